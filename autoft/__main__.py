@@ -1,0 +1,3 @@
+from autoft.commands.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,47 @@
+"""The two kinds of policy that a search is made of.
+
+Both may cache, but what they answer follows from the history alone: a resumed search has new ones.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from autoft.values.history import History
+from autoft.values.space import Point
+from autoft.values.trial import Trial
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+@dataclass(frozen=True)
+class Proposal:
+    point: Point
+    notes: dict[str, float] = field(default_factory=dict)  # come back as `Trial.notes`
+
+
+class Strategy(Protocol):
+    def propose(self, history: History, rng: Generator) -> Proposal:
+        """The next point in [-1, 1]^d. Asked again with the same generator if it is taken."""
+
+
+class Evaluator:
+    """How a point is trained. As it stands: from scratch, and to the end."""
+
+    def ready(self, history: History) -> bool:
+        """Whether a new trial can start now."""
+        return True
+
+    def parent(self, history: History) -> Trial | None:
+        """The trial whose model the next one continues."""
+        return None
+
+    def needed(self, history: History) -> set[int]:
+        """The trials whose models something may still start from."""
+        return set()
+
+    def objection(self, history: History, trial: Trial) -> str | None:
+        """Why a running trial should end at its latest report; None lets it go on."""
+        return None

@@ -1,0 +1,160 @@
+"""Ask, report and tell: every decision about a trial goes through here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from autoft.decisions.policy import Evaluator, Proposal, Strategy
+from autoft.values import events
+from autoft.values.history import History
+from autoft.values.space import Params, key
+from autoft.values.trial import NOT_FINITE, Trial
+
+REDRAWS = 20  # from the strategy, and then as many at random
+
+
+class Search:
+    """Has no I/O, clock or budget. It changes its history only through `emit`."""
+
+    def __init__(
+        self,
+        history: History,
+        policies: Callable[[], tuple[Strategy, Evaluator]],
+        seed: int,
+        emit: Callable[[events.TrialEvent], None] | None = None,
+    ) -> None:
+        self.history = history
+        self.seed = seed
+        self._make_policies = policies
+        self._emit = emit or history.apply
+
+    @cached_property
+    def _policies(self) -> tuple[Strategy, Evaluator]:
+        # Made on first use, so that the baseline trains while the numerics load.
+        return self._make_policies()
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self._policies[1]
+
+    @property
+    def best(self) -> Trial | None:
+        """The best finished trial."""
+        return self.history.best
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.history.trials
+
+    def ask(self) -> Trial | None:
+        """A trial to train with `trial.params`; None while nothing can start."""
+        trial = self.waiting() or self.propose()
+        if trial:
+            self._emit(events.Started(trial.id))
+        return trial
+
+    def report(
+        self,
+        trial: Trial,
+        score: float,
+        progress: float | None = None,
+        seconds: float | None = None,
+        total: float | None = None,
+    ) -> bool:
+        """Record one validation. False: the trial has been ended, so stop training it."""
+        if trial.ended:
+            return False
+        self.observe(trial, score, progress, seconds, total)
+        if reason := self.objection(trial):
+            self._emit(events.Ended(trial.id, "stopped", seconds=seconds, reason=reason))
+        return not trial.ended
+
+    def tell(
+        self,
+        trial: Trial,
+        score: float | None,
+        progress: float | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """End a trial with its last score, or with None where it crashed."""
+        if trial.ended:
+            return
+        if score is None or not math.isfinite(score):
+            reason = "crashed" if score is None else NOT_FINITE
+            self._emit(events.Ended(trial.id, "failed", seconds=seconds, reason=reason))
+            return
+        if not self._was_reported(trial, score, progress):
+            self.observe(trial, score, progress, seconds)
+        self._emit(events.Ended(trial.id, "finished", float(score), seconds))
+
+    # The steps that the three above are made of. The scheduler takes them one at a time.
+
+    def waiting(self) -> Trial | None:
+        waiting = [trial.id for trial in self.history.open.values() if trial.state == "waiting"]
+        return self.trials[min(waiting)] if waiting else None
+
+    def propose(self) -> Trial | None:
+        """Add a waiting trial, unless the evaluator must wait or the space is used up."""
+        event = self._next()
+        if event is None:
+            return None
+        self._emit(event)
+        return self.trials[-1]
+
+    def observe(
+        self,
+        trial: Trial,
+        score: float,
+        progress: float | None = None,
+        seconds: float | None = None,
+        total: float | None = None,
+    ) -> None:
+        finite = float(score) if math.isfinite(score) else None
+        progress = len(trial.curve) + 1 if progress is None else float(progress)
+        self._emit(events.Reported(trial.id, finite, progress, seconds, total))
+
+    def objection(self, trial: Trial) -> str | None:
+        """Why a running trial should end now. The baseline never does."""
+        return self.evaluator.objection(self.history, trial) if trial.id else None
+
+    def requeue(self, trial: Trial) -> None:
+        if trial.ended:  # the policies may have cached its result
+            vars(self).pop("_policies", None)
+        self._emit(events.Requeued(trial.id))
+
+    def _next(self) -> events.Proposed | None:
+        history, number = self.history, len(self.trials)
+        if number == 0:
+            initial = history.space.initial
+            return events.Proposed(0, history.space.encode(initial), initial)
+        if not self.evaluator.ready(history):
+            return None
+        parent = self.evaluator.parent(history)
+        parent_id = parent.id if parent else None
+        for proposal, params in self._candidates():
+            if all(trial.parent != parent_id for trial in history.by_params.get(key(params), [])):
+                point = [float(x) for x in proposal.point]
+                return events.Proposed(number, point, params, parent_id, notes=proposal.notes)
+        return None
+
+    def _candidates(self) -> Iterator[tuple[Proposal, Params]]:
+        """The strategy's draws, then random ones, then whatever the space has left."""
+        from numpy.random import default_rng
+
+        space, rng = self.history.space, default_rng([self.seed, len(self.trials)])
+        for _ in range(REDRAWS):
+            proposal = self._policies[0].propose(self.history, rng)
+            yield proposal, space.decode(proposal.point)
+        for point in rng.uniform(-1, 1, (REDRAWS, len(space.params))).tolist():
+            yield Proposal(point, proposal.notes), space.decode(point)
+        for params in space.configurations():
+            yield Proposal(space.encode(params), proposal.notes), params
+
+    @staticmethod
+    def _was_reported(trial: Trial, score: float, progress: float | None) -> bool:
+        if not trial.curve:
+            return False
+        last = trial.curve[-1]
+        return last.score == score if progress is None else progress <= last.progress

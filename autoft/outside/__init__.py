@@ -1,0 +1,1 @@
+"""Files, processes and MPI. Code here does I/O and leaves the search's decisions to others."""

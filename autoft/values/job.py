@@ -1,0 +1,69 @@
+"""What the scheduler asks of a backend, and what it hears back."""
+
+from dataclasses import dataclass
+
+from autoft.values.space import Params
+
+
+@dataclass(frozen=True)
+class Job:
+    """One launch of the script. Paths are relative to the output folder."""
+
+    trial: int
+    folder: str  # also the job's name in messages
+    params: Params
+    parent_model: str | None = None
+    seed: int | None = None
+    metric: str | None = None
+    mode: str | None = None  # None while neither the user nor the script has settled it
+    keep_past: float | None = None  # a model whose score is no better will be removed
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One validation, as the script showed it."""
+
+    score: float  # may be NaN or infinite
+    progress: float | None = None  # epochs done where known, else steps
+    total: float | None = None  # the progress at which the training ends, where known
+    source: str = ""  # "stdout", "autoft.report", or a file's name
+    named: tuple[str | None, str] | None = None  # (metric, mode), where autoft.report settles them
+
+
+@dataclass(frozen=True)
+class Read:
+    folder: str
+    reading: Reading
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Released:
+    """The job's processes are gone, but its result waits for its files to arrive."""
+
+    folder: str
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The job's processes are gone. It succeeded if and only if it has a score."""
+
+    folder: str
+    seconds: float
+    score: float | None = None
+    stopped: bool = False  # the script was still running when it was told to stop
+    reason: str = ""
+    output: str = ""
+    source: str = ""
+    saved: bool = False
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Halt:
+    """The search must end now: on a signal where `error` is None."""
+
+    error: Exception | None = None
+
+
+Message = Read | Released | Exited | Halt

@@ -1,0 +1,74 @@
+"""A search's whole state, as its events built it."""
+
+from collections.abc import Iterable
+
+from autoft.values import events
+from autoft.values.history import History
+from autoft.values.options import Options
+from autoft.values.recipe import Recipe
+from autoft.values.space import Param, Space
+from autoft.values.trial import Slot
+
+
+class Record:
+    """A running search, a resumed one and every view get their state from `apply`."""
+
+    def __init__(self, opened: events.Opened, session: events.Session) -> None:
+        self.opened = opened
+        self.recipe = Recipe(**opened.recipe)
+        self.space = Space(tuple(Param(**fields) for fields in opened.space))
+        first = Options(**session.options)
+        self.metric = first.metric  # None: the last line, or a report without a name
+        self.history = History(
+            self.space,
+            mode=first.mode or "max",
+            popsize=first.population,
+            earlier=opened.earlier,
+        )
+        self.named = False  # whether the script's reports have settled the metric
+        self.elapsed = 0.0  # the latest time that an event tells of
+        self.sessions = 0
+        self.published: int | None = None
+        self.confirmed: events.Confirmed | None = None
+        self._begin(session)
+
+    @classmethod
+    def replay(cls, journal: Iterable[events.Event]) -> "Record":
+        opened, session, *rest = journal
+        assert isinstance(opened, events.Opened) and isinstance(session, events.Session)
+        record = cls(opened, session)
+        for event in rest:
+            record.apply(event)
+        return record
+
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.TrialEvent):
+            self.history.apply(event)
+        match event:
+            case events.Session():
+                self._begin(event)
+            case events.Named():
+                self.metric, self.named = event.metric, True
+            case events.Started():
+                self.history.trials[event.trial].slot = self.slots[event.lane]
+                self.elapsed = max(self.elapsed, event.at)
+            case events.Reported() | events.Ended():
+                at = self.history.trials[event.trial].started + (event.seconds or 0.0)
+                self.elapsed = max(self.elapsed, at)
+            case events.Published():
+                self.published = event.trial
+            case events.Retired():
+                self.retired[event.lane] = event.reason
+            case events.Closed():
+                self.closed, self.elapsed = event, max(self.elapsed, event.at)
+            case events.Confirmed():
+                self.confirmed = event
+
+    def _begin(self, session: events.Session) -> None:
+        self.session = session
+        self.sessions += 1
+        self.options = Options(**session.options)
+        self.slots = [Slot(**fields) for fields in session.slots]
+        self.history.workers = len(self.slots)
+        self.retired: dict[int, str] = {}
+        self.closed: events.Closed | None = None
