@@ -46,7 +46,9 @@ def one_of(*names: str, **aliases: str) -> Callable[[Any], str]:
         word = str(value).strip().lower()
         word = aliases.get(word, word)
         if word not in names:
-            raise InputError(f"must be one of {', '.join(names)}, not {value!r}{suggest(word, names)}")
+            raise InputError(
+                f"must be one of {', '.join(names)}, not {value!r}{suggest(word, names)}"
+            )
         return word
 
     return convert
@@ -103,7 +105,9 @@ def _gpus(value: Any) -> list[str]:
     ids = [word.strip() for word in ",".join(_texts(value)).split(",")]
     for word in ids:
         if not re.fullmatch(r"[0-9]+|(GPU|MIG)-[\w/-]+", word):
-            raise InputError(f"must be GPU numbers or UUIDs with commas, such as 0,1, not {value!r}")
+            raise InputError(
+                f"must be GPU numbers or UUIDs with commas, such as 0,1, not {value!r}"
+            )
     ids = [str(int(word)) if word.isdigit() else word for word in ids]
     if len(set(ids)) < len(ids):
         raise InputError("names a GPU twice; trials_per_gpu puts several trials on one GPU")
@@ -139,7 +143,10 @@ class Options:
     output_dir: str | None = _option(None, to_text, "DIR", "default: output_YYYYmmddHHMMSS")
     resume: bool = _option(False, to_bool, "", "go on if --output_dir holds this search")
     tuning_strategy: str = _option(
-        "gp", one_of("gp", "pshe2", "hazero", "random"), "NAME", "gp (default), pshe2, hazero, random"
+        "gp",
+        one_of("gp", "pshe2", "hazero", "random"),
+        "NAME",
+        "gp (default), pshe2, hazero, random",
     )
     evaluator: str = _option(
         "earlystop",
@@ -154,7 +161,9 @@ class Options:
     )
     seed: int | None = _option(None, whole(0), "N", "the search's seed (default: random)")
     timeout: float | None = _option(None, _timeout, "T", "the limit for a trial: seconds, 90m, 2h")
-    max_to_keep: int | str = _option(5, _keep, "N|all", "how many models stay (default: the best 5)")
+    max_to_keep: int | str = _option(
+        5, _keep, "N|all", "how many models stay (default: the best 5)"
+    )
     workers: int = _option(1, whole(1, 1024), "N", "trials at a time on the CPU, on each rank")
     gpus_per_trial: int = _option(1, whole(1, 1024), "N", "GPUs that each trial gets")
     trials_per_gpu: int = _option(1, whole(1, 1024), "N", "trials that share each GPU")
@@ -191,7 +200,9 @@ class Options:
 
     @property
     def trial_cap(self) -> int | None:
-        in_rounds = self.tuning_strategy in ("pshe2", "hazero") or self.evaluator == "populationbased"
+        in_rounds = (
+            self.tuning_strategy in ("pshe2", "hazero") or self.evaluator == "populationbased"
+        )
         if self.popsize or self.round or (in_rounds and self.budget is None):
             return self.population * (self.round or DEFAULT_ROUNDS)
         return None

@@ -1,0 +1,7 @@
+"""Every trial trains from scratch and to its end."""
+
+from autoft.decisions.policy import Evaluator
+
+
+class FullTrail(Evaluator):
+    pass
