@@ -1,9 +1,73 @@
 """`autoft.load`: a search's result, from its output folder."""
 
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from autoft.outside.store.journal import read_record
 from autoft.values.events import Earlier
+from autoft.values.record import Record
+from autoft.values.space import Params
+from autoft.values.trial import Trial
+
+
+@dataclass(frozen=True)
+class Result:
+    """A search as it stood when it was read. The `best_` fields are None until a trial finishes."""
+
+    output_dir: Path
+    metric: str | None
+    mode: str
+    best_params: Params | None
+    best_score: float | None
+    best_model: Path | None
+    trials: list[dict[str, Any]] = field(repr=False)
+
+    @classmethod
+    def of(cls, record: Record, folder: str | os.PathLike[str]) -> "Result":
+        root, best = Path(folder).absolute(), record.history.best
+        model = None
+        if best and best.saved and record.published == best.id:
+            model = root / "best_model"
+        elif best and best.saved and best.model:
+            model = root / best.model
+        names = [param.name for param in record.space.params]
+        return cls(
+            root,
+            record.metric,
+            record.history.mode,
+            dict(best.params) if best else None,
+            best.score if best else None,
+            model,
+            [_row(trial, names, root) for trial in record.history.trials],
+        )
+
+
+def _row(trial: Trial, names: list[str], root: Path) -> dict[str, Any]:
+    head = {"trial": trial.id, "state": trial.state, "score": trial.score}
+    rest = {
+        "round": trial.round,
+        "reports": len(trial.curve),
+        "seconds": trial.seconds,
+        "gpu": trial.slot.gpu if trial.slot else None,
+        "rank": trial.slot.rank if trial.slot else None,
+        "parent": trial.parent,
+        "reason": trial.reason,
+        "saved_params_dir": str(root / trial.model) if trial.saved and trial.model else None,
+    }
+    # A parameter may itself be called `rank` or `round`.
+    params = {
+        f"param_{name}" if name in head or name in rest else name: trial.params.get(name)
+        for name in names
+    }
+    return head | params | rest
+
+
+def load(output_dir: str | os.PathLike[str]) -> Result:
+    """The result of a search, be it finished, running or moved."""
+    folder = Path(output_dir).expanduser()
+    return Result.of(read_record(folder), folder)
 
 
 def earlier_results(folder: str) -> Earlier:

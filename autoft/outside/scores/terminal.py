@@ -1,0 +1,34 @@
+"""A script's raw output as lines of text."""
+
+import re
+
+LONGEST = 1 << 16  # of a longer line only the end is read
+_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]+")
+
+
+def plain(data: bytes) -> str:
+    """Text without escape codes, and no control characters but tabs and line ends."""
+    return _CONTROLS.sub(" ", _CODES.sub("", data.decode(errors="replace")))
+
+
+class Lines:
+    """Holds back a stream's unfinished line. A carriage return ends one too."""
+
+    def __init__(self) -> None:
+        self.rest = b""
+
+    def whole(self, data: bytes) -> bytes:
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        done, self.rest = (self.rest + data[:end], b"") if end else (b"", self.rest)
+        self.rest = (self.rest + data[end:])[-LONGEST:]
+        return done
+
+
+def screen(data: bytes) -> list[str]:
+    """The lines that are not blank, each as it was last drawn."""
+    lines = (
+        next((frame.rstrip() for frame in reversed(line.split("\r")) if frame.strip()), "")
+        for line in plain(data).split("\n")
+    )
+    return [line for line in lines if line]
