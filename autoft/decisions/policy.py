@@ -5,6 +5,7 @@ Both may cache, but what they answer follows from the history alone: a resumed s
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -34,9 +35,9 @@ class Evaluator:
         """Whether a new trial can start now."""
         return True
 
-    def parent(self, history: History) -> Trial | None:
-        """The trial whose model the next one continues."""
-        return None
+    def parents(self, history: History) -> Sequence[Trial | None]:
+        """Whose model the next trial may continue, the first choice first. None: from scratch."""
+        return [None]
 
     def needed(self, history: History) -> set[int]:
         """The trials whose models something may still start from."""

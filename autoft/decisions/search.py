@@ -13,6 +13,7 @@ from autoft.values.space import Params, key
 from autoft.values.trial import NOT_FINITE, Trial
 
 REDRAWS = 20  # from the strategy, and then as many at random
+CALLERS_MODEL = ""  # who uses `tell` keeps the models too, at paths that are not known here
 
 
 class Search:
@@ -87,7 +88,7 @@ class Search:
             return
         if not self._was_reported(trial, score, progress):
             self.observe(trial, score, progress, seconds)
-        self._emit(events.Ended(trial.id, "finished", float(score), seconds))
+        self._emit(events.Ended(trial.id, "finished", float(score), seconds, model=CALLERS_MODEL))
 
     # The steps that the three above are made of. The scheduler takes them one at a time.
 
@@ -131,12 +132,12 @@ class Search:
             return events.Proposed(0, history.space.encode(initial), initial)
         if not self.evaluator.ready(history):
             return None
-        parent = self.evaluator.parent(history)
-        parent_id = parent.id if parent else None
-        for proposal, params in self._candidates():
-            if all(trial.parent != parent_id for trial in history.by_params.get(key(params), [])):
-                point = [float(x) for x in proposal.point]
-                return events.Proposed(number, point, params, parent_id, notes=proposal.notes)
+        for parent in self.evaluator.parents(history):
+            origin = parent.id if parent else None
+            for proposal, params in self._candidates():
+                if all(trial.parent != origin for trial in history.by_params.get(key(params), [])):
+                    point = [float(x) for x in proposal.point]
+                    return events.Proposed(number, point, params, origin, notes=proposal.notes)
         return None
 
     def _candidates(self) -> Iterator[tuple[Proposal, Params]]:
