@@ -1,0 +1,138 @@
+"""What to know about a result, and what to do next. Silent unless the trials bear it out."""
+
+import math
+import re
+import statistics
+from collections.abc import Iterator
+from itertools import accumulate
+
+from autoft.values import events
+from autoft.values.record import Record
+from autoft.values.space import Param, is_number
+from autoft.values.trial import OUT_OF_MEMORY
+from autoft.views import facts, words
+
+ENOUGH = 8  # finished trials, below which the leaders' values may be anything
+
+
+def importance(record: Record) -> dict[str, float] | None:
+    """Each parameter's share of the score's variation; None where that cannot be told."""
+    return None
+
+
+def caveats(record: Record, shown: str) -> Iterator[str]:
+    history, best = record.history, record.history.best
+    if best is None:
+        return
+    if best.parent is not None:
+        chain = history.chain(best)
+        yield (
+            f"The winner is a chain of {len(chain)} settings (trials "
+            f"{' > '.join(str(link.id) for link in chain)}): each went on from the model before "
+            "it, so its gain includes that further training. The best values are the last link's; "
+            "read the chain in report.html, or by the parent column of trials.csv."
+        )
+    if not best.saved:
+        yield (
+            "The winner saved no model, so there is no best_model/. If the script does save one, "
+            "tell autoft where with --checkpoint_flag or --saves."
+        )
+    once = all(len(trial.curve) <= 1 for trial in history.results)
+    if record.options.evaluator == "earlystop" and once and len(history.results) > 1:
+        how = "Print it" if record.metric else "Print a score, name it with --metric, and do so"
+        yield (
+            f"The script gave its score only once, so every trial ran to its end. {how} after "
+            "each validation: poor trials then stop early, and the same budget tries more settings."
+        )
+
+
+def advice(record: Record, shown: str) -> list[str]:
+    shares = importance(record) or {}
+    tips = []
+    for param in record.space.params:
+        tips.append(_out_of_memory(record, param))
+        if param.name in shares:
+            tips.append(_presses_on_bound(record, param, shares[param.name]))
+            tips.append(_no_difference(record, param, shares[param.name]))
+    return [tip for tip in [*tips, _still_improving(record, shown)] if tip]
+
+
+def _presses_on_bound(record: Record, param: Param, share: float) -> str | None:
+    """A search drifts to the bounds of what does not matter, so the parameter must."""
+    ranked = facts.leaders(record, len(record.history.results))
+    trials = [trial for trial in ranked if param.name in trial.params]
+    if param.values or (param.count or 4) < 4 or share < 0.1 or len(trials) < ENOUGH:
+        return None
+    last = param.nth(param.count - 1) if param.count else param.high
+    for side, key, bound in (("lower", "greater_than", param.low), ("upper", "lower_than", last)):
+        gaps = [abs(param.encode(t.params[param.name]) - param.encode(bound)) / 2 for t in trials]
+        away = [trial for trial, gap in zip(trials, gaps, strict=True) if gap > 0.25]
+        at_bound = gaps[0] <= 0.02 or gaps[0] == min(gaps) <= 0.1
+        pressing = trials[0] is ranked[0] and at_bound and statistics.median(gaps[:3]) <= 0.15
+        if pressing and away and away[0].score != trials[0].score and _can_widen(param, side):
+            return (
+                f"The best values of {words.printable(param.name)} press on its {side} bound, "
+                f"{words.number(bound)}. Widen the range ({key}) and search again."
+            )
+    return None
+
+
+def _can_widen(param: Param, side: str) -> bool:
+    """Not below no dropout or one layer, nor above the whole of a fraction."""
+    if side == "lower":
+        return param.low != 0 and not (param.type == "int" and param.low == 1)
+    return param.log or not 0.99 <= param.high <= 1
+
+
+def _no_difference(record: Record, param: Param, share: float) -> str | None:
+    """A small share is not enough beside one huge effect: the leaders must disagree on it too."""
+    finished = facts.leaders(record, len(record.history.results))
+    places = [param.encode(t.params[param.name]) for t in finished if param.name in t.params]
+    if share >= 0.01 or len(places) < 2 * ENOUGH:
+        return None
+    top = places[: max(len(places) // 4, 5)]
+    if max(top) - min(top) < 1 if param.ordered else len(set(top)) < max(len(param.values), 2):
+        return None
+    name = words.printable(param.name)
+    return f"{name} made no visible difference. Fix its value, and the rest get more of the budget."
+
+
+def _out_of_memory(record: Record, param: Param) -> str | None:
+    trials = [t for t in record.history.results if is_number(t.params.get(param.name))]
+    fitted = [t.params[param.name] for t in trials if t.state != "failed"]
+    burst = [t.params[param.name] for t in trials if t.reason.startswith(OUT_OF_MEMORY)]
+    if not fitted:
+        return None
+    most = max(fitted)
+    above = sum(value > most for value in burst)
+    # How often the largest values would all be among the failures by luck alone.
+    luck = math.comb(len(burst), above) / math.comb(len(burst) + len(fitted), above)
+    likely_cause = re.search(r"(?i)batch|(?<![a-z])bsz?(?![a-z])", param.name)
+    if above < 2 or 2 * above < len(burst) or (luck > 0.001 and not likely_cause):
+        return None
+    name, limit = words.printable(param.name), words.brief(record, most)
+    return f"{name} above {limit} ran out of memory ({above} trials). Keep it at {limit} or less."
+
+
+def _still_improving(record: Record, shown: str) -> str | None:
+    """One late record happens by luck, so it takes two, and a real part of the whole gain."""
+    history, options = record.history, record.options
+    if not record.closed or record.closed.why != events.BUDGET_SPENT:
+        return None
+    merits = [history.merit(trial) for trial in history.results if trial.score is not None]
+    if len(merits) < ENOUGH:
+        return None
+    bests = list(accumulate(merits, max))
+    late = bests[-(len(bests) // 4) - 1 :]
+    whole = bests[-1] - max(bests[0], statistics.median(merits[: len(merits) // 2]))
+    if len(set(late)) < 3 or late[-1] - late[0] < 0.1 * whole:
+        return None
+    more = (
+        ["--round", str(2 * options.trial_cap // options.population)] if options.trial_cap else []
+    )
+    if options.wall_seconds:
+        more += ["--budget", f"{math.ceil(options.wall_seconds / 30)}m"]
+    elif options.trainings:
+        more += ["--budget", f"{2 * options.trainings:g}"]
+    command = words.command(["autoft", "resume", shown, *more])
+    return f"The score was still improving when the budget ended. Give it more: {command}"

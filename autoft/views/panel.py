@@ -1,0 +1,107 @@
+"""The search at a glance: the live view, and `autoft status`."""
+
+import math
+from collections.abc import Iterator
+
+from autoft.decisions import budget
+from autoft.values.record import Record
+from autoft.values.trial import Trial
+from autoft.views import facts, words
+from autoft.views.screen import Line
+
+LEADERS = 3
+SPARK = "▁▂▃▄▅▆▇█"
+SPARK_WIDTH = 12
+
+
+def panel(record: Record, now: float, running: bool, width: int, height: int) -> list[Line]:
+    """Gives up lines of values, and then workers, until it fits the height."""
+    head = list(_budget(record, now, running, width))
+    for depth in (4, 2, 1, 0):
+        workers = list(_workers(record, now, width, depth)) if running else []
+        rest = list(_standing(record, width, depth))
+        if len(head + workers + rest) <= height:
+            return head + workers + rest
+    room = max(height - len(head + rest) - 1, 0)
+    return [*head, *workers[:room], [(f"and {len(workers) - room} more", "dim")], *rest]
+
+
+def progress(record: Record, trial: Trial, now: float) -> float | None:
+    """How far a running trial is, by its own count where it has one, else by the usual time."""
+    if trial.curve and trial.curve[-1].total:
+        return min(trial.curve[-1].progress / trial.curve[-1].total, 1.0)
+    full = budget.training_seconds(record.history)
+    return min(max(now - trial.started, 0.0) / full, 0.99) if full else None
+
+
+def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[Line]:
+    share, left = budget.share_spent(record, now), facts.time_left(record, now)
+    times = words.duration(now)
+    if running and left is not None:
+        times += f", about {words.duration(left)} left"
+    yield [("Budget   ", "cyan"), *_bar(share, min(width - 45, 35)), f" {share:4.0%}  {times}"]
+    yield [("Trials   ", "cyan"), facts.tally(record)]
+
+
+def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Line]:
+    busy = {t.lane: t for t in list(record.history.open.values()) if t.state == "running"}
+    places = [words.place(record, slot, lane) for lane, slot in enumerate(record.slots)]
+    for lane, place in enumerate(places):
+        label = (place.ljust(max(8, *map(len, places))) + " ", "cyan")
+        if (trial := busy.get(lane)) is None:
+            retired = lane in record.retired
+            idle = f"retired: {words.safe(record, record.retired[lane])}" if retired else "idle"
+            yield [label, (idle, "yellow" if retired else "dim")]
+            continue
+        share = progress(record, trial, now)
+        yield [
+            label,
+            f"trial {trial.id:<4} ",
+            *_bar(share or 0.0, 14),
+            "     " if share is None else f" {share:4.0%}",
+            f" {words.duration(max(now - trial.started, 0.0)):>7}  ",
+            (_sparkline([report.score for report in trial.curve]), "magenta"),
+            f" {words.number(trial.curve[-1].score)}" if trial.curve else "",
+        ]
+        yield from _values(record, trial, width, depth)
+
+
+def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
+    leaders = facts.leaders(record, LEADERS)
+    if leaders:
+        yield []
+        yield [("Leaders  ", "cyan"), f"by {words.metric(record)}, {words.direction(record)}"]
+    for trial in leaders:
+        style = "bold green" if trial is leaders[0] else ""
+        yield [(f"{trial.id:>7}  {words.number(trial.score or 0.0)}", style)]
+        yield from _values(record, trial, width, depth)
+    if leaders:
+        yield [facts.gain_sentence(record)]
+    for trial in facts.failures(record)[-1:]:
+        yield [("Failed   ", "red"), f"trial {trial.id}: {words.safe(record, trial.reason)}"]
+        for line in words.output_lines(record, trial.output)[-1:]:
+            yield [(" " * 9 + line, "dim")]
+
+
+def _values(record: Record, trial: Trial, width: int, depth: int) -> Iterator[Line]:
+    lines: list[str] = []
+    for setting in words.settings(record, trial.params):
+        if lines and len(lines[-1]) + len(setting) < width - 2:
+            lines[-1] += " " + setting
+        else:
+            lines.append(" " * 9 + setting)
+    for index, line in enumerate(lines[:depth], 1):
+        yield [(line + (" …" if index == depth < len(lines) else ""), "dim")]
+
+
+def _bar(share: float, width: int) -> Line:
+    done = round(share * width)
+    return [("━" * done, "green"), ("─" * (width - done), "dim")]
+
+
+def _sparkline(scores: list[float]) -> str:
+    """The whole curve, thinned from its end."""
+    scores = [score for score in scores if math.isfinite(score)]
+    scores = scores[:: -max(math.ceil(len(scores) / SPARK_WIDTH), 1)][::-1]
+    low, high = min(scores, default=0.0) / 2, max(scores, default=0.0) / 2  # halves cannot overflow
+    return "".join(SPARK[round((s / 2 - low) / (high - low or 1) * 7)] for s in scores)

@@ -1,0 +1,171 @@
+"""The lines that a search prints: its plan, one for each trial, and its summary."""
+
+from collections.abc import Iterator, Sequence
+
+from autoft.values import events
+from autoft.values.record import Record
+from autoft.values.space import Param
+from autoft.values.trial import Trial
+from autoft.views import facts, words
+from autoft.views.advice import advice, caveats
+from autoft.views.screen import Line
+from autoft.views.verdict import verdict_lines
+
+OUTPUT_LINES = 20
+
+
+def plan(record: Record, shown: str) -> Iterator[Line]:
+    options, script = record.options, words.safe(record, record.opened.request.get("script", ""))
+    yield [(f"Tuning {script}", "bold"), f" in {words.printable(shown)}"]
+    rows = [["parameter", "start", "range"]]
+    for param in record.space.params:
+        rows.append([param.name, words.brief(record, param.init), describe(record, param)])
+    yield from _table(rows)
+    places = [words.place(record, slot, lane) for lane, slot in enumerate(record.slots)]
+    gpus = ", ".join(places[:8]) + (", ..." if places[8:] else "")
+    where = gpus if any(slot.gpu for slot in record.slots) else "the CPU"
+    ranks = (
+        f", over {words.count(record.session.ranks, 'MPI rank')}" if record.session.ranks else ""
+    )
+    yield _entry("Score", _scoring(record))
+    yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
+    yield _entry("Budget", facts.limits(record))
+    yield _entry("Workers", f"{len(places)} on {where}{ranks}")
+    for note in record.recipe.notes:
+        yield _entry("Script", words.safe(record, note))
+    if record.sessions > 1:
+        best = record.history.best
+        lead = f"; the best is {_score(best)} (trial {best.id})" if best else ""
+        yield _entry("Resumed", facts.tally(record) + lead)
+    yield []
+
+
+def describe(record: Record, param: Param) -> str:
+    """The values that a parameter can take."""
+    if param.values:
+        text = ", ".join(words.brief(record, value) for value in param.values)
+    else:
+        text = f"{words.number(param.low, 6)} to {words.number(param.high, 6)}, "
+        text += "log" if param.log else "linear"
+        if param.step:
+            text += ", whole numbers" if param.step == 1 else f", step {param.step:g}"
+    conditions = [
+        f"{words.printable(name)} is {' or '.join(words.brief(record, v) for v in allowed)}"
+        for name, allowed in param.when.items()
+    ]
+    return f"{text}; when {' and '.join(conditions)}" if conditions else text
+
+
+def news(record: Record, batch: Sequence[events.Event]) -> Iterator[Line]:
+    for event in batch:
+        match event:
+            case events.Ended():
+                yield _result(record, event)
+            case events.Named():
+                yield _entry("Score", _scoring(record))
+            case events.Retired():
+                place = words.place(record, record.slots[event.lane], event.lane)
+                reason = words.safe(record, event.reason)
+                yield [(f"{place} takes no more trials: {reason}", "yellow")]
+
+
+def summary(record: Record, shown: str) -> Iterator[Line]:
+    history, best = record.history, record.history.best
+    spent = f"{words.duration(facts.time_used(record))} of {facts.time_name(record)}"
+    if saved := facts.time_saved(record):
+        spent += f"; early stopping saved about {words.duration(saved)}"
+    yield []
+    yield [facts.ending(record, shown)]
+    if history.results:
+        trials = words.count(len(history.results), "trial")
+        yield [f"{trials} in {words.duration(record.elapsed)}: {facts.tally(record)}."]
+        yield [f"They took {spent}."]
+    if best:
+        yield []
+        yield from _answer(record, best)
+    for sentence in [*verdict_lines(record), *caveats(record, shown)]:
+        yield [sentence]
+    if tips := advice(record, shown):
+        yield []
+        yield [("Advice", "bold")]
+        yield from ([f"  - {tip}"] for tip in tips)
+    yield []
+    if best and best.saved and record.published == best.id:
+        yield _entry("Model", facts.path(shown, "best_model"))
+    if best:
+        yield _entry("Values", facts.path(shown, "best_params.yaml"))
+    yield _entry("Report", facts.path(shown, "report.html"))
+    if best:
+        heading, command = facts.retrain(record, best, shown)
+        yield []
+        yield [(f"{heading}:", "bold")]
+        yield [f"  {command}"]
+
+
+def failure(record: Record, shown: str) -> Iterator[Line]:
+    """The script's own error, where nothing finished. The starting values' says the most."""
+    failed = facts.failures(record)
+    if record.history.best is None and failed:
+        trial = min(failed, key=lambda trial: trial.id)
+        reason = words.safe(record, trial.reason)
+        yield [(f"No trial finished. Trial {trial.id} failed: {reason}", "bold red")]
+        for line in words.output_lines(record, trial.output)[-OUTPUT_LINES:]:
+            yield [("  | ", "dim"), line]
+        yield [f"Its whole output is in {facts.path(shown, f'{trial.folder}/log.txt')}"]
+    elif record.history.best is None and facts.state(record, running=False) == "finished":
+        yield [("No trial finished within the budget.", "bold red")]
+
+
+def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
+    """Each parameter's name, its best value and its starting one."""
+    sides = best.params, record.space.initial
+    for name in record.space.names:
+        values = [words.brief(record, side[name]) if name in side else "-" for side in sides]
+        yield [words.printable(name), *values]
+
+
+def _answer(record: Record, best: Trial) -> Iterator[Line]:
+    headline = f"Best {words.metric(record)}: {_score(best)}"
+    yield [(headline, "bold green"), f" (trial {best.id}; {words.direction(record)})"]
+    yield [facts.gain_sentence(record)]
+    yield from _table([["parameter", "best", "start"], *comparison(record, best)])
+
+
+def _result(record: Record, event: events.Ended) -> Line:
+    trial, reason = record.history.trials[event.trial], words.safe(record, event.reason)
+    leads = record.history.best is trial and trial.id > 0
+    style = {"finished": "bold green" if leads else "", "stopped": "dim"}.get(event.state, "red")
+    score = "" if event.score is None else words.number(event.score)
+    remarks = [reason] if reason else []
+    if trial.id == 0 or leads:
+        remarks.append("new best" if leads else "your starting values")
+    if trial.parent is not None:
+        remarks.append(f"from trial {trial.parent}")
+    seconds = words.duration(event.seconds or 0.0)
+    return [
+        (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style),
+        (" ".join(words.settings(record, trial.params)), "dim"),
+        (f"  ({'; '.join(remarks)})" if remarks else "", style),
+    ]
+
+
+def _scoring(record: Record) -> str:
+    name = record.metric or record.recipe.metric
+    unnamed = "what the script reports" if record.named else "the last line of the output"
+    return f"{words.safe(record, name) if name else unnamed}, {words.direction(record)}"
+
+
+def _score(trial: Trial) -> str:
+    return "-" if trial.score is None else words.number(trial.score)
+
+
+def _entry(label: str, text: str) -> Line:
+    return [(f"{label:<9}", "cyan"), text]
+
+
+def _table(rows: list[list[str]]) -> Iterator[Line]:
+    rows = [list(map(words.printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for index, row in enumerate(rows):
+        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield [(f"  {text.rstrip()}", "" if index else "dim")]

@@ -1,0 +1,137 @@
+"""log_file.txt, trials.csv and best_params.yaml."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import yaml
+
+from autoft.outside.store.atomic import write_text
+from autoft.values.record import Record
+from autoft.values.space import Value
+from autoft.values.trial import Trial
+from autoft.views.masking import masker
+from autoft.views.words import exact, printable
+
+_BEFORE = ["trial", "state", "score"]
+_AFTER = ["round", "reports", "seconds", "gpu", "rank", "parent", "reason", "saved_params_dir"]
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+
+# The files are rewritten after every trial, and turning floats into text is most of that work.
+_values: WeakKeyDictionary[Trial, tuple[str, list[str]]] = WeakKeyDictionary()
+
+
+def write_summary(record: Record, folder: Path, shown: str) -> None:
+    ended = [trial for trial in record.history.trials if trial.ended]
+    best = record.history.best
+    write_text(folder / "log_file.txt", _log_file(record, best, ended, shown))
+    write_text(folder / "trials.csv", _table(record, ended, shown))
+    if best:
+        params = {name: masked(record, value) for name, value in best.params.items()}
+        text = yaml.dump(params, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
+        write_text(folder / "best_params.yaml", text)
+
+
+def masked(record: Record, value: Value) -> Value:
+    if isinstance(value, list):
+        return [masked(record, item) for item in value]
+    return masker(record)(value) if isinstance(value, str) else value
+
+
+def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str) -> str:
+    mpi = record.session.ranks > 0
+    if best is None:
+        lines = ["No trial has finished, so there are no best hyperparameters."]
+    else:
+        lines = ["The final best hyperparameters:"]
+        for name, value in best.params.items():
+            lines.append(f"{printable(name)}\t:\t{printable(exact(record, value))}")
+        lines.append(f"The final best eval score is {best.score}.")
+        where = "./best_model on rank 0" if mpi else "./best_model"
+        lines.append(
+            f"The final best model parameters are saved as {where} ."
+            if best.saved
+            else "The best trial saved no model."
+        )
+    columns = ["saved_params_dir", *(["rank"] if mpi else []), "score", "state"]
+    lines.append("\t".join([*map(printable, _headings(record, columns)), *columns]))
+    for trial in ended:
+        rank = f"{trial.slot.rank if trial.slot else '-'}\t" if mpi else ""
+        score = "-" if trial.score is None else trial.score
+        model = printable(_model(trial, shown))
+        lines.append(f"{_cells(record, trial)[0]}\t{model}\t{rank}{score}\t{trial.state}")
+    return "\n".join(lines) + "\n"
+
+
+def _table(record: Record, ended: list[Trial], shown: str) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*_BEFORE, *map(_inert, _headings(record, _BEFORE + _AFTER)), *_AFTER])
+    reasons = {reason: _inert(masker(record)(reason)) for reason in {t.reason for t in ended}}
+    for t in ended:
+        gpu, rank = (t.slot.gpu, t.slot.rank) if t.slot else (None, None)
+        model = _inert(_model(t, shown)) if t.model else "-"
+        after = [
+            t.round,
+            len(t.curve),
+            t.seconds,
+            gpu,
+            rank,
+            t.parent,
+            reasons.get(t.reason),
+            model,
+        ]
+        writer.writerow([t.id, t.state, t.score, *_cells(record, t)[1], *after])
+    return text.getvalue()
+
+
+def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
+    """A trial's values for log_file.txt, and for trials.csv."""
+    if trial not in _values:
+        texts = {name: exact(record, value) for name, value in trial.params.items()}
+        _values[trial] = (
+            "\t".join(printable(texts.get(name, "-")) for name in record.space.names),
+            [_inert(texts.get(name, "")) for name in record.space.names],
+        )
+    return _values[trial]
+
+
+def _headings(record: Record, columns: Sequence[str]) -> list[str]:
+    """The parameters' names. One that is also a column's gets `param_` before it."""
+    headings = []
+    for name in record.space.names:
+        heading = name
+        while heading in columns or (heading != name and heading in record.space.names):
+            heading = f"param_{heading}"
+        headings.append(heading)
+    return headings
+
+
+def _model(trial: Trial, shown: str) -> str:
+    return os.path.join(shown, trial.model) if trial.model else "-"
+
+
+def _inert(text: str) -> str:
+    """Text that no spreadsheet takes for a formula."""
+    text = printable(text)
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(_NUMBER, text)
+    return f"'{text}" if formula else text
+
+
+class _Dumper(yaml.SafeDumper):
+    """Keeps a list on its line, and quotes text that another reader would take for a number."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "tag:yaml.org,2002:float", re.compile(f"{_NUMBER}$"), list("-+.0123456789")
+)

@@ -1,0 +1,36 @@
+"""What `autoft confirm` found, in plain words."""
+
+from autoft.values.record import Record
+from autoft.views import facts, words
+
+_VERDICTS = {
+    "better": "The gain is real: the winner beats your starting values on fresh seeds.",
+    "worse": "The gain is not real: on fresh seeds the winner is worse than your starting values.",
+    "noise": "The gain is within the noise: the seed alone can explain it.",
+    "seed ignored": "The script ignored the seed: every seed gave the same score, "
+    "so these runs tell nothing about noise.",
+    "too few": "Too few runs finished to tell whether the gain is real.",
+}
+
+
+def verdict_lines(record: Record) -> list[str]:
+    """The verdict last. Nothing, unless it is about the current winner."""
+    found, best = record.confirmed, record.history.best
+    if found is None or best is None or found.trial != best.id:
+        return []
+    pairs = sum(None not in pair for pair in zip(found.winner, found.baseline, strict=False))
+    seeds = words.count(len(found.seeds), "fresh seed")
+    if pairs < len(found.seeds):
+        seeds = f"the {pairs} of {seeds} where both finished"
+    lines = []
+    if found.winner_mean is not None and found.baseline_mean is not None:
+        lines.append(
+            f"Mean {words.metric(record)} on {seeds}: {words.number(found.winner_mean)} for the "
+            f"winner, {words.number(found.baseline_mean)} for your starting values."
+        )
+    if found.difference is not None:
+        interval = " to ".join(map(facts.signed, found.interval or []))
+        interval = interval and f" (95% interval {interval})"
+        difference = facts.signed(found.difference)
+        lines.append(f"Paired difference: {difference}{interval}; {words.direction(record)}.")
+    return [*lines, _VERDICTS[found.verdict]]
