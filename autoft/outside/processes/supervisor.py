@@ -1,0 +1,115 @@
+"""Runs one command, and leaves none of its processes behind.
+
+    python supervisor.py FD COMMAND...
+
+FD is a descriptor to hand on to the command, or -1. The tree is ended when the command exits, on
+a signal, and when standard input has a byte or ends, as it does when autoft is killed. The exit
+status is the command's, as a shell would give it, or STOPPED if the command had not exited.
+
+This file runs alone, without autoft on the path.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from queue import SimpleQueue
+
+GRACE = 3.0  # seconds between SIGTERM and SIGKILL
+STOPPED = 128 + signal.SIGTERM
+CANNOT_START = 127
+PR_SET_CHILD_SUBREAPER = 36
+
+if sys.platform == "linux":
+
+    def adopt_orphans() -> None:
+        """Daemons become our children and not init's, so `wait_for` sees the last of them go."""
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def wait_for(child: "subprocess.Popen[bytes]", news: "SimpleQueue[int]") -> None:
+        while True:
+            try:
+                pid, status = os.wait()
+            except ChildProcessError:
+                return
+            if pid == child.pid:
+                child.returncode = os.waitstatus_to_exitcode(status)
+                news.put(child.returncode)
+
+    def signal_tree(force: bool) -> None:
+        children: dict[int, list[int]] = {}
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                with open(f"/proc/{name}/stat", "rb") as file:
+                    parent = int(file.read().rpartition(b")")[2].split()[1])
+            except (OSError, IndexError):
+                continue
+            children.setdefault(parent, []).append(int(name))
+        tree = children.pop(os.getpid(), [])
+        for pid in tree:
+            tree.extend(children.pop(pid, []))
+            try:
+                os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
+            except OSError:
+                continue
+
+else:
+
+    def adopt_orphans() -> None:
+        """Not possible here. autoft sweeps for orphans by their marker after each trial."""
+
+    def wait_for(child: "subprocess.Popen[bytes]", news: "SimpleQueue[int]") -> None:
+        news.put(child.wait())
+
+    def signal_tree(force: bool) -> None:
+        import psutil
+
+        for process in psutil.Process().children(recursive=True):
+            try:
+                process.kill() if force else process.terminate()
+            except psutil.Error:
+                continue
+
+
+def supervise(handed_on: list[int], command: list[str]) -> int:
+    news: SimpleQueue[int] = SimpleQueue()
+
+    def watch_input() -> None:
+        os.read(0, 1)
+        news.put(STOPPED)
+
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: news.put(STOPPED))
+    adopt_orphans()
+    try:
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, pass_fds=handed_on, start_new_session=True
+        )
+    except OSError as error:
+        print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)
+        return CANNOT_START
+    for descriptor in handed_on:
+        os.close(descriptor)
+    waiter = threading.Thread(target=wait_for, args=(child, news))
+    waiter.start()
+    threading.Thread(target=watch_input, daemon=True).start()
+
+    status = news.get()
+    waiter.join(0.005)
+    if child.returncode is not None:  # it exited before anything was sent to it
+        status = child.returncode
+    force = False
+    while waiter.is_alive():
+        signal_tree(force)
+        waiter.join(0.05 if force else GRACE)
+        force = True
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    descriptor = int(sys.argv[1])
+    os._exit(supervise([descriptor] if descriptor >= 0 else [], sys.argv[2:]))
