@@ -20,7 +20,15 @@ def importance(record: Record) -> dict[str, float] | None:
     return None
 
 
-def caveats(record: Record, shown: str) -> Iterator[str]:
+def why_no_importance(record: Record) -> str:
+    if record.options.evaluator == "populationbased":
+        return (
+            "Cannot be told here: a trial's score also depends on the model that it went on from."
+        )
+    return "Too few trials to tell."
+
+
+def caveats(record: Record) -> Iterator[str]:
     history, best = record.history, record.history.best
     if best is None:
         return

@@ -1,5 +1,6 @@
 """What a search has found and spent, for every view to tell alike."""
 
+import math
 import os
 from collections import Counter
 
@@ -9,6 +10,17 @@ from autoft.values.record import Record
 from autoft.values.trial import Trial
 from autoft.views import words
 from autoft.views.masking import masker
+
+
+def script(record: Record) -> str:
+    return words.safe(record, record.opened.request["script"])
+
+
+def latest(trial: Trial) -> float | None:
+    """A trial's score, or else its last report if that is finite."""
+    if trial.score is not None or not trial.curve:
+        return trial.score
+    return trial.curve[-1].score if math.isfinite(trial.curve[-1].score) else None
 
 
 def tally(record: Record) -> str:
@@ -118,7 +130,7 @@ def ending(record: Record, shown: str) -> str:
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
         events.INTERRUPTED: f"The search was interrupted. {resume}",
         events.ALL_FAILING: f"The search gave up, because its trials keep failing. {resume}",
-    }.get(record.closed and record.closed.why, f"A fault ended the search. {resume}")
+    }.get(record.closed.why if record.closed else None, f"A fault ended the search. {resume}")
 
 
 def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
@@ -132,6 +144,11 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
 
 def failures(record: Record) -> list[Trial]:
     return [trial for trial in record.history.results if trial.state == "failed"]
+
+
+def first_failure(record: Record) -> Trial | None:
+    """Where nothing works, the starting values' error says the most."""
+    return min(failures(record), key=lambda trial: trial.id, default=None)
 
 
 def path(shown: str, name: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from autoft.values.record import Record
+from autoft.values.space import Params, Value
 
 MASK = "***"
 LONG = 8  # a value this long is not also an ordinary word of a log line
@@ -87,3 +88,12 @@ def masker(record: Record) -> Masker:
         if isinstance(value, str) and len(value) >= LONG
     ]
     return Masker([*_given(words), *fixed, *tuned])
+
+
+def masked_params(record: Record, params: Params) -> Params:
+    def masked(value: Value) -> Value:
+        if isinstance(value, list):
+            return [masked(item) for item in value]
+        return masker(record)(value) if isinstance(value, str) else value
+
+    return {name: masked(value) for name, value in params.items()}

@@ -14,7 +14,7 @@ SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 12
 
 
-def panel(record: Record, now: float, running: bool, width: int, height: int) -> list[Line]:
+def panel(record: Record, now: float, running: bool, width: int, height: int = 10**6) -> list[Line]:
     """Gives up lines of values, and then workers, until it fits the height."""
     head = list(_budget(record, now, running, width))
     for depth in (4, 2, 1, 0):

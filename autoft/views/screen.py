@@ -34,7 +34,7 @@ class Screen:
 
     @property
     def size(self) -> tuple[int, int]:
-        return (80, 1000) if self.plain else self._console.size
+        return (80, 24) if self.plain else self._console.size
 
     def print(self, lines: Sequence[Line]) -> None:
         if lines and self.plain:

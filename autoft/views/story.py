@@ -15,8 +15,8 @@ OUTPUT_LINES = 20
 
 
 def plan(record: Record, shown: str) -> Iterator[Line]:
-    options, script = record.options, words.safe(record, record.opened.request.get("script", ""))
-    yield [(f"Tuning {script}", "bold"), f" in {words.printable(shown)}"]
+    options = record.options
+    yield [(f"Tuning {facts.script(record)}", "bold"), f" in {words.printable(shown)}"]
     rows = [["parameter", "start", "range"]]
     for param in record.space.params:
         rows.append([param.name, words.brief(record, param.init), describe(record, param)])
@@ -83,7 +83,7 @@ def summary(record: Record, shown: str) -> Iterator[Line]:
     if best:
         yield []
         yield from _answer(record, best)
-    for sentence in [*verdict_lines(record), *caveats(record, shown)]:
+    for sentence in [*verdict_lines(record), *caveats(record)]:
         yield [sentence]
     if tips := advice(record, shown):
         yield []
@@ -103,10 +103,8 @@ def summary(record: Record, shown: str) -> Iterator[Line]:
 
 
 def failure(record: Record, shown: str) -> Iterator[Line]:
-    """The script's own error, where nothing finished. The starting values' says the most."""
-    failed = facts.failures(record)
-    if record.history.best is None and failed:
-        trial = min(failed, key=lambda trial: trial.id)
+    """The script's own error, where nothing finished."""
+    if record.history.best is None and (trial := facts.first_failure(record)):
         reason = words.safe(record, trial.reason)
         yield [(f"No trial finished. Trial {trial.id} failed: {reason}", "bold red")]
         for line in words.output_lines(record, trial.output)[-OUTPUT_LINES:]:

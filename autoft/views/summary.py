@@ -12,9 +12,8 @@ import yaml
 
 from autoft.outside.store.atomic import write_text
 from autoft.values.record import Record
-from autoft.values.space import Value
 from autoft.values.trial import Trial
-from autoft.views.masking import masker
+from autoft.views.masking import masked_params, masker
 from autoft.views.words import exact, printable
 
 _BEFORE = ["trial", "state", "score"]
@@ -31,15 +30,9 @@ def write_summary(record: Record, folder: Path, shown: str) -> None:
     write_text(folder / "log_file.txt", _log_file(record, best, ended, shown))
     write_text(folder / "trials.csv", _table(record, ended, shown))
     if best:
-        params = {name: masked(record, value) for name, value in best.params.items()}
+        params = masked_params(record, best.params)
         text = yaml.dump(params, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
         write_text(folder / "best_params.yaml", text)
-
-
-def masked(record: Record, value: Value) -> Value:
-    if isinstance(value, list):
-        return [masked(record, item) for item in value]
-    return masker(record)(value) if isinstance(value, str) else value
 
 
 def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str) -> str:
@@ -132,6 +125,6 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(
     list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
 )
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(f"{_NUMBER}$"), list("-+.0123456789")
 )
