@@ -5,17 +5,19 @@ from autoft.values.options import Options
 
 
 def policies_for(options: Options, seed: int) -> tuple[Strategy, Evaluator]:
-    from autoft.evaluators import FullTrail, PopulationBased
-    from autoft.strategies import PSHE2, HAZero, Random
+    from autoft.decisions.surrogate import Surrogate
+    from autoft.evaluators import EarlyStop, FullTrail, PopulationBased
+    from autoft.strategies import GP, PSHE2, HAZero, Random
 
+    surrogate = Surrogate(curves=options.evaluator == "earlystop")
     strategies: dict[str, Strategy] = {
-        "gp": PSHE2(),
+        "gp": GP(surrogate),
         "pshe2": PSHE2(),
         "hazero": HAZero(),
         "random": Random(),
     }
     evaluators = {
-        "earlystop": FullTrail(),
+        "earlystop": EarlyStop(surrogate),
         "fulltrail": FullTrail(),
         "populationbased": PopulationBased(),
     }

@@ -10,11 +10,23 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from autoft.values.history import History
-from autoft.values.space import Point
+from autoft.values.space import Params, Point, key
 from autoft.values.trial import Trial
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+TO_THE_END = "to the end"  # a note: the trial reruns a stopped one, and is not stopped again
+
+
+def is_new(history: History, params: Params, parent: int | None = None) -> bool:
+    """Whether no trial has trained this configuration from the same start."""
+    return all(trial.parent != parent for trial in history.by_params.get(key(params), []))
+
+
+def may_rerun(history: History, params: Params) -> bool:
+    """A stopped configuration gets one second chance."""
+    return [trial.state for trial in history.by_params.get(key(params), [])] == ["stopped"]
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from autoft.decisions.policy import Evaluator, Proposal, Strategy
+from autoft.decisions.policy import TO_THE_END, Evaluator, Proposal, Strategy, is_new, may_rerun
 from autoft.values import events
 from autoft.values.history import History
-from autoft.values.space import Params, key
+from autoft.values.space import Params
 from autoft.values.trial import NOT_FINITE, Trial
 
 REDRAWS = 20  # from the strategy, and then as many at random
@@ -135,7 +135,8 @@ class Search:
         for parent in self.evaluator.parents(history):
             origin = parent.id if parent else None
             for proposal, params in self._candidates():
-                if all(trial.parent != origin for trial in history.by_params.get(key(params), [])):
+                rerun = TO_THE_END in proposal.notes and may_rerun(history, params)
+                if rerun or is_new(history, params, origin):
                     point = [float(x) for x in proposal.point]
                     return events.Proposed(number, point, params, origin, notes=proposal.notes)
         return None

@@ -1,0 +1,5 @@
+"""The model of final scores that `gp`, `earlystop` and the report share. It needs numpy alone."""
+
+from .model import Model, Surrogate
+
+__all__ = ["Model", "Surrogate"]

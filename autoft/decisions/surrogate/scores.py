@@ -1,0 +1,93 @@
+"""From trials to the numbers that the model is fitted to."""
+
+import math
+import statistics
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from autoft.values.history import History
+from autoft.values.trial import Trial
+
+from .kernel import MARKS
+from .lengths import Lengths
+from .numerics import Array
+
+Reading = tuple[float, float]  # a share of the training, and the score there; higher is better
+
+NEARLY = 0.85  # a report at this much of a mark counts for it
+LATEST_SHARE = 0.95  # of a trial that has not finished
+HUGE = 1e150  # leaves room to subtract and to square
+WORST = 20.0  # a score counts as at most this many typical gaps below the best
+GAP = 0.5
+
+
+def crashed(trial: Trial) -> bool:
+    """Failed, or stopped for a score that was not finite."""
+    if trial.state == "stopped":
+        return not trial.curve or math.isnan(trial.curve[-1].score)
+    return trial.state == "failed"
+
+
+class Reader:
+    """Picks a few scores from each curve: one at each mark, and the latest."""
+
+    def __init__(self, history: History, trials: Sequence[Trial], curves: bool) -> None:
+        self._sign = history.sign
+        finished = [trial for trial in trials if trial.state == "finished"]
+        self.lengths = Lengths(history.space, trials if curves else [])
+        self._curves = curves
+        self._keeps_best = any(t.curve and t.score != t.curve[-1].score for t in finished)
+        # Trials that continue others gain from round to round, whatever their settings.
+        rounds: dict[int, list[float]] = {}
+        if any(trial.parent is not None for trial in finished):
+            for trial in finished:
+                rounds.setdefault(trial.round, []).append(history.merit(trial))
+        self._par = {number: statistics.median(merits) for number, merits in rounds.items()}
+
+    def __call__(self, trial: Trial) -> list[Reading]:
+        readings = self._on_the_way(trial) if self._curves and trial.curve else []
+        if trial.score is not None:
+            readings.append((1.0, self._sign * trial.score - self._par.get(trial.round, 0.0)))
+        return readings
+
+    def _on_the_way(self, trial: Trial) -> list[Reading]:
+        curve, end = trial.curve, self.lengths.expected(trial)
+        if not end or end < 0:
+            return []
+        last = len(curve) - 1
+        at = {
+            bisect_left(curve, NEARLY * mark * end, key=lambda r: r.progress) for mark in MARKS[:-1]
+        }
+        chosen = {index for index in at if index < last}
+        if trial.state != "finished":
+            chosen.add(last)
+        readings = []
+        for index in sorted(chosen):
+            share, score = curve[index].progress / end, self._sign * curve[index].score
+            if share >= NEARLY * MARKS[0] and not math.isnan(score):
+                if self._keeps_best:
+                    score = np.nanmax([self._sign * report.score for report in curve[: index + 1]])
+                readings.append((min(round(share, 2), LATEST_SHARE), score))
+        return readings
+
+
+class Warp:
+    """Spreads the best scores out and draws the worst together, so no outlier rules the fit."""
+
+    def __init__(self, scores: Array) -> None:
+        scores = np.clip(scores, -HUGE, HUGE)
+        self._top = scores.max()
+        gaps = np.sort(self._top - scores[scores < self._top])
+        self._gap = gaps[int(GAP * (len(gaps) - 1))] if len(gaps) else abs(self._top) or 1.0
+        bent = self._bend(scores)
+        self._centre, self._scale = bent.mean(), bent.std() or 1.0
+
+    def __call__(self, scores: Array) -> Array:
+        return np.asarray((self._bend(scores) - self._centre) / self._scale)
+
+    def _bend(self, scores: Array) -> Array:
+        limit = WORST * self._gap
+        behind = np.clip(self._top - np.clip(scores, -HUGE, HUGE), -limit, limit) / self._gap
+        return np.asarray(-np.sign(behind) * np.log1p(np.abs(behind)))
