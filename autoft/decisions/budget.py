@@ -8,6 +8,7 @@ from autoft.values.record import Record
 from autoft.values.trial import Trial
 
 LEAST_COST = 0.02  # of any launch, so that trials that end at once cannot go on for ever
+CLOSING_SECONDS = 10.0  # to end the trials and write the results
 
 
 def training_seconds(history: History) -> float | None:
@@ -45,7 +46,8 @@ def may_propose(record: Record) -> bool:
 def can_finish(record: Record, now: float, replacing: Trial | None = None) -> bool:
     """Whether a trial that starts now can finish, when every running one but `replacing` does."""
     options, history = record.options, record.history
-    if options.wall_seconds and now + (training_seconds(history) or 0.0) >= options.wall_seconds:
+    left = seconds_left(record, now)
+    if left is not None and (training_seconds(history) or 0.0) >= left:
         return False
     if options.trainings is None:
         return True
@@ -54,3 +56,9 @@ def can_finish(record: Record, now: float, replacing: Trial | None = None) -> bo
     if replacing:
         promised += (now - replacing.started) / (training_seconds(history) or math.inf) - 1
     return promised + 1 <= options.trainings + 1e-9
+
+
+def seconds_left(record: Record, now: float) -> float | None:
+    """Until running trials must stop, so that the search is over within its wall time."""
+    wall = record.options.wall_seconds
+    return None if wall is None else wall - min(CLOSING_SECONDS, wall / 25) - now

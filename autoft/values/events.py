@@ -25,6 +25,7 @@ class Opened:
     recipe: dict[str, Any]  # of Recipe
     request: dict[str, Any]  # the script, its arguments and the fixed values, as the user gave them
     earlier: list[Earlier] = field(default_factory=list)
+    git: dict[str, Any] = field(default_factory=dict)  # the script's commit, and whether dirty
 
 
 @dataclass(frozen=True)

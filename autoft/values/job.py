@@ -16,7 +16,14 @@ class Job:
     seed: int | None = None
     metric: str | None = None
     mode: str | None = None  # None while neither the user nor the script has settled it
+    keep: bool = True  # False: its model is removed as soon as it ends
     keep_past: float | None = None  # a model whose score is no better will be removed
+
+    def keeps(self, score: float | None) -> bool:
+        """Whether the search may keep the model of this job, if it ends with this score."""
+        if score is None or self.keep_past is None:
+            return score is not None
+        return score < self.keep_past if self.mode == "min" else score > self.keep_past
 
 
 @dataclass(frozen=True)

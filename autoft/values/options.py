@@ -12,6 +12,7 @@ from autoft.values.errors import InputError, suggest
 DEFAULT_POPSIZE = 5
 DEFAULT_ROUNDS = 10
 DEFAULT_TRAININGS = 20.0
+NO_CAP = 0  # as `round`, after a finished search was given a budget
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*"
 
@@ -199,10 +200,14 @@ class Options:
         return self.popsize or DEFAULT_POPSIZE
 
     @property
+    def continues_models(self) -> bool:
+        return self.evaluator == "populationbased"
+
+    @property
     def trial_cap(self) -> int | None:
-        in_rounds = (
-            self.tuning_strategy in ("pshe2", "hazero") or self.evaluator == "populationbased"
-        )
+        if self.round == NO_CAP:
+            return None
+        in_rounds = self.tuning_strategy in ("pshe2", "hazero") or self.continues_models
         if self.popsize or self.round or (in_rounds and self.budget is None):
             return self.population * (self.round or DEFAULT_ROUNDS)
         return None
@@ -220,6 +225,9 @@ class Options:
 
 
 OPTIONS = {option.name: option for option in fields(Options)}
+# These say where and how long a search runs, so they may change when it is resumed.
+MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
+CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep")
 
 
 def option_name(word: str) -> str:

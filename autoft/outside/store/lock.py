@@ -34,3 +34,5 @@ def is_held(folder: Path) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:  # a folder that we may only read
+        return False

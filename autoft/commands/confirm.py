@@ -1,0 +1,74 @@
+"""`autoft confirm`: a small search of its own, in a folder inside the one that it confirms."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from autoft.commands.planning import claim_search
+from autoft.commands.session import drive, raise_if, recording
+from autoft.commands.stage import Plan, Stage, conduct
+from autoft.decisions.confirmation import Reruns, fresh_seeds
+from autoft.outside.store import folder as folders
+from autoft.outside.store.journal import Journal, read_record
+from autoft.outside.store.models import remove
+from autoft.values.errors import AutoftError, InputError
+from autoft.views.page import write_page
+from autoft.views.reruns import RerunLines
+
+
+def confirm(shown: str, seeds: int, given: Mapping[str, Any]) -> None:
+    conduct(
+        lambda stack: _plan(shown, seeds, given, stack), lambda stage: _lead(stage, shown, seeds)
+    )
+
+
+def _plan(shown: str, seeds: int, given: Mapping[str, Any], stack: ExitStack) -> Plan:
+    record = claim_search(Path(shown), stack)
+    best = record.history.best
+    if best is None:
+        raise AutoftError(f"no trial has finished in {shown}, so there is no winner to confirm")
+    flag = given.get("seed_flag") or record.recipe.seed_flag
+    if not flag:
+        raise InputError("the script's flag for its seed was not found; name it with --seed_flag")
+    word = "".join(filter(str.isalnum, flag))  # another flag begins another confirmation
+    inside = os.path.join(shown, "confirm", f"{best.id:04d}_{word}")
+    folder = Path(inside).resolve()
+    stack.enter_context(folders.claim(folder, resume=True))
+    trainings = seeds * (1 + len(record.history.chain(best)))
+    options = replace(record.options, **given, metric=record.metric, mode=record.history.mode)
+    options = replace(options, popsize=1, round=trainings, budget=None, max_to_keep=1)
+    opened = replace(record.opened, recipe=record.opened.recipe | {"seed_flag": flag}, earlier=[])
+    return Plan(inside, folder, opened, options, resumed=folders.holds_search(folder))
+
+
+def _lead(stage: Stage, shown: str, count: int) -> None:
+    searched, view = read_record(Path(shown)), RerunLines(plain=stage.ranks > 0)
+    baseline, best = searched.history.trials[0], searched.history.best
+    assert best
+    if best is baseline:
+        view.nothing_to_confirm()
+        return
+    with recording(stage) as recorder:
+        seeds = fresh_seeds(searched.options.seed or 0, count)
+        chain = [link.params for link in searched.history.chain(best)]
+        view.begin(best.id, len(chain), count, stage.remarks)
+        recorder.follow(view.update)
+        reruns = Reruns(recorder.record.history, baseline.params, chain, seeds, recorder.emit)
+        halt = drive(stage, recorder, reruns, publishes=False)
+    if halt:
+        view.cut_short(shown, count)
+    raise_if(halt)
+    for trial in reruns.trials:
+        remove(stage.plan.folder / trial.folder / "model", stage.plan.folder)
+    verdict = reruns.verdict(best.id)
+    with closing(Journal(Path(shown))) as journal:
+        journal.append(verdict)
+        journal.sync()
+    searched.apply(verdict)
+    write_page(searched, Path(shown), shown)
+    view.end(searched, recorder.record, stage.plan.shown)
+    if verdict.verdict == "too few":
+        raise AutoftError("too few reruns succeeded")

@@ -1,0 +1,109 @@
+"""Training the winner and the baseline again on fresh seeds, and what their scores show."""
+
+import math
+import random
+import statistics
+from collections.abc import Callable, Sequence
+
+from autoft.decisions.policy import Evaluator
+from autoft.decisions.search import Search
+from autoft.values import events
+from autoft.values.history import History
+from autoft.values.space import Params
+from autoft.values.trial import Trial
+
+
+def fresh_seeds(search_seed: int, count: int) -> list[int]:
+    """Asking for more gives the same ones first, so that a confirmation can be extended."""
+    rng, seeds = random.Random(search_seed), dict[int, None]()
+    while len(seeds) < count:
+        seeds[rng.randrange(10_000, 2**31)] = None
+    return list(seeds)
+
+
+def _latest(history: History) -> dict[int, Trial]:
+    return {int(trial.notes["run"]): trial for trial in history.trials}
+
+
+class _Chains(Evaluator):
+    def needed(self, history: History) -> set[int]:
+        latest = _latest(history).values()
+        return {t.id if t.ended or t.parent is None else t.parent for t in latest}
+
+
+class Reruns(Search):
+    """Run 2k is the baseline on seed k, and run 2k + 1 the winner's chain of settings on it."""
+
+    def __init__(
+        self,
+        history: History,
+        baseline: Params,
+        winner: Sequence[Params],
+        seeds: Sequence[int],
+        emit: Callable[[events.TrialEvent], None],
+    ) -> None:
+        self.history, self._emit = history, emit
+        self._seeds = list(seeds)
+        self._runs = [chain for _ in seeds for chain in ([baseline], winner)]
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return _Chains()
+
+    def _next(self) -> events.Proposed | None:
+        latest = _latest(self.history)
+        for run, chain in enumerate(self._runs):
+            last = latest.get(run)
+            done = len(self.history.chain(last)) if last else 0
+            if done < len(chain) and (last is None or (last.state == "finished" and last.model)):
+                return events.Proposed(
+                    len(self.trials),
+                    self.history.space.encode(chain[done]),
+                    chain[done],
+                    last.id if last else None,
+                    self._seeds[run // 2],
+                    {"run": run},
+                )
+        return None
+
+    def verdict(self, winner: int) -> events.Confirmed:
+        latest = _latest(self.history)
+        scores = [
+            last.score
+            if (last := latest.get(run)) and len(self.history.chain(last)) == len(chain)
+            else None
+            for run, chain in enumerate(self._runs)
+        ]
+        return judge(winner, self._seeds, scores[1::2], scores[::2], self.history.sign)
+
+
+def judge(
+    trial: int,
+    seeds: list[int],
+    winner: list[float | None],
+    baseline: list[float | None],
+    sign: float,
+) -> events.Confirmed:
+    """A paired t interval over the seeds on which both finished."""
+    from scipy.special import stdtrit
+
+    pairs = [
+        (w, b) for w, b in zip(winner, baseline, strict=True) if w is not None and b is not None
+    ]
+    if len(pairs) < 2:
+        return events.Confirmed(trial, seeds, winner, baseline, "too few")
+    winner_mean, baseline_mean = map(statistics.fmean, zip(*pairs, strict=True))
+    differences = [w - b for w, b in pairs]
+    mean = statistics.fmean(differences)
+    error = statistics.stdev(differences) / math.sqrt(len(pairs))
+    margin = float(stdtrit(len(pairs) - 1, 0.975)) * error
+    interval: list[float] | None = [mean - margin, mean + margin]
+    if len(set(pairs)) == 1:
+        verdict, interval = "seed ignored", None
+    elif abs(mean) <= margin:
+        verdict = "noise"
+    else:
+        verdict = "better" if sign * mean > 0 else "worse"
+    return events.Confirmed(
+        trial, seeds, winner, baseline, verdict, winner_mean, baseline_mean, mean, interval
+    )

@@ -1,0 +1,251 @@
+"""The one loop that keeps slots busy, on local processes, MPI ranks or a simulation."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from autoft.decisions import budget
+from autoft.decisions.health import Health
+from autoft.decisions.retention import Retention
+from autoft.decisions.search import Search
+from autoft.values import events
+from autoft.values.errors import AutoftError
+from autoft.values.job import Exited, Halt, Job, Message, Read, Released
+from autoft.values.record import Record
+from autoft.values.trial import State, Trial
+
+GIVE_UP_AFTER = 5  # failures, the baseline's among them, with no trial finished
+THINKING_SHARE = 0.002  # of a trial's time; above it, proposals are made ahead
+OUT_OF_TIME = "the time budget ended"
+
+
+class Backend(Protocol):
+    """Has a lane for each of the record's slots. Every job that starts ends in one `Exited`."""
+
+    def now(self) -> float: ...
+    def start(self, job: Job, lane: int) -> None: ...
+    def stop(self, lane: int) -> None: ...
+    def wait(self, timeout: float | None) -> list[Message]: ...
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Flight:
+    lane: int
+    trial: Trial | None  # None: a control, see `health`
+    objection: str | None = None  # why it has been told to stop
+    on_lane: bool = True
+
+
+class Scheduler:
+    def __init__(
+        self,
+        record: Record,
+        search: Search,
+        backend: Backend,
+        emit: Callable[[events.Event], None],
+    ) -> None:
+        self._record, self._history = record, record.history
+        self._search, self._backend, self._emit = search, backend, emit
+        self._free = list(range(len(record.slots)))
+        self._flights: dict[str, _Flight] = {}
+        self._health = {slot.device: Health(slot.device) for slot in record.slots}
+        self._retention = Retention(self._history, record.options.max_to_keep)
+        self._thinking = 0.0  # the seconds that the latest proposal took
+        self._dry_at: int | None = None  # the number of results when the search last had nothing
+        self.halt: Halt | None = None
+
+    def run(self) -> str:
+        """Returns, with nothing left running, the reason for `events.Closed`."""
+        for trial in list(self._history.open.values()):
+            if trial.state == "running":
+                self._search.requeue(trial)
+        timeout: float | None = 0.0
+        while True:
+            self._hear(self._backend.wait(timeout))
+            left = budget.seconds_left(self._record, self._backend.now())
+            if self.halt or (left is not None and left <= 0):
+                self._stop_all()
+                timeout = None
+            elif self._start_one() or self._think_ahead():  # one at a time: stops come first
+                timeout = 0.0
+                continue
+            else:
+                timeout = left
+            if not self._flights:
+                return self._why()
+
+    def _start_one(self) -> bool:
+        self._retire_broken()
+        for lane in self._free:
+            health = self._health[self._record.slots[lane].device]
+            if health.on_hold:
+                continue
+            if health.suspect and len(self._health) > 1 and not self._all_failing():
+                suspects = {device for device, other in self._health.items() if other.suspect}
+                if control := health.choose_control(self._history, suspects):
+                    job = replace(self._job(control), folder=f"controls/{lane}", keep=False)
+                    self._launch(job, _Flight(lane, None))
+                    return True
+            if not budget.can_finish(self._record, self._backend.now()) or self._all_failing():
+                continue
+            if trial := self._search.waiting() or self._propose():
+                self._emit(events.Started(trial.id, lane, self._backend.now()))
+                self._launch(self._job(trial), _Flight(lane, trial))
+                return True
+        return False
+
+    def _think_ahead(self) -> bool:
+        """A proposal made ahead misses the latest result, so long trainings get fresh ones."""
+        recent = [trial.seconds or 0.0 for trial in self._history.results[-10:]]
+        return (
+            len(self._record.slots) > 1
+            and bool(recent and self._flights and not self._free)
+            and self._thinking > THINKING_SHARE * statistics.fmean(recent)
+            and not self._record.options.continues_models  # its parents would be stale
+            and not self._search.waiting()
+            and budget.can_finish(self._record, self._backend.now())
+            and self._propose() is not None
+        )
+
+    def _propose(self) -> Trial | None:
+        results = len(self._history.results)
+        if not budget.may_propose(self._record) or self._dry_at == results:
+            return None
+        began = self._backend.now()
+        trial = self._search.propose()
+        self._thinking = self._backend.now() - began
+        self._dry_at = None if trial else results
+        return trial
+
+    def _job(self, trial: Trial) -> Job:
+        record = self._record
+        return Job(
+            trial.id,
+            trial.folder,
+            trial.params,
+            parent_model=None if trial.parent is None else self._history.trials[trial.parent].model,
+            seed=trial.seed,
+            metric=record.metric,
+            mode=self._history.mode if record.named else record.options.mode,
+            keep_past=None if record.options.continues_models else self._retention.bar(),
+        )
+
+    def _launch(self, job: Job, flight: _Flight) -> None:
+        self._free.remove(flight.lane)
+        self._flights[job.folder] = flight
+        self._backend.start(job, flight.lane)
+
+    def _stop(self, flight: _Flight, objection: str) -> None:
+        if flight.objection is None and flight.on_lane:
+            flight.objection = objection
+            self._backend.stop(flight.lane)
+
+    def _stop_all(self) -> None:
+        for flight in self._flights.values():
+            reruns = self.halt or flight.trial is self._history.trials[0]
+            self._stop(flight, "" if reruns else OUT_OF_TIME)
+
+    def _hear(self, messages: list[Message]) -> None:
+        for message in messages:
+            match message:
+                case Halt():
+                    self.halt = self.halt or message
+                case Read():
+                    self._read(self._flights[message.folder], message)
+                case Released():
+                    self._release(self._flights[message.folder])
+                case Exited():
+                    self._exited(self._flights.pop(message.folder), message)
+        for folder in dict.fromkeys(m.folder for m in messages if isinstance(m, Read)):
+            if folder in self._flights and not self.halt:
+                self._judge(self._flights[folder])
+
+    def _read(self, flight: _Flight, message: Read) -> None:
+        reading = message.reading
+        if reading.named and not self._record.named:
+            self._emit(events.Named(*reading.named))
+        if flight.trial and flight.objection is None:
+            self._search.observe(
+                flight.trial, reading.score, reading.progress, message.seconds, reading.total
+            )
+
+    def _judge(self, flight: _Flight) -> None:
+        if flight.trial is None:
+            self._stop(flight, "the control works")
+        elif (
+            flight.objection is None
+            and (objection := self._search.objection(flight.trial))
+            and budget.can_finish(self._record, self._backend.now(), replacing=flight.trial)
+        ):
+            self._stop(flight, objection)
+
+    def _release(self, flight: _Flight) -> None:
+        if flight.on_lane and flight.lane not in self._record.retired:
+            self._free.append(flight.lane)
+        flight.on_lane = False
+
+    def _exited(self, flight: _Flight, result: Exited) -> None:
+        self._release(flight)
+        trial, health = flight.trial, self._health[self._record.slots[flight.lane].device]
+        if trial is None:
+            if result.stopped or result.score is not None:
+                health.clear()
+            else:
+                health.failure = result.reason
+            return
+        state: State = "stopped" if result.stopped else "failed"
+        if result.score is not None:
+            state = "finished"
+            if not trial.curve:
+                self._search.observe(trial, result.score, seconds=result.seconds)
+        elif not (result.stopped and flight.objection) and (
+            result.stopped or self.halt or flight.lane in self._record.retired
+        ):
+            self._search.requeue(trial)
+            return
+        reason = flight.objection if state == "stopped" else result.reason
+        kept = {name: getattr(result, name) for name in ("output", "source", "saved", "model")}
+        self._emit(
+            events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
+        )
+        health.note(trial)
+        self._retention.add(trial)
+        for loser in self._retention.release(self._search.evaluator.needed(self._history)):
+            self._emit(events.Discarded(loser.id))
+
+    def _retire_broken(self) -> None:
+        for health in self._health.values():
+            if not (health.broken and health.control):
+                continue
+            reason = (
+                f"trial {health.control.id} finished elsewhere and fails here: {health.failure}"
+            )
+            for lane, slot in enumerate(self._record.slots):
+                if slot.device == health.device:
+                    self._emit(events.Retired(lane, reason))
+            self._free = [lane for lane in self._free if lane not in self._record.retired]
+            for trial in health.strikes:
+                self._search.requeue(trial)
+            health.control, self._dry_at = None, None
+            health.strikes.clear()
+        if len(self._record.retired) == len(self._record.slots):
+            self.halt = Halt(AutoftError("every GPU has been retired"))
+
+    def _all_failing(self) -> bool:
+        results = self._history.results
+        return (
+            len(results) >= GIVE_UP_AFTER
+            and self._history.best is None
+            and self._history.trials[0].ended
+            and all(trial.state == "failed" for trial in results)
+        )
+
+    def _why(self) -> str:
+        if self.halt:
+            return events.FAULT if self.halt.error else events.INTERRUPTED
+        if self._all_failing():
+            return events.ALL_FAILING
+        dry = self._dry_at == len(self._history.results)
+        return events.SPACE_USED_UP if dry else events.BUDGET_SPENT

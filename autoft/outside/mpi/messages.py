@@ -1,0 +1,65 @@
+"""What rank 0 tells the other ranks, and how files cross where no disk is shared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoft.outside.store.models import contents
+from autoft.values.job import Job
+
+PIECE_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Assign:
+    job: Job
+    lane: int
+
+
+@dataclass(frozen=True)
+class Go:
+    """Follows `Assign`, once the job's parent model has been sent."""
+
+    lane: int
+    whole: bool = True
+
+
+@dataclass(frozen=True)
+class Stop:
+    lane: int
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Part of a file, or a folder where `data` is None."""
+
+    job: str
+    path: str  # relative to the receiver's output folder
+    data: bytes | None = None
+    offset: int = 0
+
+    def write(self, root: Path) -> None:
+        target = root / self.path
+        (target if self.data is None else target.parent).mkdir(parents=True, exist_ok=True)
+        if self.data is not None:
+            with target.open("ab" if self.offset else "wb") as file:
+                file.write(self.data)
+
+
+def file_pieces(job: str, source: Path, path: str, offset: int = 0) -> Iterator[Piece]:
+    """From `offset` to the file's end. An empty file is one empty piece."""
+    with source.open("rb") as file:
+        file.seek(offset)
+        data = file.read(PIECE_BYTES)
+        if not (data or offset):
+            yield Piece(job, path, data)
+        while data:
+            yield Piece(job, path, data, offset)
+            offset += len(data)
+            data = file.read(PIECE_BYTES)
+
+
+def folder_pieces(job: str, source: Path, path: str) -> Iterator[Piece]:
+    for item in contents(source):
+        target = f"{path}/{item.relative_to(source).as_posix()}"
+        yield from [Piece(job, target)] if item.is_dir() else file_pieces(job, item, target)

@@ -1,0 +1,77 @@
+"""Holds `python SCRIPT` just before the script: does its imports, then waits for its arguments.
+
+The interpreter itself runs the script afterwards, so `__main__`, tracebacks and the exit status
+are those of a cold start. This file runs in the user's interpreter, which may be older than ours.
+"""
+
+import marshal
+import os
+import sys
+
+PLAN = "AUTOFT_PRELOAD"  # lines: the channel's descriptor, then an import statement each
+USER_PATH = "AUTOFT_PYTHONPATH"
+ANSWERS = 42  # the exit status when the plan is empty, to show that this file is loaded
+
+
+def step_aside() -> None:
+    """Leaves the path, and runs the sitecustomize that this one hides."""
+    here = os.path.dirname(__file__)
+    sys.path.remove(here)
+    sys.path_importer_cache.pop(here, None)
+    del os.environ["PYTHONPATH"]
+    if USER_PATH in os.environ:
+        os.environ["PYTHONPATH"] = os.environ.pop(USER_PATH)
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except Exception as error:
+        if getattr(error, "name", None) != __name__:
+            print(f"Error in sitecustomize: {error!r}", file=sys.stderr)
+        sys.modules[__name__] = this  # the import that is running this file expects to find it
+
+
+def preload(statements: "list[str]") -> bool:
+    """Whether the imports ran, and touched neither a module of the user's nor a GPU."""
+    home = os.path.dirname(os.path.realpath(sys.argv[0]))
+    on_path = [] if getattr(sys.flags, "safe_path", False) else [home]
+    sys.path[:0] = on_path
+    try:
+        for statement in statements:
+            exec(statement, {"__name__": "__main__"})
+    except BaseException:
+        return False
+    for folder in on_path:
+        sys.path.remove(folder)  # the interpreter puts it there once we return
+    for name, module in list(sys.modules.items()):
+        if "." not in name:
+            file = str(getattr(module, "__dict__", {}).get("__file__"))
+            if file in (os.path.join(home, name + ".py"), os.path.join(home, name, "__init__.py")):
+                return False
+    return not ("torch.cuda" in sys.modules and sys.modules["torch.cuda"].is_initialized())
+
+
+def hold() -> None:
+    as_started = dict(os.environ)
+    plan = os.environ.pop(PLAN)
+    if not plan:
+        os._exit(ANSWERS)
+    channel, *statements = plan.split("\n")
+    step_aside()
+    if statements and not preload(statements):
+        as_started[PLAN] = channel  # start again, and leave the imports to the script
+        os.execve(sys.executable, [sys.executable, *sys.argv], as_started)
+    with open(int(channel), "rb") as file:
+        arguments, variables = marshal.load(file)
+    sys.argv.extend(arguments)
+    getattr(sys, "orig_argv", []).extend(arguments)
+    os.environ.update(variables)
+
+
+if __name__ == "sitecustomize":
+    try:
+        hold()
+    except BaseException as error:  # site would go on, and run the script with no arguments
+        try:
+            print(f"autoft could not hand over to the script: {error!r}", file=sys.stderr)
+        finally:
+            os._exit(1)
