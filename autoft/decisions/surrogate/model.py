@@ -36,7 +36,7 @@ class Model:
         self.reader = Reader(history, trials, curves)
         self.crashes = [trial for trial in trials if crashed(trial)]
         self.finished = [trial for trial in trials if trial.state == "finished"]
-        self._sites, self._scores = self.read([t for t in trials if not crashed(t)])
+        self.sites, self.scores = self.read([t for t in trials if not crashed(t)])
 
     def read(self, trials: Sequence[Trial]) -> tuple[Sites, Array]:
         """What these trials have scored so far, before the warp."""
@@ -51,16 +51,16 @@ class Model:
 
     @cached_property
     def warp(self) -> Warp:
-        return Warp(self._scores)
+        return Warp(self.scores)
 
     @cached_property
     def best(self) -> float:
         """The best final score, warped. Like `posterior`, it needs a finished trial."""
-        return float(self.warp(self._scores[self._sites.share == 1]).max())
+        return float(self.warp(self.scores[self.sites.share == 1]).max())
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self._score_kernel, self._sites, self.warp(self._scores))
+        return Posterior(self._score_kernel, self.sites, self.warp(self.scores))
 
     def log_survival(self, features: Array) -> Array:
         """The log of the chance that a new trial does not crash."""
@@ -73,7 +73,7 @@ class Model:
     def _score_kernel(self) -> Kernel:
         if self._tuned and self._tuned.finished:
             return self._tuned._score_kernel
-        return fit(self._sites, self.warp(self._scores), self.features.parameter)
+        return fit(self.sites, self.warp(self.scores), self.features.parameter)
 
     @cached_property
     def _outcomes(self) -> tuple[Sites, Array]:

@@ -39,8 +39,9 @@ class Posterior:
         return near @ weights, np.sqrt(np.maximum(variance, 1e-10))
 
     def left_out_errors(self) -> Array:
-        """How far each score lies from what all the others predict."""
-        return np.asarray(self._white.T @ self._residuals / (self._white**2).sum(axis=0))
+        """How far each score lies from what the other trials predict."""
+        precision, row = self._white.T @ self._white, self.sites.row
+        return np.linalg.solve(precision * (row[:, None] == row), precision @ self.scores)
 
     @cached_property
     def _by_trial(self) -> tuple[Array, Array, float]:
