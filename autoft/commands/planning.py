@@ -90,14 +90,14 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
 
 def plan_resume(shown: str, given: Mapping[str, Any], stack: ExitStack) -> Plan:
     record = claim_search(Path(shown), stack)
-    param_file = record.opened.request.get("param_file")
-    if param_file and os.path.exists(param_file):
-        if changes := _space_changes(record.space, read_params(param_file).space):
-            raise InputError(
-                f"the search space in {param_file} has changed:\n  "
-                + "\n  ".join(changes)
-                + "\nUndo that, or move the file away to go on with the recorded space"
-            )
+    param_file = record.opened.request.get("param_file", "")
+    present = param_file and os.path.exists(param_file)
+    if present and (changes := _space_changes(record.space, read_params(param_file).space)):
+        raise InputError(
+            f"the search space in {param_file} has changed:\n  "
+            + "\n  ".join(changes)
+            + "\nUndo that, or move the file away to go on with the recorded space"
+        )
     options = replace(record.options, **given)
     if record.closed and record.closed.why == events.BUDGET_SPENT:
         # The limit that ended the search gives way to the one that is raised.

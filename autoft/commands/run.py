@@ -21,7 +21,7 @@ from autoft.values.errors import AutoftError
 from autoft.values.job import Halt
 from autoft.values.options import convert_options
 from autoft.values.record import Record
-from autoft.views.masking import mask
+from autoft.views.masking import mask, masker
 from autoft.views.summary import write_summary
 from autoft.views.tensorboard import Board
 from autoft.views.terminal import Terminal
@@ -39,7 +39,7 @@ def run(
 ) -> Result:
     """Search, as `autoft run` does. Under MPI every rank calls it and gets the same result.
 
-    `args` reach the script untouched, `fixed` holds KEY VALUE pairs, and other keywords are options.
+    `args` reach the script untouched, `fixed` holds KEY VALUE pairs, and keywords are options.
     Raises AutoftError where the command would exit with 1 or 2.
     """
     request = Request(
@@ -86,7 +86,7 @@ def _lead(stage: Stage) -> Result:
         terminal.end(record)
     finally:
         terminal.close()
-    raise_if(halt or (writing.error and Halt(writing.error)))
+    raise_if(halt or (Halt(writing.error) if writing.error else None))
     if record.history.best is None:
         raise AutoftError("no trial succeeded")
     return Result.of(record, plan.folder)
@@ -131,7 +131,8 @@ class _Files:
             | {"metric": record.metric, "mode": record.history.mode, "score": recipe.score}
             | {"popsize": options.population, "trial_cap": options.trial_cap}
             | {"budget": options.budget or options.trainings}
-            | {"checkpoint_flag": recipe.folder_flag},
+            | {"flag_style": recipe.style, "seed_flag": recipe.seed_flag},
+            "script": list(map(masker(record), recipe.notes)),
             "versions": provenance.versions(),
             "started_utc": record.opened.utc,
             **record.opened.git,

@@ -219,9 +219,7 @@ class Scheduler:
         for health in self._health.values():
             if not (health.broken and health.control):
                 continue
-            reason = (
-                f"trial {health.control.id} finished elsewhere and fails here: {health.failure}"
-            )
+            reason = f"trial {health.control.id} finished elsewhere but not here: {health.failure}"
             for lane, slot in enumerate(self._record.slots):
                 if slot.device == health.device:
                     self._emit(events.Retired(lane, reason))

@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,7 +26,8 @@ def versions() -> dict[str, str]:
 
     found = {"autoft": autoft.__version__, "python": platform.python_version()}
     for name in _PACKAGES:
-        found |= {name: package.version for package in metadata.distributions(name=name)}
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found
 
 

@@ -28,6 +28,7 @@ class Record:
         self.named = False  # whether the script's reports have settled the metric
         self.elapsed = 0.0  # the latest time that an event tells of
         self.sessions = 0
+        self.closed: events.Closed | None = None
         self.published: int | None = None
         self.confirmed: events.Confirmed | None = None
         self._begin(session)
@@ -71,4 +72,4 @@ class Record:
         self.slots = [Slot(**fields) for fields in session.slots]
         self.history.workers = len(self.slots)
         self.retired: dict[int, str] = {}
-        self.closed: events.Closed | None = None
+        self.closed = None

@@ -122,7 +122,7 @@ class Attempt:
             stopped=stopped,
             source=outcome.source,
             saved=model is not None,
-            model=model and model.relative_to(self._place.folder).as_posix(),
+            model=model.relative_to(self._place.folder).as_posix() if model else None,
         )
         if stopped:
             return result
