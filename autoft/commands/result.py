@@ -3,13 +3,19 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from autoft.outside import weights
 from autoft.outside.store.journal import read_record
+from autoft.values.errors import InputError
 from autoft.values.events import Earlier
 from autoft.values.record import Record
 from autoft.values.space import Params
 from autoft.values.trial import Trial
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+    import torch
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,16 @@ class Result:
             model,
             [_row(trial, names, root) for trial in record.history.trials],
         )
+
+    def state_dict(self, file: str | os.PathLike[str] | None = None) -> "dict[str, torch.Tensor]":
+        """The winner's weights on the CPU. `file`, within `best_model`, chooses among several."""
+        if self.best_model is None:
+            raise InputError(f"the search in {self.output_dir} has no model of a finished trial")
+        return weights.read_weights(self.best_model / (file or ""))
+
+    def arrays(self, file: str | os.PathLike[str] | None = None) -> "dict[str, npt.NDArray[Any]]":
+        """The same as numpy arrays."""
+        return {name: weights.as_array(tensor) for name, tensor in self.state_dict(file).items()}
 
 
 def _row(trial: Trial, names: list[str], root: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import SupportsFloat
 
 
@@ -33,7 +34,7 @@ def report_final_result(score: SupportsFloat) -> None:
 
 
 def send(
-    scores: dict[str, SupportsFloat], progress: SupportsFloat | None, total: SupportsFloat | None
+    scores: Mapping[str, SupportsFloat], progress: SupportsFloat | None, total: SupportsFloat | None
 ) -> None:
     message: dict[str, object] = {"scores": {name: _number(x) for name, x in scores.items()}}
     for key, value in (("progress", progress), ("total", total)):

@@ -1,81 +1,184 @@
-"""One trial's scores."""
+"""One trial's scores: live from one source, and at its end the one that counts."""
 
-import json
 import math
 import re
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from autoft.outside.scores.terminal import LONGEST, Lines, plain, screen
+from autoft.outside.scores import verdict
+from autoft.outside.scores.files import Files
+from autoft.outside.scores.metric import NUMBER, RECAP, TRAINING, Metric, Rank
+from autoft.outside.scores.reports import Reports
+from autoft.outside.scores.series import BAR, FILE, OUTPUT, REPORT, Series, Source
+from autoft.outside.scores.terminal import LONGEST, screen
+from autoft.outside.scores.text import Text
 from autoft.values.direction import mode_for
 from autoft.values.errors import InputError
 from autoft.values.job import Reading
 from autoft.values.trial import NO_SCORE, NOT_FINITE
 
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+_GRACE = 1.0  # seconds that a file's first value waits for the output to show it too
 
 
 @dataclass(frozen=True)
 class Outcome:
-    readings: list[Reading]
-    score: float | None
-    source: str
-    problem: str
-
-
-def check_metric(metric: str) -> None:
-    if not metric.strip():
-        raise InputError("the metric's name is empty")
+    readings: list[Reading]  # those not yet returned
+    score: float | None = None
+    source: str = ""  # where the score was read, and by which rule
+    problem: str = ""  # why there is no score
 
 
 class ScoreReader:
     def __init__(
         self, trial_dir: Path, metric: str | None, mode: str | None, rule: str | None
     ) -> None:
-        self.folder, self.metric, self.mode, self.rule = trial_dir, metric, mode, rule
-        self.watches_files = False
-        self._lines = {"stdout": Lines(), "stderr": Lines()}
-        self._end = self._stdout = b""
-        self._seen: list[Reading] = []
+        self._folder, self._name, self._mode, self._rule = trial_dir, metric, mode, rule
+        wanted = Metric(metric) if metric else None
+        self._streams = {name: Text(name, OUTPUT, wanted) for name in ("stdout", "stderr")}
+        self._reports = Reports(wanted)
+        self._files = Files(trial_dir, wanted) if wanted else None
+        self._live: tuple[str, Rank] | None = None
+        self._given = 0  # the number of the last validation that was returned
+        self._first_in_file = math.inf
+        self._end = b""
+        self.watches_files = wanted is not None
 
     def feed(self, stream: Literal["stdout", "stderr"], data: bytes) -> list[Reading]:
         self._end = (self._end + data)[-LONGEST:]
         if stream == "stdout":
-            self._stdout = (self._stdout + data)[-LONGEST:]
-        new = []
-        for line in plain(self._lines[stream].whole(data)).splitlines():
-            if "[autoft.report] " in line:
-                message = json.loads(line.partition("[autoft.report] ")[2])
-                scores = message.get("scores") or {"": message["final"]}
-                name = self.metric if self.metric in scores else next(iter(scores))
-                named = None
-                if self.mode is None:
-                    self.mode = "max" if "final" in message else mode_for(name)
-                    named = (name or None, self.mode)
-                at = message.get("progress"), message.get("total")
-                new.append(Reading(scores[name], *at, "autoft.report", named))
-            elif self.metric and (
-                found := re.search(rf"\b{re.escape(self.metric)}[\"':= ]+({_NUMBER})", line)
-            ):
-                new.append(Reading(float(found[1]), source=stream))
-        self._seen += new
-        return new
+            self._reports.feed(data)
+        text = self._streams[stream]
+        text.feed(data)
+        if not self._live and any(series.kind == BAR for series in text.series.values()):
+            return self.poll()  # a file may hold what the bar rounds
+        return self._news()
 
     def poll(self) -> list[Reading]:
-        return []
+        if self._files:
+            self._files.poll()
+        return self._news()
 
     def finish(self) -> Outcome:
-        new = self.feed("stdout", b"\n") + self.feed("stderr", b"\n")
-        scores = [reading.score for reading in self._seen]
-        last = "".join(screen(self._stdout)[-1:]).strip()
-        if not scores and not self.metric and re.fullmatch(_NUMBER, last):
-            scores = [float(last)]
-        if not scores:
-            return Outcome(new, None, "", NO_SCORE)
-        if not math.isfinite(scores[-1]):
-            return Outcome(new, None, "", NOT_FINITE)
-        return Outcome(new, scores[-1], "the last value in the output", "")
+        for text in self._streams.values():
+            text.close()
+        if self._files:
+            self._files.poll(last=True)
+        self.watches_files = False
+        candidates = self._candidates()
+        final = self._reports.final
+        # A final result is maximised, so it cannot stand for a named metric that is minimised.
+        named = candidates and (self._name or self._reports.chosen)
+        readings = self._news(verdict.leading(candidates) if candidates else None)
+        if final is not None and not (named and self._mode == "min"):
+            if not self._given:
+                settled = None if self._mode else (self._name, "max")
+                readings = [Reading(final, source="autoft.report", named=settled)]
+            return _judged(readings, final, "autoft.report_final_result")
+        if candidates:
+            return self._pick(readings, candidates)
+        last = "".join(screen(self._streams["stdout"].end)[-1:]).strip()
+        if not self._name and re.fullmatch(NUMBER, last, re.I):
+            return _judged(readings, float(last), "the last line of stdout")
+        return Outcome(readings, problem=self._nothing_found())
 
     def tail(self) -> str:
-        return "\n".join(line[:500] for line in screen(self._end)[-20:])
+        lines = (line.expandtabs() for line in screen(self._end)[-20:])
+        return "\n".join(x if len(x) <= 400 else f"{x[:300]} ... {x[-95:]}" for x in lines)
+
+    def _sources(self) -> list[Source]:
+        files = self._files.sources if self._files else []
+        return [self._reports, *self._streams.values(), *files]
+
+    def _candidates(self) -> list[Series]:
+        sources = [self._reports] if self._reports.series else self._sources()
+        return [series for source in sources for series in source.series.values()]
+
+    def _news(self, leading: Series | None = None) -> list[Reading]:
+        series = self._serving() or leading
+        if series is None or not (values := series.after(self._given)):
+            return []
+        self._given = values[-1].number
+        state = self._files and self._files.state
+        planned = state.clock.epochs if state and series.place.epoch is not None else None
+        readings = [Reading(v.score, v.progress, planned or v.total, series.source) for v in values]
+        if series.kind == REPORT or (series.kind == OUTPUT and readings[-1].total):
+            self.watches_files = False
+        if self._mode is None:
+            name = self._name or self._reports.chosen
+            if not name:
+                raise InputError(
+                    "the script calls autoft.report without a name; add --mode max or --mode min, "
+                    "or name the score, as in autoft.report(val_loss=x)"
+                )
+            self._mode = mode_for(name)
+            readings[0] = replace(readings[0], named=(name, self._mode))
+        return readings
+
+    def _serving(self) -> Series | None:
+        """The first series to show the metric serves until one names it more exactly."""
+        candidates = sorted(self._candidates(), key=lambda series: (series.rank, series.kind))
+        if not candidates:
+            return None
+        first, in_bar = candidates[0], any(series.kind == BAR for series in candidates)
+        if not self._live or first.rank < self._live[1] or first.kind == REPORT:
+            ready = (s for s in candidates if s.rank == first.rank and self._is_ready(s, in_bar))
+            self._live = next(((series.source, series.rank) for series in ready), self._live)
+        return next((s for s in candidates if (s.source, s.rank) == self._live), None)
+
+    def _is_ready(self, series: Series, in_bar: bool) -> bool:
+        if series.rank.split == RECAP:
+            return False
+        if series.rank.split == TRAINING:  # a whole epoch has shown nothing better
+            return series.values[0].progress != series.values[-1].progress
+        if series.kind != FILE:
+            return True
+        if series.place.count is None and series.count < 2:
+            return False
+        self._first_in_file = min(self._first_in_file, time.monotonic())
+        waited = time.monotonic() - self._first_in_file
+        return in_bar or waited >= (_GRACE if series.count < 2 else _GRACE / 20)
+
+    def _pick(self, readings: list[Reading], candidates: list[Series]) -> Outcome:
+        series = verdict.leading(candidates)
+        values = verdict.sharpened(series, candidates)
+        value, source = values[-1]
+        text = self._streams.get(series.source)
+        if value.progress == 0 and text and (text.clock.place.count or 0) > 1:
+            return Outcome(readings, problem=f"{NO_SCORE}: '{self._name}' came before any training")
+        if not math.isfinite(value.score):
+            return _judged(readings, value.score, source)
+        rule, why = self._rule, ""
+        if rule is None and (self._folder / "model" / "best_model").exists():
+            rule, why = "best", ", as the script saved best_model"
+        state = self._files.state if self._files and rule != "last" else None
+        kept = verdict.best_checkpoint(state) if state else None
+        if state and state.best and kept and (rule or verdict.hands_over_best(state, self._folder)):
+            why = f"the value at {state.best[0]}, which the Trainer kept as its best"
+            return _judged(readings, kept.score, f"{state.name}: {why}")
+        if rule == "best":
+            value, source = verdict.best(values, self._mode or "max")
+        which = f"the {rule or 'last'} of {series.count} values" if series.count > 1 else ""
+        return _judged(readings, value.score, f"{source}: {which or 'the only value'}{why}")
+
+    def _nothing_found(self) -> str:
+        import difflib  # only failures pay for it
+
+        wanted = (self._name or "val accuracy").lower()
+        names = [name for source in self._sources() for name in source.names() if name]
+        near = sorted(
+            list(dict.fromkeys(name[:60] for name in names))[:500],
+            key=lambda name: -difflib.SequenceMatcher(None, wanted, name.lower()).ratio(),
+        )
+        seen = ", ".join(repr(name) for name in near[:8])
+        if self._name:
+            return f"{NO_SCORE}: '{self._name}' was not shown; names seen: {seen or 'none'}"
+        hint = f"; name the score with --metric; names seen: {seen}" if seen else ""
+        return f"{NO_SCORE}: the last line of stdout is not a bare number{hint}"
+
+
+def _judged(readings: list[Reading], score: float, source: str) -> Outcome:
+    if math.isfinite(score):
+        return Outcome(readings, score, source)
+    return Outcome(readings, problem=f"{NOT_FINITE}: {score} from {source}")

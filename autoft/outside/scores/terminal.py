@@ -2,9 +2,9 @@
 
 import re
 
-LONGEST = 1 << 16  # of a longer line only the end is read
-_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?)")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]+")
+LONGEST = 1 << 16  # of a longer line only the end is sure to be read
+_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+\x07?)|\ufeff")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def plain(data: bytes) -> str:
@@ -16,13 +16,14 @@ class Lines:
     """Holds back a stream's unfinished line. A carriage return ends one too."""
 
     def __init__(self) -> None:
-        self.rest = b""
+        self._rest = b""
 
     def whole(self, data: bytes) -> bytes:
-        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        done, self.rest = (self.rest + data[:end], b"") if end else (b"", self.rest)
-        self.rest = (self.rest + data[end:])[-LONGEST:]
-        return done
+        data = self._rest + data
+        # A closing carriage return may be the first half of a Windows line end.
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        self._rest = data[end:][-LONGEST:]
+        return data[:end]
 
 
 def screen(data: bytes) -> list[str]:

@@ -1,0 +1,47 @@
+"""Exact scores from PyTorch Lightning."""
+
+import math
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from autoft.inside.reporting import send
+
+# Lightning goes by two names, and a Trainer takes only callbacks of its own.
+if TYPE_CHECKING or ("pytorch_lightning" not in sys.modules and find_spec("lightning")):
+    from lightning.pytorch import Callback, LightningModule, Trainer
+else:
+    from pytorch_lightning import Callback, LightningModule, Trainer
+
+__all__ = ["ReportCallback"]
+
+
+class ReportCallback(Callback):
+    """Reports each validation: the one `metric`, or all of them for `--metric` to choose from."""
+
+    def __init__(self, metric: str | None = None) -> None:
+        self.metric = metric
+        self._done = 0.0
+        self._total: float | None = None
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        epochs = trainer.max_epochs if (trainer.max_epochs or 0) > 0 else None
+        steps = trainer.max_steps if trainer.max_steps > 0 else None
+        if math.isinf(trainer.num_training_batches):  # a stream, whose epochs have no length
+            self._done, self._total = trainer.global_step, steps
+            return
+        self._done = trainer.current_epoch + (batch_idx + 1) / trainer.num_training_batches
+        by_steps = steps and trainer.global_step and self._done * steps / trainer.global_step
+        self._total = min((round(end, 9) for end in (epochs, by_steps) if end), default=None)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        scores = {
+            name: value
+            for name, value in trainer.callback_metrics.items()
+            if self.metric in (None, name) and value.numel() == 1
+        }
+        # Before the first step, as in the sanity check, the model is not the one that is saved.
+        if scores and trainer.is_global_zero and self._done and not trainer.sanity_checking:
+            send(scores, self._done, self._total)
