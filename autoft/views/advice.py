@@ -4,9 +4,11 @@ import math
 import re
 import statistics
 from collections.abc import Iterator
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, pairwise
 
 from autoft.values import events
+from autoft.values.history import History
 from autoft.values.record import Record
 from autoft.values.space import Param, is_number
 from autoft.values.trial import OUT_OF_MEMORY
@@ -17,7 +19,17 @@ ENOUGH = 8  # finished trials, below which the leaders' values may be anything
 
 def importance(record: Record) -> dict[str, float] | None:
     """Each parameter's share of the score's variation; None where that cannot be told."""
-    return None
+    history = record.history
+    if history.best is None or record.options.evaluator == "populationbased":
+        return None
+    return _shares(history, len(history.results))
+
+
+@lru_cache(maxsize=1)  # the summary and the page both ask
+def _shares(history: History, results: int) -> dict[str, float] | None:
+    from autoft.decisions import surrogate  # loads numpy
+
+    return surrogate.importance(history)
 
 
 def why_no_importance(record: Record) -> str:
@@ -25,7 +37,7 @@ def why_no_importance(record: Record) -> str:
         return (
             "Cannot be told here: a trial's score also depends on the model that it went on from."
         )
-    return "Too few trials to tell."
+    return "Too few trials to tell: so far, no parameter's effect stands out from the noise."
 
 
 def caveats(record: Record) -> Iterator[str]:
@@ -62,7 +74,7 @@ def advice(record: Record, shown: str) -> list[str]:
         if param.name in shares:
             tips.append(_presses_on_bound(record, param, shares[param.name]))
             tips.append(_no_difference(record, param, shares[param.name]))
-    return [tip for tip in [*tips, _still_improving(record, shown)] if tip]
+    return [tip for tip in [*tips, _all_the_same(record), _still_improving(record, shown)] if tip]
 
 
 def _presses_on_bound(record: Record, param: Param, share: float) -> str | None:
@@ -75,7 +87,7 @@ def _presses_on_bound(record: Record, param: Param, share: float) -> str | None:
     for side, key, bound in (("lower", "greater_than", param.low), ("upper", "lower_than", last)):
         gaps = [abs(param.encode(t.params[param.name]) - param.encode(bound)) / 2 for t in trials]
         away = [trial for trial, gap in zip(trials, gaps, strict=True) if gap > 0.25]
-        at_bound = gaps[0] <= 0.02 or gaps[0] == min(gaps) <= 0.1
+        at_bound = gaps[0] <= 0.05 or gaps[0] == min(gaps) <= 0.1
         pressing = trials[0] is ranked[0] and at_bound and statistics.median(gaps[:3]) <= 0.15
         if pressing and away and away[0].score != trials[0].score and _can_widen(param, side):
             return (
@@ -93,13 +105,16 @@ def _can_widen(param: Param, side: str) -> bool:
 
 
 def _no_difference(record: Record, param: Param, share: float) -> str | None:
-    """A small share is not enough beside one huge effect: the leaders must disagree on it too."""
     finished = facts.leaders(record, len(record.history.results))
     places = [param.encode(t.params[param.name]) for t in finished if param.name in t.params]
     if share >= 0.01 or len(places) < 2 * ENOUGH:
         return None
-    top = places[: max(len(places) // 4, 5)]
-    if max(top) - min(top) < 1 if param.ordered else len(set(top)) < max(len(param.values), 2):
+    # Beside a cliff, such as divergence, every share is small: then the leaders must disagree.
+    drops = [abs((a.score or 0.0) - (b.score or 0.0)) for a, b in pairwise(finished)]
+    if share >= 0.005 or max(drops) > sum(drops) / 2:
+        places = places[: max(len(places) // 4, 5)]
+    varied = max(places) - min(places) >= 1 if param.ordered else len(set(places)) == param.count
+    if not varied:
         return None
     name = words.printable(param.name)
     return f"{name} made no visible difference. Fix its value, and the rest get more of the budget."
@@ -120,6 +135,13 @@ def _out_of_memory(record: Record, param: Param) -> str | None:
         return None
     name, limit = words.printable(param.name), words.brief(record, most)
     return f"{name} above {limit} ran out of memory ({above} trials). Keep it at {limit} or less."
+
+
+def _all_the_same(record: Record) -> str | None:
+    scores = [trial.score for trial in record.history.results if trial.score is not None]
+    if len(scores) < ENOUGH or len(set(scores)) > 1:
+        return None
+    return "Every finished trial has the same score. Check that the script uses the tuned values."
 
 
 def _still_improving(record: Record, shown: str) -> str | None:

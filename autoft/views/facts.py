@@ -5,8 +5,10 @@ import os
 from collections import Counter
 
 from autoft.decisions import budget
+from autoft.decisions.scheduler import OUT_OF_TIME
 from autoft.values import events
 from autoft.values.record import Record
+from autoft.values.space import key
 from autoft.values.trial import Trial
 from autoft.views import words
 from autoft.views.masking import masker
@@ -78,9 +80,19 @@ def time_used(record: Record) -> float:
 def time_saved(record: Record) -> float:
     """What the trials that were stopped early would have added, had each taken the usual time."""
     full = budget.training_seconds(record.history) or 0.0
-    early = record.options.evaluator == "earlystop"
-    stopped = [t for t in record.history.results if early and t.state == "stopped"]
-    return sum(cost(record, t, max(full - (t.seconds or 0.0), 0.0)) for t in stopped)
+    saved = 0.0
+    for trial in record.history.results:
+        if trial.state == "stopped" and trial.reason != OUT_OF_TIME:
+            rerun = record.history.by_params[key(trial.params)][-1] is not trial  # so it was a loss
+            seconds = trial.seconds or 0.0
+            saved += cost(record, trial, -seconds if rerun else max(full - seconds, 0.0))
+    return max(saved, 0.0)
+
+
+def share_spent(record: Record, now: float) -> float:
+    """A search ends with a remainder too small for another trial, which counts as spent."""
+    spent = record.closed and record.closed.why == events.BUDGET_SPENT
+    return 1.0 if spent else budget.share_spent(record, now)
 
 
 def time_left(record: Record, now: float) -> float | None:

@@ -10,6 +10,7 @@ from autoft.views import facts, words
 from autoft.views.screen import Line
 
 LEADERS = 3
+INDENT = " " * 9  # the width of a label
 SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 12
 
@@ -17,7 +18,7 @@ SPARK_WIDTH = 12
 def panel(record: Record, now: float, running: bool, width: int, height: int = 10**6) -> list[Line]:
     """Gives up lines of values, and then workers, until it fits the height."""
     head = list(_budget(record, now, running, width))
-    for depth in (4, 2, 1, 0):
+    for depth in (6, 3, 2, 1, 0):
         workers = list(_workers(record, now, width, depth)) if running else []
         rest = list(_standing(record, width, depth))
         if len(head + workers + rest) <= height:
@@ -35,7 +36,7 @@ def progress(record: Record, trial: Trial, now: float) -> float | None:
 
 
 def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[Line]:
-    share, left = budget.share_spent(record, now), facts.time_left(record, now)
+    share, left = facts.share_spent(record, now), facts.time_left(record, now)
     times = words.duration(now)
     if running and left is not None:
         times += f", about {words.duration(left)} left"
@@ -63,7 +64,9 @@ def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Lin
             (_sparkline([report.score for report in trial.curve]), "magenta"),
             f" {words.number(trial.curve[-1].score)}" if trial.curve else "",
         ]
-        yield from _values(record, trial, width, depth)
+        yield from (
+            [INDENT, (line, "dim")] for line in _values(record, trial, width - len(INDENT), depth)
+        )
 
 
 def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
@@ -73,25 +76,28 @@ def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
         yield [("Leaders  ", "cyan"), f"by {words.metric(record)}, {words.direction(record)}"]
     for trial in leaders:
         style = "bold green" if trial is leaders[0] else ""
-        yield [(f"{trial.id:>7}  {words.number(trial.score or 0.0)}", style)]
-        yield from _values(record, trial, width, depth)
+        label = f"{f'#{trial.id}':>7}  {words.number(trial.score or 0.0):<8} "
+        first, *rest = _values(record, trial, width - len(label), max(depth, 1))
+        yield [(label, style), (first, "dim")]
+        yield from ([" " * len(label), (line, "dim")] for line in rest)
     if leaders:
-        yield [facts.gain_sentence(record)]
+        yield [INDENT, facts.gain_sentence(record)]
     for trial in facts.failures(record)[-1:]:
         yield [("Failed   ", "red"), f"trial {trial.id}: {words.safe(record, trial.reason)}"]
         for line in words.output_lines(record, trial.output)[-1:]:
-            yield [(" " * 9 + line, "dim")]
+            yield [INDENT, (line, "dim")]
 
 
-def _values(record: Record, trial: Trial, width: int, depth: int) -> Iterator[Line]:
+def _values(record: Record, trial: Trial, width: int, depth: int) -> list[str]:
     lines: list[str] = []
     for setting in words.settings(record, trial.params):
         if lines and len(lines[-1]) + len(setting) < width - 2:
             lines[-1] += " " + setting
         else:
-            lines.append(" " * 9 + setting)
-    for index, line in enumerate(lines[:depth], 1):
-        yield [(line + (" …" if index == depth < len(lines) else ""), "dim")]
+            lines.append(setting)
+    return (
+        [*lines[: depth - 1], f"{lines[depth - 1]} …"] if 0 < depth < len(lines) else lines[:depth]
+    )
 
 
 def _bar(share: float, width: int) -> Line:

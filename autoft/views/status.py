@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, get_args
 
-from autoft.decisions import budget
 from autoft.values.record import Record
 from autoft.values.trial import State, Trial
 from autoft.views import facts, words
@@ -64,7 +63,7 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "mode": history.mode,
         "elapsed_seconds": now,
         "seconds_left": facts.time_left(record, now) if running else None,
-        "budget_spent": budget.share_spent(record, now),
+        "budget_spent": facts.share_spent(record, now),
         "training_seconds": facts.time_used(record),
         "trials": {state: states[state] for state in get_args(State)},
         "best": best and about(best, score=best.score, model=model),

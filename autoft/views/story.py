@@ -135,6 +135,10 @@ def _result(record: Record, event: events.Ended) -> Line:
     style = {"finished": "bold green" if leads else "", "stopped": "dim"}.get(event.state, "red")
     score = "" if event.score is None else words.number(event.score)
     remarks = [reason] if reason else []
+    if event.state == "stopped" and (last := facts.latest(trial)) is not None:
+        remarks = [
+            f"at {words.number(last)} after {words.count(len(trial.curve), 'report')}: {reason}"
+        ]
     if trial.id == 0 or leads:
         remarks.append("new best" if leads else "your starting values")
     if trial.parent is not None:

@@ -1,0 +1,48 @@
+"""The views, through the real command."""
+
+import json
+
+from support import wait_until
+
+SECRET = "swordfish-1234"
+
+
+def test_a_search_is_seen_running_dead_and_finished(project):
+    project.script(
+        """
+        if trial == 1:
+            sys.exit(f"cannot log in with {flags['hub_token']}")
+        if trial == 2:
+            print("accuracy=0.25")
+            wait_for("go")
+        save()
+        print(f"accuracy={x}")
+        """
+    )
+
+    def status():
+        return json.loads(project.autoft("status", "out", "--json").stdout)
+
+    words = ["--metric", "accuracy", "--popsize", 4, "--round", 1, "--evaluator", "fulltrail"]
+    process = project.start_run(*words, "--gpu", 0, "hub_token", SECRET)
+    wait_until(lambda: any(event["trial"] == 2 for event in project.events("reported")))
+    running = status()
+    assert running["state"] == "running"
+    assert [(trial["trial"], trial["score"]) for trial in running["running"]] == [(2, 0.25)]
+    assert project.autoft("report", "out").stdout == "out/report.html\n"
+    assert "still running when this page" in (project.out / "report.html").read_text()
+
+    process.kill()
+    process.wait()
+    assert status()["state"] == "dead"
+    project.write("go", "")
+    printed = project.autoft("resume", "out").stdout
+    assert "Resumed" in printed and "Best accuracy" in printed and "\x1b" not in printed
+    finished = status()
+    assert (finished["state"], finished["trials"]["finished"]) == ("finished", 3)
+    assert finished["last_failure"]["output"].strip() == "cannot log in with ***"
+    assert (project.path / finished["best"]["model"] / "weights").exists()
+    assert len(list(project.out.glob("visualization/trials/*/*tfevents*"))) == 4
+    page = (project.out / "report.html").read_text()
+    assert "still running when this page" not in page and "cannot log in with ***" in page
+    assert SECRET not in page + printed + (project.out / "config.json").read_text()
