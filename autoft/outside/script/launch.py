@@ -1,0 +1,84 @@
+"""Before a trial, its command line and folders; after it, its model."""
+
+import os
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from autoft.outside.script.config import edited
+from autoft.outside.script.workdir import WorkDir
+from autoft.outside.store.atomic import write_text
+from autoft.values.job import Job
+from autoft.values.recipe import MODEL, Recipe
+from autoft.values.space import Params
+
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".keras", ".h5", ".tar", ".pdparams")
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    cwd: str
+
+
+def prepare(recipe: Recipe, job: Job, output_dir: Path) -> Launch:
+    trial_dir = output_dir / job.folder
+    values: Params = {name: str(trial_dir / path) for name, path in recipe.outputs.items()}
+    values |= job.params
+    if job.parent_model:
+        parent = output_dir / job.parent_model
+        start = _weights_in(parent, recipe.score) if recipe.weights_file else parent
+        values |= {recipe.epochs_flag: 1, recipe.weights_flag: str(start)}
+    if job.seed is not None and recipe.seed_flag:
+        values[recipe.seed_flag] = job.seed
+    for folder in recipe.make:
+        (trial_dir / folder).mkdir(parents=True, exist_ok=True)
+    config = trial_dir / os.path.basename(recipe.config_file or "")
+    if recipe.config_file:
+        config.write_text(_config_text(recipe, values), encoding="utf-8")
+    cwd = recipe.cwd
+    if recipe.saves:
+        work = WorkDir(recipe, trial_dir)
+        work.create(output_dir)
+        cwd = str(work.cwd)
+    return Launch(recipe.command(values, str(config)), cwd)
+
+
+def collect(recipe: Recipe, trial_dir: Path) -> Path | None:
+    """The trial's model folder; None if it saved nothing."""
+    if recipe.saves:
+        WorkDir(recipe, trial_dir).gather()
+    model = trial_dir / MODEL
+    if model.is_file():  # the script took DIR for a file's name
+        saved = model.rename(trial_dir / f".{MODEL}")
+        model.mkdir()
+        saved.rename(model / MODEL)
+    for folder in (model / "best_model", model):
+        for path in folder.rglob("*") if folder.is_dir() else []:
+            parts = path.relative_to(folder).parts
+            if path.is_file() and not any(fnmatch(p, log) for p in parts for log in recipe.logs):
+                return folder
+    return None
+
+
+def write_best_config(recipe: Recipe, params: Params, output_dir: Path) -> None:
+    if recipe.config_file:
+        values = recipe.retrain_values(params, str(output_dir))
+        write_text(Path(recipe.best_config(str(output_dir))), _config_text(recipe, values))
+
+
+def _config_text(recipe: Recipe, values: Params) -> str:
+    flags = ((recipe.flag(name), value) for name, value in values.items())
+    keys = {flag.name: flag.typed(value) for flag, value in flags if flag.parser == "config"}
+    return edited(recipe.config_file or "", recipe.config_text, keys)
+
+
+def _weights_in(folder: Path, score: str | None) -> Path:
+    """The file that belongs to the trial's score: by its name, else the latest."""
+
+    def rank(file: Path) -> tuple[bool, bool, bool, float]:
+        name = file.name.lower()
+        other = any(word in name for word in ("optim", "sched", "rng", "args"))
+        return file.suffix in _WEIGHTS, not other, (score or "last") in name, file.stat().st_mtime
+
+    return max(filter(Path.is_file, folder.rglob("*")), key=rank, default=folder)

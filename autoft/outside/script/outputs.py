@@ -1,0 +1,146 @@
+"""Where a script writes, so that each trial writes somewhere of its own."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from autoft.outside.script.script import Script
+from autoft.values.errors import InputError
+from autoft.values.flag import Flag
+from autoft.values.recipe import MODEL
+
+_PLACE = "_?(dir|directory|folder|path|root|to|file)"
+# Names for the model's place, likeliest first. Some mean an input as often, and need evidence.
+_SURE = [
+    "checkpoint_dir",
+    "saved_params_dir",
+    "(output|out)_?(dir|directory|folder)",
+    "default_root_dir",
+    f"(model_)?(output|out|saved?)(_model)?{_PLACE}|(checkpoints?|ckpts?)_?(dir|folder)",
+    "(work|exp|experiment|run|job|results?)_?(dir|folder)|dirpath",
+    "output|out|outf|save|model_out(put)?",
+]
+_UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|save_model"
+_LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}"
+_SAVERS = r"(?i).*save.*|dump|ModelCheckpoint|\w*TrainingArguments|Trainer"
+_FRAMEWORK_LOGS = [".hydra", "*.log", "*.csv", "config.yaml", "hparams.yaml", "events.out.*"]
+_FILE = re.compile(r"[^/]+\.(pth?|ckpt|bin|safetensors|keras|h5|pkl|joblib|tar|npz|pdparams|json)$")
+
+
+@dataclass
+class Outputs:
+    paths: list[tuple[Flag, str]] = field(default_factory=list)  # in the trial's folder
+    make: list[str] = field(default_factory=list)
+    logs: list[str] = field(default_factory=list)
+
+
+def model_flags(script: Script) -> list[Flag]:
+    """The options that say where the model goes; the first stands for DIR."""
+    ranked = sorted((_rank(script, f), f.name.count("."), n) for n, f in enumerate(script.options))
+    flags = [script.options[n] for rank, _, n in ranked if rank <= len(_SURE) + 1]
+    flags = [flag for flag in flags if not _derived(flag, flags)]
+    if script.hf:
+        flags = [flag for flag in flags if flag.leaf == "output_dir"][:1]
+    if script.parser == "hydra" and _saves_in_run_dir(script):
+        flags = [*flags, *filter(None, [script.find("hydra.run.dir")])]
+    return flags
+
+
+def steer(script: Script, flags: list[Flag]) -> Outputs:
+    """A place for each of these, and for the script's other output flags that are in use."""
+    found = Outputs()
+    in_use = [flag for flag in script.options if flag.default and script.given(flag) is None]
+    logs = [flag for flag in in_use if re.fullmatch(_LOGS, flag.leaf) and _is_path(flag)]
+    if script.parser == "hydra":
+        logs += filter(None, [script.find("hydra.run.dir")])
+    for at, flag in enumerate([*flags, *(log for log in logs if log not in flags)]):
+        if at and flag in flags and not (flag.default or flag.required or flag.leaf == "dir"):
+            continue  # it is off, or follows from the first
+        if any(flag.name == other.name for other, _ in found.paths) or _derived(flag, flags):
+            continue
+        name = "hydra" if flag.name == "hydra.run.dir" else flag.leaf
+        folder = MODEL if flag in flags else "logs"
+        if file := _file_name(script, flag):
+            found.make.append(folder)
+            path = f"{folder}/{file}"
+        else:
+            path = folder if flags and not at else f"{folder}/{name}"
+            if os.path.isdir(str(flag.default)) and not script.source.calls("mkdir|makedirs"):
+                found.make.append(path)
+            elif "/" in path:
+                found.make.append(folder)
+        found.paths.append((flag, path))
+    if script.parser == "hydra" or script.source.lightning:
+        found.logs = _FRAMEWORK_LOGS
+    return found
+
+
+def check_unset(script: Script, flag: Flag) -> None:
+    if (value := script.given(flag)) is not None:
+        raise InputError(
+            f"{flag} is given as {value}, so every trial would write there. Leave it out: autoft "
+            "gives each trial a folder of its own, inside its --output_dir"
+        )
+
+
+def climb(script: Script) -> int:
+    """How far up from the working folder the relative paths go, as in ../data."""
+    texts = [*script.source.strings, *script.args, *(str(f.default) for f in script.options)]
+    texts.append(script.name)
+    ups = (re.match(r"(?:[^=\s]*=)?(?:\./)?((?:\.\.(?:/|$))+)", text) for text in texts)
+    return max((up[1].count("..") for up in ups if up), default=0)
+
+
+def _is_path(flag: Flag) -> bool:
+    takes_text = not flag.switch and not flag.choices and flag.type in ("", "str", "NoneType")
+    return (
+        takes_text and isinstance(flag.default, str | None) and not flag.name.startswith("hydra.")
+    )
+
+
+def _rank(script: Script, flag: Flag) -> int:
+    never = len(_SURE) + 2
+    unsure, logs = re.fullmatch(_UNSURE, flag.leaf), re.fullmatch(_LOGS, flag.leaf)
+    sure = [rank for rank, names in enumerate(_SURE) if re.fullmatch(names, flag.leaf)]
+    if not (sure or unsure or logs) or not _is_path(flag):
+        return never
+    if any(other.name.startswith(f"{flag.name}.") for other in script.options):
+        return never  # a section of a config
+    text = flag.help.lower()
+    saves = re.search(r"\b(sav|writ|stor|output)", text)
+    loads = re.search(r"\b(load|resum|restor|pre-?trained|initiali[sz]|input)", text)
+    used = flag.leaf not in ("model", "weights") and script.source.passes(flag.leaf, _SAVERS)
+    if sure:
+        return never if loads and not (saves or used) else sure[0]
+    if unsure:
+        bare = not re.search(_PLACE, flag.leaf) and not _FILE.search(str(flag.default))
+        return len(_SURE) if not loads and (saves or used) and not (bare and not saves) else never
+    return len(_SURE) + 1 if used or re.search(r"checkpoint|model|weights", text) else never
+
+
+def _derived(flag: Flag, others: list[Flag]) -> bool:
+    """Whether a config builds this path from another one, as in ${output_dir}/checkpoints."""
+    references = re.findall(r"\$\{(.*?)\}", str(flag.default))
+    leaves = {other.leaf for other in others if other.name != flag.name}
+    return any(r.startswith("hydra:run") or r.rpartition(".")[2] in leaves for r in references)
+
+
+def _saves_in_run_dir(script: Script) -> bool:
+    asked = script.source.calls("get") and {"runtime", "run"} & script.source.attributes
+    configured = any(
+        "${hydra:run" in str(flag.default).replace("runtime.cwd", "") for flag in script.flags
+    )
+    return bool(script.value("chdir") or configured or asked)
+
+
+def _file_name(script: Script, flag: Flag) -> str | None:
+    """The file's name, for a flag that names a file rather than a folder."""
+    if re.search(r"(dir|directory|folder|root)$", flag.leaf):
+        return None
+    default = os.path.basename(str(flag.default or ""))
+    if _FILE.search(default) or (flag.leaf.endswith("file") and "." in default):
+        return default
+    for call in script.source.calls("save"):
+        if len(call.args) == 2 and getattr(call.args[1], "attr", "") == flag.leaf:
+            return "model.pt"  # torch.save(state, args.flag)
+    return None

@@ -1,0 +1,192 @@
+"""What a script's source says, and that of the user's modules that it imports. Nothing runs."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from autoft.outside.script.program import Program
+from autoft.values.space import Params, Value
+
+MAX_MODULES = 100
+_PARSES = re.compile(r"parse_(known_|intermixed_)?args(_\w+)?")
+_WRITERS = re.compile(
+    r"save(_(weights|model|pretrained|checkpoint|file|state))?|ModelCheckpoint|\w*Logger"
+    r"|\w*TrainingArguments|\w*Trainer|SummaryWriter"
+)
+_PATH_KEYWORDS = ("f", "filepath", "dirpath", "save_dir", "output_dir", "default_root_dir")
+
+
+def literal(node: ast.expr) -> Value:
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return None
+
+
+def called(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def names_in(*nodes: ast.AST) -> set[str]:
+    """Variables, attributes and strings: `cfg["out"]` and `args.out` both name `out`."""
+    parts = (part for node in nodes for part in ast.walk(node))
+    found = (getattr(part, field, None) for part in parts for field in ("id", "attr", "value"))
+    return {name for name in found if isinstance(name, str)}
+
+
+def read_module(file: Path) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):  # its own interpreter will say so, or be newer
+        return ast.Module([], [])
+
+
+def constants(statements: list[ast.stmt]) -> Params:
+    return {
+        target.id: literal(node.value)
+        for node in statements
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+
+
+class Source:
+    def __init__(self, program: Program) -> None:
+        self.main = read_module(program.file) if program.file else ast.Module([], [])
+        self.nodes: list[ast.AST] = []
+        self.imports: set[str] = set()  # top-level packages
+        files = [program.file] if program.file else []
+        for file in files:
+            tree = self.main if file is files[0] else _as_imported(read_module(file))
+            nodes = list(ast.walk(tree))
+            self.nodes += nodes
+            for found in self._imported(nodes, file, program.roots):
+                if found not in files and len(files) < MAX_MODULES:
+                    files.append(found)
+        self._calls = [node for node in self.nodes if isinstance(node, ast.Call)]
+        self.strings = {
+            node.value
+            for node in self.nodes
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        }
+        self.attributes = {node.attr for node in self.nodes if isinstance(node, ast.Attribute)}
+
+    def _imported(self, nodes: list[ast.AST], file: Path, roots: list[Path]) -> Iterator[Path]:
+        for node in nodes:
+            if isinstance(node, ast.Import):
+                names, bases = [alias.name for alias in node.names], roots
+            elif isinstance(node, ast.ImportFrom):
+                names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
+                bases = list(file.parents[node.level - 1 : node.level]) if node.level else roots
+            else:
+                continue
+            for parts in (name.split(".") for name in names):
+                self.imports.add(parts[0])
+                for base in bases:
+                    for path in (base.joinpath(*parts[: n + 1]) for n in range(len(parts))):
+                        yield from filter(Path.is_file, (path / "__init__.py", Path(f"{path}.py")))
+
+    def calls(self, pattern: str | re.Pattern[str]) -> list[ast.Call]:
+        return [call for call in self._calls if re.fullmatch(pattern, called(call))]
+
+    def keywords(self, name: str, pattern: str = ".*") -> list[ast.expr]:
+        return [k.value for call in self.calls(pattern) for k in call.keywords if k.arg == name]
+
+    def passes(self, name: str, pattern: str) -> bool:
+        """Whether some such call takes an option in one of its arguments."""
+        return any(name in names_in(*call.args, *call.keywords) for call in self.calls(pattern))
+
+    def uses(self, *packages: str) -> bool:
+        return not self.imports.isdisjoint(packages)
+
+    @property
+    def lightning(self) -> bool:
+        return self.uses("lightning", "pytorch_lightning")
+
+    @property
+    def parses(self) -> int:
+        """How many calls read the command line through argparse or its kin."""
+        own = {node.name for node in self.nodes if isinstance(node, ast.FunctionDef)}
+        return sum(
+            not (isinstance(call.func, ast.Name) and call.func.id in own)
+            and not (call.args and isinstance(call.args[0], ast.List | ast.Constant))
+            for call in self.calls(_PARSES)
+        )
+
+    @property
+    def has_parser(self) -> bool:
+        return bool(
+            self.parses
+            or (self.uses("hydra") and self.calls("main"))
+            or (self.uses("click", "rich_click", "typer") and self.calls("command|group|run"))
+            or (self.uses("jsonargparse") and self.calls("CLI|auto_cli"))
+            or (self.lightning and self.calls(r"\w*CLI"))
+        )
+
+    @property
+    def drops_unknown(self) -> bool:
+        """Whether what parse_known_args leaves over is thrown away, as in `args, _ = ...`."""
+        calls = self.calls("parse_known_args")
+        dropped = [
+            node
+            for node in self.nodes
+            if isinstance(node, ast.Assign | ast.Subscript)
+            and node.value in calls
+            and re.match(r"\(?[\w.]+, _\w*\)? = |.*\)\[0\]$", ast.unparse(node))
+        ]
+        return len(dropped) == len(calls) > 0 and "argv" not in self.attributes
+
+    def settable_globals(self) -> Params:
+        """Constants above an `exec` of a file that overrides them from the command line."""
+        for at, node in enumerate(self.main.body):
+            if isinstance(node, ast.Expr) and re.match(r"exec\(.*open\(", ast.unparse(node)):
+                for file in filter(lambda name: name.endswith(".py"), names_in(node)):
+                    if {"argv", "globals"} <= names_in(read_module(Path(file))):
+                        return constants(self.main.body[:at])
+        return {}
+
+    def reported(self) -> str | None:
+        """The one name given to autoft.report."""
+        calls = [call for call in self.calls("report") if self._is_autoft(call)]
+        names = {k.arg for call in calls for k in call.keywords} - {"progress", "total"}
+        names -= {"epoch", "step"}
+        return names.pop() if len(names) == 1 and not any(call.args for call in calls) else None
+
+    def _is_autoft(self, call: ast.Call) -> bool:
+        if isinstance(call.func, ast.Name):
+            return any(isinstance(n, ast.ImportFrom) and n.module == "autoft" for n in self.nodes)
+        return ast.unparse(call.func) == "autoft.report"
+
+    def written(self) -> list[str]:
+        """Paths in the working folder that the script itself saves to by name."""
+        found = []
+        own = set(ast.walk(self.main))
+        named = constants(self.main.body)
+        for call in (call for call in self.calls(_WRITERS) if call in own):
+            whole = ast.unparse(call.func)
+            if whole.startswith(("np.", "numpy.", "logging.")) or "getLogger" in whole:
+                continue  # cached data, and names that are no paths
+            at = int(whole in ("torch.save", "paddle.save") or called(call) == "save_file")
+            given = [k.value for k in call.keywords if k.arg in _PATH_KEYWORDS]
+            found += [_pattern(node, named) for node in [*call.args[at : at + 1], *given]]
+        if self.lightning and self.calls("Trainer"):
+            found.append("lightning_logs")
+        safe = re.compile(r"(?:\./)?(\w[^\n]*?)/?")
+        return list(dict.fromkeys(match[1] for path in found if (match := safe.fullmatch(path))))
+
+
+def _pattern(node: ast.expr, named: Params) -> str:
+    """A path as written, with `*` for each field of a format string."""
+    if isinstance(node, ast.JoinedStr):
+        return "".join(str(literal(part) or "*") for part in node.values)
+    value = named.get(node.id) if isinstance(node, ast.Name) else literal(node)
+    return re.sub(r"\{.*?\}", "*", value) if isinstance(value, str) else ""
+
+
+def _as_imported(tree: ast.Module) -> ast.Module:
+    skipped = [n for n in tree.body if isinstance(n, ast.If) and "__main__" in names_in(n.test)]
+    return ast.Module([node for node in tree.body if node not in skipped], [])

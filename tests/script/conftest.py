@@ -1,0 +1,76 @@
+import json
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from autoft.outside.paramfile import read_params
+from autoft.outside.script import learn, prepare
+from autoft.values.job import Job
+from autoft.values.options import Options
+
+
+class Bench:
+    """A working folder, where recipes are learnt and their commands really run."""
+
+    def __init__(self, folder):
+        self.folder, self.out, self.trials = folder, folder / "out put", 0
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def argparse(self, *options, body="", name="train.py"):
+        """A script with these add_argument calls, which prints what it parsed."""
+        lines = ["import argparse, json, os, sys", "p = argparse.ArgumentParser()"]
+        lines += [f"p.add_argument({option})" for option in options]
+        lines += ["args = p.parse_args()", textwrap.dedent(body), "print(json.dumps(vars(args)))"]
+        self.write(name, "\n".join(lines))
+
+    def learn(self, params, *args, script="train.py", fixed=None, **options):
+        """`params` maps a name to its one value, or to its entry in param_list."""
+        entries = [
+            {"name": name, **(v if isinstance(v, dict) else {"type": "choice", "values": [v]})}
+            for name, v in params.items()
+        ]
+        space = read_params({"param_list": entries}).space
+        places = {name: f"params.yaml:{line}" for line, name in enumerate(params, 2)}
+        recipe = learn(script, list(args), fixed or {}, space, Options(**options), places)
+        return type(recipe)(**json.loads(json.dumps(vars(recipe))))  # as the journal keeps it
+
+    def prepare(self, recipe, params, **job):
+        self.trial_dir = self.out / "trials" / f"{self.trials:04}"
+        self.trial_dir.mkdir(parents=True)
+        self.model = self.trial_dir / "model"
+        job = Job(self.trials, f"trials/{self.trials:04}", params, **job)
+        self.trials += 1
+        return prepare(recipe, job, self.out)
+
+    def run(self, recipe, params, **job):
+        launch = self.prepare(recipe, params, **job)
+        return self.call(launch.argv, launch.cwd)
+
+    def call(self, argv, cwd=None):
+        done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[-1])
+
+    def seen(self, params, *args, **options):
+        """What the script makes of these values."""
+        return self.run(self.learn(params, *args, **options), params)
+
+    def files(self, folder=None):
+        folder = Path(folder or self.folder)
+        return {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    return Bench(folder)

@@ -1,0 +1,207 @@
+"""Each trial writes somewhere of its own, and its model is the one that it wrote."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+import pytest
+
+from autoft.outside.script import collect
+from autoft.values.errors import InputError
+
+LR = {"lr": 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "paths"),
+    [
+        (["'--data_dir'", "'--save-dir'"], {"save_dir": "model"}),
+        (["'--save', default='net.pt'"], {"save": "model/net.pt"}),
+        (["'--model_dir', help='where to save the model'"], {"model_dir": "model"}),
+        (["'--checkpoint_dir', help='load from here'", "'--outdir'"], {"outdir": "model"}),
+        (
+            ["'--out_dir'", "'--ckpt_dir', default='c'", "'--log_dir', default='l'", "'--run_dir'"],
+            {"out_dir": "model", "ckpt_dir": "model/ckpt_dir", "log_dir": "logs/log_dir"},
+        ),
+    ],
+)
+def test_the_output_flags(bench, options, paths):
+    bench.argparse("'--lr'", *options)
+    assert bench.learn(LR).outputs == paths
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["'--model_dir'", "'--save', action='store_true'", "'--output', type=int", "'--log_dir'"],
+)
+def test_no_folder_flag_says_what_to_add(bench, option):
+    bench.argparse("'--lr'", option, body="if 0: torch.save(net, f'net_{epoch}.pt')")
+    with pytest.raises(InputError, match=r"Add --saves 'net_\*\.pt' for what it writes"):
+        bench.learn(LR)
+    assert bench.learn(LR, saves=["none"]).outputs == {}
+
+
+def test_the_users_own_folder_is_refused(bench):
+    bench.argparse("'--lr'", "'-o', '--out-dir'")
+    with pytest.raises(InputError, match="--out-dir is given as runs, so every trial"):
+        bench.learn(LR, "-o", "runs")
+
+
+def test_a_flag_that_names_a_file(bench):
+    bench.argparse("'--lr'", "'--save', default='net.pt'", body="open(args.save, 'w').close()")
+    recipe = bench.learn(LR)
+    bench.run(recipe, LR)
+    assert bench.files(collect(recipe, bench.trial_dir)) == {"net.pt": ""}
+    assert bench.call(recipe.retrain(LR, "out put/"))["save"] == "out put_retrained.pt"
+
+
+def test_which_folder_is_the_model(bench):
+    bench.argparse("'--lr'", "'--out'")
+    recipe = bench.learn(LR)
+    bench.prepare(recipe, LR)
+    assert not bench.model.exists()
+    (bench.model / "best_model").mkdir(parents=True)
+    assert collect(recipe, bench.trial_dir) is None
+    (bench.model / "last.pt").touch()
+    assert collect(recipe, bench.trial_dir) == bench.model
+    (bench.model / "best_model" / "best.pt").touch()
+    assert collect(recipe, bench.trial_dir) == bench.model / "best_model"
+
+
+SAVER = """
+    data = open("data/x.txt").read() + open("../shared/y.txt").read()
+    for path in args.to:
+        open(path, "w").write(data + args.lr)
+    """
+
+
+@pytest.mark.parametrize(
+    ("saves", "written", "kept"),
+    [
+        (["net.pt"], ["net.pt"], ["net.pt"]),
+        (["./runs/"], ["runs/a.pt", "runs/old.pt"], ["a.pt", "old.pt"]),
+        (["data/net.pt"], ["data/net.pt"], ["net.pt"]),
+        (["net*.pt"], ["net.pt", "net2.pt"], ["net.pt", "net2.pt"]),
+        (["runs", "net.pt"], ["runs/a.pt", "net.pt"], ["runs/a.pt", "net.pt"]),
+        (["../shared/net.pt"], ["../shared/net.pt"], ["net.pt"]),
+    ],
+)
+def test_private_working_folders(bench, saves, written, kept):
+    bench.argparse("'--lr'", "'--to', nargs='+'", body=SAVER)
+    for name in ("data/x.txt", "../shared/y.txt", "net.pt", "runs/old.pt"):
+        bench.write(name, Path(name).stem)
+    before = bench.files(bench.folder.parent)
+    recipe = bench.learn(LR, "--to", *written, saves=saves)
+    folders = []
+    for lr in (1, 2):
+        bench.run(recipe, {"lr": lr})
+        folders.append(bench.trial_dir)
+    for lr, folder in enumerate(folders, 1):
+        assert collect(recipe, folder) == collect(recipe, folder) == folder / "model"
+        assert bench.files(folder / "model") == dict.fromkeys(kept, f"xy{lr}")
+        assert os.listdir(folder) == ["model"]
+    after = bench.files(bench.folder.parent)
+    assert {name: text for name, text in after.items() if "out put" not in name} == before
+
+
+def test_an_old_model_is_never_taken_for_a_trials(bench):
+    bench.argparse("'--lr'")
+    bench.write("net.pt", "old")
+    bench.write("runs/net.pt", "old")
+    recipe = bench.learn(LR, saves=["net.pt", "runs"])
+    bench.run(recipe, LR)
+    assert collect(recipe, bench.trial_dir) is None
+
+
+def test_a_name_in_the_source_is_private_beside_a_folder_flag(bench):
+    body = "def save(path): open(path, 'w').write(args.lr)\nsave('best.pt')"
+    bench.argparse("'--lr'", "'--out'", body=body)
+    recipe = bench.learn(LR)
+    bench.run(recipe, LR)
+    assert bench.files(collect(recipe, bench.trial_dir)) == {"best.pt": "1"}
+    assert not Path("best.pt").exists()
+
+
+@pytest.mark.parametrize("path", ["/tmp/x", ".", ".."])
+def test_saves_must_be_a_relative_path(bench, path):
+    bench.argparse("'--lr'")
+    with pytest.raises(InputError, match="--saves takes a path"):
+        bench.learn(LR, saves=[path])
+
+
+@pytest.mark.parametrize(
+    ("body", "tail"), [("", ""), ("if 0: torch.load(args.weights)", "/last.pt")]
+)
+def test_continuing_from_a_parent(bench, body, tail):
+    bench.argparse("'--lr'", "'--out'", "'--num-epochs'", "'--weights'", body=body)
+    for name in ("last.pt", "optimizer.pt", "notes.txt"):
+        bench.write(f"out put/parent/{name}", "")
+    recipe = bench.learn(LR, "--num-epochs", "5", "--weights=w", evaluator="populationbased")
+    assert bench.run(recipe, LR)["num_epochs"] == "5"
+    seen = bench.run(recipe, LR, parent_model="parent")
+    assert (seen["num_epochs"], seen["weights"]) == ("1", f"{bench.out}/parent{tail}")
+
+
+def test_never_through_a_flag_that_restores_the_optimizer(bench):
+    body = "if 0: optimizer.load_state_dict(state)"
+    bench.argparse("'--lr'", "'--out'", "'--epochs'", "'--resume'", body=body)
+    with pytest.raises(InputError, match="needs a flag for starting weights"):
+        bench.learn(LR, evaluator="populationbased")
+    with pytest.raises(InputError, match="--resume restores the optimizer"):
+        bench.learn(LR, evaluator="populationbased", weights_flag="resume")
+    with pytest.raises(InputError, match="--resume restores the optimizer"):
+        bench.learn(LR, "--resume", "last.pt")
+
+
+def test_a_seed_replaces_the_users(bench):
+    bench.argparse("'--lr'", "'--out'", "'--seed'", "'--data-seed'")
+    recipe = bench.learn(LR, "--seed", "1")
+    assert bench.run(recipe, LR)["seed"] == "1"
+    assert bench.prepare(recipe, LR, seed=7).argv[2:] == [
+        f"--out={bench.model}",
+        "--lr=1",
+        "--seed=7",
+    ]
+    seen = bench.run(dataclasses.replace(recipe, seed_flag="data_seed"), LR, seed=7)
+    assert (seen["seed"], seen["data_seed"]) == ("1", "7")
+
+
+@pytest.mark.parametrize(
+    ("code", "metric", "score"),
+    [
+        ("torch.save(net, path)", "val_acc", None),
+        ("if acc > best_acc: torch.save(net, path)", "val_acc", "best"),
+        ("if acc > best_acc: torch.save(net, path)", None, None),
+        ("if acc > best_acc: best_acc = acc", "val_acc", None),
+        ("if not best or val_loss < best: torch.save(net, path)", "valid ppl", "best"),
+        ("if val_loss < best: torch.save(net, path)", "val_acc", "last"),
+        ("is_best = acc1 > best_acc1\nif is_best: shutil.copyfile(a, b)", "Acc@1", "best"),
+        ("import keras\nmodel.fit(x)", "val_loss", "last"),
+        ("ModelCheckpoint(path, save_best_only=True)", "val_loss", "best"),
+        ("EarlyStopping(monitor='val_loss', restore_best_weights=True)", "val_accuracy", "last"),
+        ("import lightning\nModelCheckpoint(monitor='val/acc')", "val/acc", "best"),
+        ("TrainingArguments(load_best_model_at_end=False)", "eval_loss", "last"),
+        ("TrainingArguments(load_best_model_at_end=True)", "eval_loss", "best"),
+        ("TrainingArguments(load_best_model_at_end=True)", "eval_f1", "last"),
+        ("Config(load_best_model_at_end=True, metric_for_best_model='f1')", "eval_f1", "best"),
+    ],
+)
+def test_the_score_of_the_saved_model(bench, code, metric, score):
+    bench.write("train.py", code)
+    assert bench.learn(LR, metric=metric).score == score
+    assert bench.learn(LR, metric=metric, score="last").score == "last"
+
+
+@pytest.mark.parametrize(
+    ("code", "metric"),
+    [
+        ("autoft.report(val_loss=x, progress=n)", "val_loss"),
+        ("from autoft import report\nreport(f1=x)\nreport(f1=y)", "f1"),
+        ("autoft.report(loss=x, acc=y)", None),
+        ("autoft.report(**scores)", None),
+        ("other.report(loss=x)", None),
+    ],
+)
+def test_the_reported_name(bench, code, metric):
+    bench.write("train.py", code)
+    assert bench.learn(LR).metric == metric
