@@ -4,6 +4,7 @@ import importlib.util
 import json
 import pickle
 import re
+import struct
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +32,7 @@ def read_weights(path: Path) -> "dict[str, torch.Tensor]":
         if file.name.endswith(".index.json"):
             return {k: v for shard in _shards(file) for k, v in read_weights(shard).items()}
         return load_file(file) if file.suffix == ".safetensors" else _read_checkpoint(file)
-    except pickle.UnpicklingError:
+    except (pickle.UnpicklingError, LookupError, struct.error, UnicodeError):
         raise InputError(f"{file} is damaged, or cannot be read without running code") from None
     except (OSError, EOFError, RuntimeError, SafetensorError) as error:
         raise InputError(f"cannot read weights from {file}: {error}") from None

@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument("--pretrained", help="a local copy of the ResNet-18 weights")
     args = parser.parse_args()
 
+    torch.set_num_threads(1)  # on a model this small, more threads only wait for each other
     torch.manual_seed(args.seed)
     torch.backends.cudnn.deterministic = True
     device = "cuda" if torch.cuda.is_available() else "cpu"

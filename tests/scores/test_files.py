@@ -54,7 +54,8 @@ def test_the_trainer_state_alone_tells_progress_and_total(read):
         ("second", None, 2),
         ("fourth", None, 4),
         (None, None, 2),
-        ("second", "last", 4),
+        ("second", "last", 2),
+        (None, "last", 4),
         ("", "best", 2),
     ],
 )

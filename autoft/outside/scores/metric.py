@@ -141,10 +141,12 @@ def _last_split(text: str) -> int | None:
 
 
 def _sighting(rank: Rank, found: re.Match[str]) -> Sighting:
-    text, mean = found["value"].replace(",", ""), found["mean"] and float(found["mean"])
+    text = found["value"].replace(",", "")
     if "/" in text:
         part, whole = map(float, text.split("/"))
         return Sighting(rank, part / whole if whole else math.nan, 0.0)
     digits, _, exponent = text.lower().partition("e")
     unit = float(f"1e{exponent or 0}") * 0.1 ** len(digits.partition(".")[2])
-    return Sighting(rank, float(text), unit * 0.5001, mean)
+    return Sighting(
+        rank, float(text), unit * 0.5001, float(found["mean"]) if found["mean"] else None
+    )

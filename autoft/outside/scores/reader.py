@@ -134,7 +134,7 @@ class ScoreReader:
             return series.values[0].progress != series.values[-1].progress
         if series.kind != FILE:
             return True
-        if series.place.count is None and series.count < 2:
+        if series.place.mark is None and series.count < 2:
             return False
         self._first_in_file = min(self._first_in_file, time.monotonic())
         waited = time.monotonic() - self._first_in_file
@@ -145,18 +145,16 @@ class ScoreReader:
         values = verdict.sharpened(series, candidates)
         value, source = values[-1]
         text = self._streams.get(series.source)
-        if value.progress == 0 and text and (text.clock.place.count or 0) > 1:
+        if value.progress == 0 and text and (text.clock.place.mark or 0) > 1:
             return Outcome(readings, problem=f"{NO_SCORE}: '{self._name}' came before any training")
         if not math.isfinite(value.score):
             return _judged(readings, value.score, source)
         rule, why = self._rule, ""
         if rule is None and (self._folder / "model" / "best_model").exists():
             rule, why = "best", ", as the script saved best_model"
-        state = self._files.state if self._files and rule != "last" else None
-        kept = verdict.best_checkpoint(state) if state else None
-        if state and state.best and kept and (rule or verdict.hands_over_best(state, self._folder)):
-            why = f"the value at {state.best[0]}, which the Trainer kept as its best"
-            return _judged(readings, kept.score, f"{state.name}: {why}")
+        state = self._files and self._files.state
+        if state and (kept := verdict.kept_by_trainer(state, self._folder, rule)):
+            return _judged(readings, *kept)
         if rule == "best":
             value, source = verdict.best(values, self._mode or "max")
         which = f"the {rule or 'last'} of {series.count} values" if series.count > 1 else ""

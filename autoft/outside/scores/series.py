@@ -19,7 +19,7 @@ class Place(NamedTuple):
     restarts: int = 0  # how often the count has begun again
 
     @property
-    def count(self) -> float | None:
+    def mark(self) -> float | None:
         return self.step if self.epoch is None else self.epoch
 
 
@@ -77,12 +77,12 @@ class Series:
     def add(self, score: float, place: Place, slack: float = 0.0) -> None:
         before, self.place, number = self.place, place, self.count + 1
         same_unit = (place.epoch is None) == (before.epoch is None)
-        if place.count is not None and before.count is not None and same_unit:
+        if place.mark is not None and before.mark is not None and same_unit:
             last = self.values[-1]
-            if place.count < before.count or (
-                place.count == before.count and place.restarts > before.restarts
+            if place.mark < before.mark or (
+                place.mark == before.mark and place.restarts > before.restarts
             ):
-                self._offset += before.count  # a second phase, which counts from the start
+                self._offset += before.mark  # a second phase, which counts from the start
             elif place[:2] == before[:2]:
                 if abs(score - last.score) <= max(slack, last.slack):
                     if slack < last.slack:
@@ -92,11 +92,11 @@ class Series:
             elif number == 2 and place.epoch is None and (before.step, place.step) == (0, 1):
                 self._offset = last.progress = 1.0  # rounds counted from 0, so 0 was trained
         progress = total = None
-        if place.count is not None:
-            progress = place.count + self._offset
+        if place.mark is not None:
+            progress = place.mark + self._offset
             # "Epoch 24/24" may be the 25th. A total that is further behind was something else.
-            if place.total and place.count <= place.total + 1:
-                total = max(place.total, place.count) + self._offset
+            if place.total and place.mark <= place.total + 1:
+                total = max(place.total, place.mark) + self._offset
         self.values.append(Value(score, slack, progress, total, number))
         if len(self.values) > _MOST_VALUES:
             self._thin()

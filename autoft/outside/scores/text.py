@@ -104,7 +104,7 @@ class Text(Source):
             series = self.series_for(seen.rank, self.kind)
             if not series.values and _UNTRAINED.search(line):
                 place = Place(epoch=0)
-            elif own_label and series.count == 1 and series.place.count is None:
+            elif own_label and series.count == 1 and series.place.mark is None:
                 series.values[0].progress = 0  # it came before the loop that labels its values
             place = place._replace(sharp=place.sharp and self._labelled)
             series.add(seen.score, place, seen.slack)

@@ -14,7 +14,7 @@ def leading(candidates: list[Series]) -> Series:
     be scored by a printed percentage and the next by a file's fraction."""
 
     def standing(series: Series) -> tuple[object, ...]:
-        placed = series.place.count is not None
+        placed = series.place.mark is not None
         is_curve = series.count > 1 and (placed or series.kind == OUTPUT)
         return series.rank, not is_curve, series.kind, not placed, -series.count
 
@@ -35,7 +35,7 @@ def sharpened(series: Series, candidates: list[Series]) -> list[tuple[Value, str
         by_progress = {value.progress: value for value in other.values if value.progress}
         for index, (value, _) in enumerate(values):
             closing = other.values[-1] if index == len(values) - 1 else None
-            for twin in filter(None, (by_progress.get(value.progress), closing)):
+            for twin in filter(None, (by_progress.get(value.progress or 0), closing)):
                 # Less than 1e-7 apart is the noise of single precision, and no more digits.
                 apart = abs(twin.score - value.score)
                 if twin.slack < value.slack and 1e-7 * abs(value.score) < apart <= value.slack:
@@ -51,17 +51,24 @@ def best(values: list[tuple[Value, str]], mode: str) -> tuple[Value, str]:
     return (max if mode == "max" else min)(trained, key=lambda pair: pair[0].score)
 
 
-def best_checkpoint(state: TrainerState) -> Value | None:
-    """The value at the checkpoint that the Trainer calls its best, maybe by another metric."""
-    values = state.series[min(state.series)].values if state.series else []
-    return next((v for v in values if state.best and v.progress == state.best[1]), None)
+def kept_by_trainer(
+    state: TrainerState, trial_dir: Path, rule: str | None
+) -> tuple[float, str] | None:
+    """The score and source of the Trainer's best checkpoint, if that is the trial's model.
 
-
-def hands_over_best(state: TrainerState, trial_dir: Path) -> bool:
-    """Whether the Trainer's folder holds checkpoints only, or a model equal to the best one."""
+    The Trainer may choose by another metric than ours, so this need not be our best value.
+    """
+    if not state.best or not state.series:
+        return None
+    name, epoch = state.best
     folder = (trial_dir / state.name).parent
     if folder.name.startswith("checkpoint-"):
         folder = folder.parent
-    weights = [file.name for kind in ("*.safetensors", "*model*.bin") for file in folder.glob(kind)]
-    name = state.best[0] if state.best else ""
-    return filecmp.cmpfiles(folder, folder / name, weights, shallow=False)[0] == weights
+    saved = [file.name for kind in ("*.safetensors", "*model*.bin") for file in folder.glob(kind)]
+    if not saved and rule == "last":
+        return None
+    if rule != "best" and filecmp.cmpfiles(folder, folder / name, saved, False)[0] != saved:
+        return None
+    source = f"{state.name}: the value at {name}, which the Trainer kept as its best"
+    values = state.series[min(state.series)].values
+    return next(((value.score, source) for value in values if value.progress == epoch), None)
