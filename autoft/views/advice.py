@@ -68,12 +68,20 @@ def caveats(record: Record) -> Iterator[str]:
 
 def advice(record: Record, shown: str) -> list[str]:
     shares = importance(record) or {}
-    tips = []
+    tips: list[str | None] = []
+    idle = []
     for param in record.space.params:
-        tips.append(_out_of_memory(record, param))
-        if param.name in shares:
+        if tip := _out_of_memory(record, param):
+            tips.append(tip)
+        elif shares and _makes_no_difference(record, param, shares[param.name]):
+            idle.append(words.printable(param.name))
+        elif shares:
             tips.append(_presses_on_bound(record, param, shares[param.name]))
-            tips.append(_no_difference(record, param, shares[param.name]))
+    if idle:
+        tips.append(
+            f"{', '.join(idle)} made no visible difference. Leave {'them' if idle[1:] else 'it'} "
+            "out of the next search, and the rest get more of the budget."
+        )
     return [tip for tip in [*tips, _all_the_same(record), _still_improving(record, shown)] if tip]
 
 
@@ -104,20 +112,16 @@ def _can_widen(param: Param, side: str) -> bool:
     return param.log or not 0.99 <= param.high <= 1
 
 
-def _no_difference(record: Record, param: Param, share: float) -> str | None:
+def _makes_no_difference(record: Record, param: Param, share: float) -> bool:
     finished = facts.leaders(record, len(record.history.results))
     places = [param.encode(t.params[param.name]) for t in finished if param.name in t.params]
     if share >= 0.01 or len(places) < 2 * ENOUGH:
-        return None
+        return False
     # Beside a cliff, such as divergence, every share is small: then the leaders must disagree.
     drops = [abs((a.score or 0.0) - (b.score or 0.0)) for a, b in pairwise(finished)]
     if share >= 0.005 or max(drops) > sum(drops) / 2:
         places = places[: max(len(places) // 4, 5)]
-    varied = max(places) - min(places) >= 1 if param.ordered else len(set(places)) == param.count
-    if not varied:
-        return None
-    name = words.printable(param.name)
-    return f"{name} made no visible difference. Fix its value, and the rest get more of the budget."
+    return max(places) - min(places) >= 1 if param.ordered else len(set(places)) == param.count
 
 
 def _out_of_memory(record: Record, param: Param) -> str | None:

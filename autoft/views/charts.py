@@ -27,7 +27,11 @@ COLOURS = {
     "starting values": "#e8940c",
     "winner": "#12915a",
 }
-SHADES = {"worst third": "#cfdff4", "middle third": "#8db3e6", "best third": "#2c64b5"}
+BANDS = {
+    "worse half": (0, 0.5, "#d3e1f4"),
+    "better half": (0.5, 0.9, "#93b6e6"),
+    "best tenth": (0.9, 1, "#2c64b5"),
+}
 CURVE_POINTS = 60_000  # over all trials
 UNUSED = -1.25  # below a parallel axis: where `when` left the parameter out
 SYMBOLS = {"stopped": "circle-open", "failed": "x-thin-open", "winner": "star"}
@@ -110,9 +114,8 @@ class Charts:
             return [(x, round(y, 3)) for x, y in enumerate(ys)]
 
         layers = {"stopped": (self.groups["stopped"], "#e1e4e9", 1.0)}
-        for index, (name, colour) in enumerate(SHADES.items()):
-            third = ranked[index * len(ranked) // 3 : (index + 1) * len(ranked) // 3]
-            layers[name] = (third, colour, 1.3)
+        for name, (start, end, colour) in BANDS.items():
+            layers[name] = (ranked[int(start * len(ranked)) : int(end * len(ranked))], colour, 1.3)
         layers |= {n: (self.groups[n], COLOURS[n], 3.0) for n in ("starting values", "winner")}
         data = [_lines(n, map(path, ts), c, width) for n, (ts, c, width) in layers.items() if ts]
         marks = [[(p.encode(v), self._label(v)) for v in _ticks(p)] for p in params]
@@ -163,7 +166,7 @@ class Charts:
             data,
             barmode="overlay",
             height=110 + min(34, max(700 // max(len(rows), 1), 14)) * len(rows),
-            xaxis={"title": {"text": f"time ({name})"}},
+            xaxis={"title": {"text": f"time ({name})"}, "rangemode": "nonnegative"},
             yaxis={"type": "category", "categoryarray": order},
         )
 
@@ -214,13 +217,15 @@ class Charts:
 
     def _score_range(self, scores: list[float]) -> tuple[float, float]:
         """Without wild scores on the bad side: one diverged loss would flatten all the rest."""
-        sign = self.history.sign
-        merits = [sign * score for score in scores] or [0.0]
-        top = max(merits)
-        reach = 30 * (top - statistics.median_high(merits)) or math.inf
+        scores = scores or [0.0]
+        top = max(scores) if self.history.mode == "max" else min(scores)
+        wild = 1e9 * max(abs(top), 1)
+        usual = statistics.median(gap for score in scores if (gap := abs(top - score)) < wild)
         # A score that is merely poor stays, however closely the leaders crowd together.
-        worst = min(merit for merit in merits if top - merit <= max(reach, 2 * abs(top)))
-        return min(sign * worst, sign * top), max(sign * worst, sign * top)
+        start = abs(top - (facts.baseline_score(self.record) or top))
+        reach = 20 * max(usual, abs(top) / 10, start if start < wild else 0.0) or wild
+        kept = [score for score in scores if abs(top - score) <= reach]
+        return min(kept), max(kept)
 
     def _label(self, value: Value) -> str:
         text = words.brief(self.record, value)

@@ -11,7 +11,7 @@ from autoft.values.record import Record
 from autoft.values.space import key
 from autoft.values.trial import Trial
 from autoft.views import words
-from autoft.views.masking import masker
+from autoft.views.masking import MASK, masker
 
 
 def script(record: Record) -> str:
@@ -141,7 +141,7 @@ def ending(record: Record, shown: str) -> str:
         events.BUDGET_SPENT: "The budget is spent.",
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
         events.INTERRUPTED: f"The search was interrupted. {resume}",
-        events.ALL_FAILING: f"The search gave up, because its trials keep failing. {resume}",
+        events.ALL_FAILING: f"The search gave up, as every trial failed. Mend the cause. {resume}",
     }.get(record.closed.why if record.closed else None, f"A fault ended the search. {resume}")
 
 
@@ -151,7 +151,10 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     if best.parent is not None:
         heading = "Train the last link's values from scratch (this gives another model)"
     argv = record.recipe.retrain(best.params, shown)
-    return heading, words.command(list(map(masker(record), argv)))
+    hidden = list(map(masker(record), argv))
+    return heading + (f", with your own values for {MASK}" * (hidden != argv)), words.command(
+        hidden
+    )
 
 
 def failures(record: Record) -> list[Trial]:

@@ -14,7 +14,7 @@ LONG = 8  # a value this long is not also an ordinary word of a log line
 # A name is judged by its last word, and a token or a key also by the words before it.
 _SECRET = re.compile(
     r"(secret|passw(or)?d|passphrase|credentials?|authorization|(^|_)(auth|pat)"
-    r"|(^|(api|access|auth|secret|private|license|account|wandb|openai|hf|hub)_?)key(_id)?)$"
+    r"|(api|access|auth|secret|private|license|account|wandb|openai|hf|hub)_?key(_id)?)$"
 )
 _OF_A_MODEL = re.compile(
     r"(^|_)(pad|padding|[bes]os|unk|cls|sep|mask|special|start|end|stop|class|image|placeholder"
@@ -34,6 +34,8 @@ def _is_secret(name: str, value: str) -> bool:
     name = "_".join(words)
     if _SWITCH.fullmatch(value):
         return False
+    if name == "key":  # short ones name a column
+        return len(value) >= LONG
     if name.endswith("token"):
         return not _OF_A_MODEL.search(name) and not re.fullmatch(r"[\d.]{1,5}", value)
     return bool(_SECRET.search(name) or (name.endswith("key") and _RANDOM.fullmatch(value)))
@@ -85,9 +87,12 @@ def masker(record: Record) -> Masker:
         (param.name, value)
         for param in record.space.params
         for value in param.values
-        if isinstance(value, str) and len(value) >= LONG
+        # A choice among plain words is a result to show, whatever its name.
+        if isinstance(value, str) and (len(param.values) == 1 or _RANDOM.fullmatch(value))
     ]
-    return Masker([*_given(words), *fixed, *tuned])
+    given = [*_given(words), *fixed, *tuned]
+    nested = "\n".join([record.recipe.config_text, *(value for _, value in given)])
+    return Masker([*given, *_ASSIGNMENT.findall(nested)])
 
 
 def masked_params(record: Record, params: Params) -> Params:

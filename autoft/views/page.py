@@ -177,8 +177,11 @@ def _evidence(record: Record, charts: Charts, figures: dict[str, Figure]) -> Ite
         top.append(_section("Learning curves", note, chart("curves", charts.curves())))
     yield tag("div", *top, class_="row")
     if history.results:
-        params = enumerate(record.space.params)
-        small = [chart(f"parameter-{index}", charts.parameter(param)) for index, param in params]
+        small = [
+            chart(f"parameter-{index}", charts.parameter(param))
+            for index, param in enumerate(record.space.params)
+            if any(param.name in trial.params for trial in history.results)
+        ]
         note = "A ring is a stopped trial at its last report; a cross is a failed one."
         yield _section("Score against each parameter", note, tag("div", *small, class_="grid"))
     if history.best:

@@ -64,9 +64,8 @@ def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Lin
             (_sparkline([report.score for report in trial.curve]), "magenta"),
             f" {words.number(trial.curve[-1].score)}" if trial.curve else "",
         ]
-        yield from (
-            [INDENT, (line, "dim")] for line in _values(record, trial, width - len(INDENT), depth)
-        )
+        for line in _values(record, trial, width - len(INDENT), depth):
+            yield [INDENT, (line, "dim")]
 
 
 def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
@@ -79,7 +78,8 @@ def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
         label = f"{f'#{trial.id}':>7}  {words.number(trial.score or 0.0):<8} "
         first, *rest = _values(record, trial, width - len(label), max(depth, 1))
         yield [(label, style), (first, "dim")]
-        yield from ([" " * len(label), (line, "dim")] for line in rest)
+        for line in rest:
+            yield [" " * len(label), (line, "dim")]
     if leaders:
         yield [INDENT, facts.gain_sentence(record)]
     for trial in facts.failures(record)[-1:]:
@@ -89,15 +89,10 @@ def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
 
 
 def _values(record: Record, trial: Trial, width: int, depth: int) -> list[str]:
-    lines: list[str] = []
-    for setting in words.settings(record, trial.params):
-        if lines and len(lines[-1]) + len(setting) < width - 2:
-            lines[-1] += " " + setting
-        else:
-            lines.append(setting)
-    return (
-        [*lines[: depth - 1], f"{lines[depth - 1]} …"] if 0 < depth < len(lines) else lines[:depth]
-    )
+    lines = words.wrapped(words.settings(record, trial.params), width - 2)
+    if 0 < depth < len(lines):
+        lines[depth - 1] += " …"
+    return lines[:depth]
 
 
 def _bar(share: float, width: int) -> Line:

@@ -56,11 +56,12 @@ def describe(record: Record, param: Param) -> str:
     return f"{text}; when {' and '.join(conditions)}" if conditions else text
 
 
-def news(record: Record, batch: Sequence[events.Event]) -> Iterator[Line]:
+def news(record: Record, batch: Sequence[events.Event], width: int | None) -> Iterator[Line]:
+    """Without a terminal's width to keep to, a trial takes one line."""
     for event in batch:
         match event:
             case events.Ended():
-                yield _result(record, event)
+                yield from _result(record, event, width)
             case events.Named():
                 yield _entry("Score", _scoring(record))
             case events.Retired():
@@ -129,10 +130,10 @@ def _answer(record: Record, best: Trial) -> Iterator[Line]:
     yield from _table([["parameter", "best", "start"], *comparison(record, best)])
 
 
-def _result(record: Record, event: events.Ended) -> Line:
+def _result(record: Record, event: events.Ended, width: int | None) -> list[Line]:
     trial, reason = record.history.trials[event.trial], words.safe(record, event.reason)
     leads = record.history.best is trial and trial.id > 0
-    style = {"finished": "bold green" if leads else "", "stopped": "dim"}.get(event.state, "red")
+    style = "red" if event.state == "failed" else "bold green" if leads else ""
     score = "" if event.score is None else words.number(event.score)
     remarks = [reason] if reason else []
     if event.state == "stopped" and (last := facts.latest(trial)) is not None:
@@ -144,11 +145,12 @@ def _result(record: Record, event: events.Ended) -> Line:
     if trial.parent is not None:
         remarks.append(f"from trial {trial.parent}")
     seconds = words.duration(event.seconds or 0.0)
-    return [
-        (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style),
-        (" ".join(words.settings(record, trial.params)), "dim"),
-        (f"  ({'; '.join(remarks)})" if remarks else "", style),
-    ]
+    head = (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style)
+    remark, settings = "; ".join(remarks), words.settings(record, trial.params)
+    if width is None:
+        return [[head, " ".join(settings), remark and f"  ({remark})"]]
+    below = [[(" " * 10 + line, "dim")] for line in words.wrapped(settings, width - 10)]
+    return [[head, (remark, style)], *below]
 
 
 def _scoring(record: Record) -> str:

@@ -27,9 +27,9 @@ class Terminal:
     def update(self, record: Record, events: Sequence[Event], now: float) -> None:
         """`events` have been applied to `record`; `now` is on the search's clock."""
         with self._lock:
-            self._screen.print(list(story.news(record, events)))
+            width, height = self._screen.size
+            self._screen.print(list(story.news(record, events, width if self.live else None)))
             if self.live:
-                width, height = self._screen.size
                 self._screen.show([[], *panel(record, now, True, width, height - 2)])
 
     def note(self, text: str) -> None:

@@ -49,6 +49,16 @@ def settings(record: Record, params: Params) -> list[str]:
     return [f"{printable(name)}={brief(record, value)}" for name, value in params.items()]
 
 
+def wrapped(pieces: Sequence[str], width: int) -> list[str]:
+    lines: list[str] = []
+    for piece in pieces:
+        if lines and len(lines[-1]) + len(piece) < width:
+            lines[-1] += " " + piece
+        else:
+            lines.append(piece)
+    return lines
+
+
 def number(value: float, digits: int = 5) -> str:
     if 10**digits <= abs(value) < 1e7:
         return f"{value:.0f}"

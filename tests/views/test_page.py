@@ -115,8 +115,8 @@ def test_text_stays_text(visit):
     assert short in page.text_content("#parallel") and "<i>m</i>" in page.text_content("#curves")
 
 
-def test_one_wild_loss_does_not_flatten_the_charts(visit):
-    search = sampled(lambda v: 1e30 if v["lr"] > 0.03 else v["lr"], 20, [LR], mode="min")
+def test_wild_losses_do_not_flatten_the_charts(visit):
+    search = sampled(lambda v: 1e30 if v["lr"] > 0.0005 else v["lr"], 20, [LR], mode="min")
     assert any(trial.score == 1e30 for trial in search.record.history.trials)
     page = visit(search)
     for chart in ("progress", "parameter-0"):
