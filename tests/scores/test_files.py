@@ -131,6 +131,16 @@ def test_a_growing_csv_whose_header_is_rewritten(tmp_path):
     assert (end.readings, end.score) == ([], 0.75)
 
 
+def test_a_file_takes_its_total_from_the_output(read):
+    assert read("Epoch 1/5\n", "acc", files={"log.csv": "epoch,acc\n0,0.5\n"}).totals == [5]
+
+
+def test_keras_is_read_at_once_from_its_bar_and_in_full_from_its_csv(read):
+    files = {"log.csv": "epoch,val_loss\n0,0.37131\n1,0.27352\n2,0.22203\n"}
+    seen = read(recorded("keras_verbose1.stdout"), "val_loss", mode="min", files=files)
+    assert ([r.score for r in seen.live], seen.score) == ([0.3713, 0.2735, 0.222], 0.22203)
+
+
 def test_the_output_serves_though_a_file_in_other_units_came_first(tmp_path):
     reader = ScoreReader(tmp_path, "acc", "max", None)
     (tmp_path / "log.csv").write_text("step,acc\n500,0.25\n")

@@ -116,6 +116,18 @@ def test_what_is_not_the_metric(read, line):
             "epoch 1 step 5 acc 0.5\nepoch 1 step 10 acc 0.5\n",
             *("acc", [0.5, 0.5], [1, 1], [None, None]),
         ),
+        (
+            "Best! epoch 1 acc 0.5\nepoch 2 acc 0.4\nBest! epoch 3 acc 0.6\nepoch 4 acc 0.3\n"
+            "Best epoch: 3, acc: 0.6\n",
+            *("acc", [0.5, 0.4, 0.6, 0.3], [1, 2, 3, 4], [None] * 4),
+        ),
+        (
+            "acc 0.5\nSaving the model, acc 0.5\nacc 0.4\n",
+            "acc",
+            [0.5, 0.4],
+            [None] * 2,
+            [None] * 2,
+        ),
         (  # a head is trained, then the whole model
             "Epoch 1/2\nacc 0.1\nEpoch 2/2\nacc 0.2\nEpoch 1/3\nacc 0.3\n",
             *("acc", [0.1, 0.2, 0.3], [1, 2, 3], [2, 2, 5]),

@@ -63,6 +63,8 @@ class ScoreReader:
     def finish(self) -> Outcome:
         for text in self._streams.values():
             text.close()
+        if not self._files and self._reports.chosen:  # they may tell which model was saved
+            self._files = Files(self._folder, Metric(self._reports.chosen))
         if self._files:
             self._files.poll(last=True)
         self.watches_files = False
@@ -100,8 +102,7 @@ class ScoreReader:
         if series is None or not (values := series.after(self._given)):
             return []
         self._given = values[-1].number
-        state = self._files and self._files.state
-        planned = state.clock.epochs if state and series.place.epoch is not None else None
+        planned = self._planned_epochs(series) if series.place.epoch is not None else None
         readings = [Reading(v.score, v.progress, planned or v.total, series.source) for v in values]
         if series.kind == REPORT or (series.kind == OUTPUT and readings[-1].total):
             self.watches_files = False
@@ -115,6 +116,14 @@ class ScoreReader:
             self._mode = mode_for(name)
             readings[0] = replace(readings[0], named=(name, self._mode))
         return readings
+
+    def _planned_epochs(self, series: Series) -> float | None:
+        """The training's length, where another source tells it."""
+        if self._files and self._files.state:
+            return self._files.state.clock.epochs
+        told = (text.clock.epochs for text in self._streams.values())
+        done = series.values[-1].progress or 0
+        return None if series.place.total else next((n for n in told if n and n >= done), None)
 
     def _serving(self) -> Series | None:
         """The first series to show the metric serves until one names it more exactly."""

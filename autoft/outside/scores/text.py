@@ -20,11 +20,13 @@ _PLANNED = re.compile(
     re.I,
 )
 _CUES = (b"epoch", b"step", b"iter", b"validat")
-_NO_LABEL = re.compile(r"\bbest\b|Namespace\(", re.I)
+_BEST = re.compile(r"\b(?:best|saving|saved)\b", re.I)
+_NO_LABEL = re.compile(rf"{_BEST.pattern}|Namespace\(", re.I)
 _UNTRAINED = re.compile(r"\b(?:before (?:train|fine)|initial\b|untrained|zero.shot)", re.I)
 # A log line may follow a tqdm bar without a line end, and a JSON list may hold many records.
 _JOINT = re.compile(r"(\[\d[\d:]{3,9}[<,][^\]]{0,400}\]|\}(?=, ?\{))")
 _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
+_KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
 _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
 
@@ -84,6 +86,11 @@ class Text(Source):
                 return
 
     def _read(self, line: str, metric: Metric) -> None:
+        if (best := _BEST.search(line)) and (epoch := _EPOCH.search(line)):
+            done = self._firm[0] if self._firm else None
+            is_new = done is None or float(epoch[1]) + self.clock.from_zero > done
+            if best.start() < epoch.start() and is_new:
+                line = line[epoch.start() :]  # "New best! epoch 3 ..." is no look back
         own_label = self._label(line)
         place = self.clock.place
         if self._held and self._held[1].epoch != place.epoch:
@@ -95,7 +102,7 @@ class Text(Source):
         batch = _BATCH.search(line)
         if batch and seen.mean is not None:
             self._hold(seen._replace(score=seen.mean), place, int(batch[1]))
-        elif line.endswith("\r") or _BAR.search(line):
+        elif line.endswith("\r") or (_BAR.search(line) and not _KERAS_DONE.match(line)):
             self._hold(seen, place, int(batch[1]) if batch else 1)
         else:
             if self._held and seen.rank <= self._held[0].rank:
