@@ -1,0 +1,140 @@
+"""What a search costs beyond its trainings, beside xargs and Optuna in the same run.
+
+python -m benchmarks.overhead [short] [imports] [start] [scale]
+"""
+
+import contextlib
+import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+AUTOFT = str(Path(sys.executable).with_name("autoft"))
+NAMES = "abcd"
+PARAMS = "param_list:\n" + "".join(
+    f"- {{name: {name}, type: float, init_value: 0.5, greater_than: 0, lower_than: 1}}\n"
+    for name in NAMES
+)
+SCRIPT = """\
+import argparse, os, time
+{imports}
+parser = argparse.ArgumentParser()
+for name in "abcd":
+    parser.add_argument("--" + name, type=float, default=0.5)
+parser.add_argument("--checkpoint_dir")
+args = parser.parse_args()
+began = time.time()
+time.sleep({seconds})
+os.makedirs(args.checkpoint_dir)
+with open(os.path.join(args.checkpoint_dir, "weights"), "w") as file:
+    file.write(repr(args))
+with open("spans", "a") as file:
+    print(os.environ.get("CUDA_VISIBLE_DEVICES"), began, time.time(), file=file)
+print(-sum((getattr(args, name) - 0.3) ** 2 for name in "abcd"))
+"""
+OPTUNA = """\
+import subprocess, sys, optuna
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+def objective(trial):
+    flags = [f"--{name}={trial.suggest_float(name, 0, 1)}" for name in "abcd"]
+    command = [sys.executable, "train.py", f"--checkpoint_dir=out/{trial.number}", *flags]
+    return float(subprocess.check_output(command).split()[-1])
+optuna.create_study(direction="maximize").optimize(objective, int(sys.argv[1]), n_jobs=2)
+"""
+
+
+def timed(command: list[str], stdin: str = "") -> tuple[float, float]:
+    """Seconds, and the peak megabytes of the largest process."""
+    began = time.perf_counter()
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=env, text=True
+    )
+    with process.stdin as pipe:
+        pipe.write(stdin)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0, command
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def contest(trials: int, tools: str = "xargs optuna autoft") -> dict[str, tuple[float, float]]:
+    commands = {
+        "xargs": ["xargs", "-P2", "-I{}", sys.executable, "train.py", "--checkpoint_dir=out/{}"],
+        "optuna": [sys.executable, "-c", OPTUNA, str(trials)],
+        "autoft": [AUTOFT, "run", "train.py", "--output_dir=out", f"--round={trials // 5}"],
+    }
+    results = {}
+    for name in tools.split():
+        shutil.rmtree("out", ignore_errors=True)
+        Path("spans").write_text("")
+        results[name] = timed(
+            commands[name], "\n".join(map(str, range(trials))) * (name == "xargs")
+        )
+        seconds = results[name][0]
+        print(f"  {name:8}{seconds:8.2f} s {seconds / results['xargs'][0]:6.3f} x xargs")
+    return results
+
+
+def print_gaps() -> None:
+    spans = sorted(
+        (gpu, float(a), float(b))
+        for gpu, a, b in map(str.split, Path("spans").read_text().splitlines())
+    )
+    gaps = [b[1] - a[2] for a, b in itertools.pairwise(spans) if a[0] == b[0]]
+    print(
+        f"  between autoft's trainings: median {statistics.median(gaps):.3f} s, at most {max(gaps):.3f} s"
+    )
+
+
+def short() -> None:
+    print("40 trials of 1 s")
+    Path("train.py").write_text(SCRIPT.format(imports="", seconds=1))
+    contest(40)
+    print_gaps()
+
+
+def imports() -> None:
+    print("20 trials that import transformers' Trainer, then wait 10 s")
+    line = "from transformers import Trainer"
+    Path("train.py").write_text(SCRIPT.format(imports=line, seconds=10))
+    timed([sys.executable, "-c", line])  # so that the first tool does not pay for a cold disk
+    contest(20)
+    print_gaps()
+
+
+def start() -> None:
+    print("start-up, the median of 40")
+    commands = {
+        "bare interpreter": [sys.executable, "-c", "pass"],
+        "import autoft": [sys.executable, "-c", "import autoft"],
+        "autoft --help": [AUTOFT, "--help"],
+        "autoft run --help": [AUTOFT, "run", "--help"],
+    }
+    runs = [[timed(command)[0] for command in commands.values()] for _ in range(40)]
+    medians = [statistics.median(column) for column in zip(*runs, strict=True)]
+    for name, seconds in zip(commands, medians, strict=True):
+        print(f"  {name:20}{seconds * 1000:6.1f} ms {seconds / medians[0]:5.2f} x")
+
+
+def scale() -> None:
+    Path("train.py").write_text(SCRIPT.format(imports="", seconds=0))
+    for trials, tools in ((500, "xargs optuna autoft"), (5000, "xargs autoft")):
+        print(f"{trials} trials that end at once")
+        seconds, megabytes = contest(trials, tools)["autoft"]
+        again, _ = timed([AUTOFT, "resume", "out", f"--round={trials // 5 + 1}"])
+        print(
+            f"  autoft: {1000 * seconds / trials:.1f} ms a trial, {megabytes:.0f} MB; resume with 5 more trials {again:.2f} s"
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (short, imports, start, scale)}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("params.yaml").write_text(PARAMS)
+        for name in sys.argv[1:] or parts:
+            parts[name]()

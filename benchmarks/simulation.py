@@ -1,0 +1,98 @@
+"""The real scheduler over a backend that trains nothing, on a simulated clock."""
+
+import heapq
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from autoft.commands.policies import policies_for
+from autoft.decisions.scheduler import Scheduler
+from autoft.decisions.search import Search
+from autoft.outside.paramfile import read_params
+from autoft.values import events
+from autoft.values.job import Exited, Job, Message, Read, Reading
+from autoft.values.options import Options
+from autoft.values.record import Record
+from autoft.values.trial import Slot
+
+# A job's length in seconds, and its scores or the reason why it fails.
+Training = Callable[[Job, Slot], tuple[float, Sequence[float] | str]]
+
+
+class SimulatedBackend:
+    """With `charge`, the scheduler's own CPU time passes on the clock too."""
+
+    def __init__(self, slots: Sequence[Slot], train: Training, charge: bool = False) -> None:
+        self._slots, self._train, self._charge = slots, train, charge
+        self._clock, self._cpu = 0.0, time.process_time()
+        self._due: list[tuple[float, int, int, Message]] = []
+        self._order = itertools.count()
+        self._running: dict[int, tuple[Job, float]] = {}
+        self.jobs: list[tuple[Job, int, float]] = []  # each with its lane and start
+        self.spans: list[tuple[float, float]] = []  # when each job held its slot
+
+    def now(self) -> float:
+        if self._charge:
+            before, self._cpu = self._cpu, time.process_time()
+            self._clock += self._cpu - before
+        return self._clock
+
+    def start(self, job: Job, lane: int) -> None:
+        assert lane not in self._running
+        began = self.now()
+        self._running[lane] = job, began
+        self.jobs.append((job, lane, began))
+        seconds, curve = self._train(job, self._slots[lane])
+        if isinstance(curve, str):
+            self._post(began + seconds, lane, Exited(job.folder, seconds, reason=curve))
+            return
+        for step, score in enumerate(curve, 1):
+            after = seconds * step / len(curve)
+            self._post(began + after, lane, Read(job.folder, Reading(score), after))
+        done = Exited(job.folder, seconds, curve[-1], saved=True, model=f"{job.folder}/model")
+        self._post(began + seconds, lane, done)
+
+    def stop(self, lane: int) -> None:
+        job, began = self._running[lane]
+        now = self.now()
+        if any(on == lane and at > now for at, _, on, _ in self._due):
+            self._due = [item for item in self._due if item[2] != lane]
+            heapq.heapify(self._due)
+            self._post(now, lane, Exited(job.folder, now - began, stopped=True))
+
+    def wait(self, timeout: float | None) -> list[Message]:
+        now = self.now()
+        until = self._due[0][0] if self._due else now
+        self._clock = max(now, until if timeout is None else min(until, now + timeout))
+        messages = []
+        while self._due and self._due[0][0] <= self._clock:
+            at, _, lane, message = heapq.heappop(self._due)
+            if isinstance(message, Exited):
+                self.spans.append((self._running.pop(lane)[1], at))
+            messages.append(message)
+        return messages
+
+    def close(self) -> None:
+        assert not self._running
+
+    def _post(self, at: float, lane: int, message: Message) -> None:
+        heapq.heappush(self._due, (at, next(self._order), lane, message))
+
+
+def simulate(
+    params: dict, train: Training, gpus: int, charge: bool = False, **given: object
+) -> tuple[Record, SimulatedBackend, str]:
+    """A whole search: its record, its backend, and why it ended."""
+    options = replace(Options(seed=0, mode="max"), **given)
+    slots = [Slot(gpu=str(index), visible=str(index)) for index in range(gpus)]
+    space = [asdict(param) for param in read_params(params).space.params]
+    record = Record(
+        events.Opened(events.FORMAT, "simulated", "", space, {"cwd": "", "program": []}, {}),
+        events.Session("", 0.0, asdict(options), [asdict(slot) for slot in slots], 0, ""),
+    )
+    search = Search(record.history, lambda: policies_for(options, 0), options.seed, record.apply)
+    backend = SimulatedBackend(slots, train, charge)
+    why = Scheduler(record, search, backend, record.apply).run()
+    backend.close()
+    return record, backend, why

@@ -1,0 +1,69 @@
+import signal
+
+from support import PARAMS
+
+SEEDED = """\
+import argparse, os, random, time
+parser = argparse.ArgumentParser()
+parser.add_argument("--x", type=float)
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--epochs", type=int, default=3)
+parser.add_argument("--model_path")
+parser.add_argument("--checkpoint_dir")
+args = parser.parse_args()
+with open("runs", "a") as file:
+    print(args.seed, args.x, file=file)
+if os.path.exists("hang") and len(open("runs").readlines()) == 9:
+    os.rename("hang", "hung"); time.sleep(1000)
+level = args.x + (float(open(args.model_path + "/weights").read()) if args.model_path else 0)
+os.mkdir(args.checkpoint_dir)
+with open(args.checkpoint_dir + "/weights", "w") as file:
+    file.write(repr(level))
+print(level + random.Random(f"{args.seed} {args.x}").gauss(0, 0.01))
+"""
+
+
+def searched(project, *words):
+    project.write("params.yaml", PARAMS)
+    project.write("train.py", SEEDED)
+    project.run("--seed=0", *words, "--", "--seed", "7")
+
+
+def runs(project):
+    return [tuple(line.split()) for line in (project.path / "runs").read_text().splitlines()]
+
+
+def test_both_sides_run_on_the_same_fresh_seeds_and_it_resumes(project):
+    searched(project, "--budget=5")
+    model = (project.out / "best_model/weights").read_text()
+    project.write("hang", "")
+    first = project.start("confirm", "out", "--seeds=4")
+    project.wait_for("hung")
+    first.send_signal(signal.SIGINT)
+    assert "autoft confirm out" in first.communicate()[0] and first.returncode == 130
+    assert "gain is real" in project.autoft("confirm", "out", "--seeds=4").stdout
+    reruns = runs(project)[5:]
+    seeds = {seed for seed, _ in reruns}
+    assert len(reruns) == 9 and len(seeds) == 4 and "7" not in seeds
+    assert set(reruns) == {(seed, x) for seed in seeds for x in ("0.1", model)}
+    assert (project.out / "best_model/weights").read_text() == model
+    assert len(project.rows()) == 5
+    assert "gain is real" in project.autoft("status", "out").stdout
+    assert "gain is real" in (project.out / "report.html").read_text()
+
+
+def test_a_chain_is_replayed(project):
+    searched(project, "--evaluator=populationbased", "--popsize=2", "--round=3")
+    project.autoft("confirm", "out", "--seeds=2", "--workers=2")
+    (found,) = project.events("confirmed")
+    level = float((project.out / "best_model/weights").read_text())
+    assert len(runs(project)) == 6 + 2 * (1 + 3)
+    assert all(abs(score - level) < 0.05 for score in found["winner"])
+
+
+def test_a_seed_flag_that_is_unknown_or_ignored(project):
+    project.script()
+    project.run("--budget=4", "--seed=0")
+    assert "--seed_flag" in project.autoft("confirm", "out", status=2).stderr
+    shown = project.autoft("confirm", "out", "--seeds=2", "--seed_flag", "--rng").stdout
+    assert "ignored the seed" in shown and "rng" in project.launches()[-1]["flags"]
