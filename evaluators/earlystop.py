@@ -2,23 +2,24 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
-from autoft.decisions.policy import TO_THE_END, Evaluator
+from autoft.decisions.policy import RERUN, Evaluator, may_rerun
 from autoft.decisions.surrogate import Model, Surrogate
-from autoft.decisions.surrogate.kernel import MARKS, Sites
+from autoft.decisions.surrogate.kernel import END, MARKS, Sites
+from autoft.decisions.surrogate.model import MARGIN, pending
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
 from autoft.decisions.surrogate.scores import NEARLY
 from autoft.values.history import History
-from autoft.values.trial import Trial
+from autoft.values.trial import Report, Trial
 
-LAST_STOP = 0.75  # of a training
-START_UP = 0.05  # of a training's time, where no seconds are known
-HOPELESS = 0.05
-KAPPA = 1.0
-DROUGHT = 4.0
-EARLY = 0.0
+LAST_STOP = 75  # percent of a training; later, little is saved and the model may be on its way
+LEAST_START_UP = 0.05  # of a training's time
+HOPELESS = 0.05  # a chance of winning, per training's time that it would take to find out
+DOUBT = 0.5  # a running rival counts as this many deviations below its forecast
+AUDIT = 25  # results in a row with none finished; then stopping pauses, to test the model
 
 _DRAWS = np.linspace(4, -4, 33)  # of a standard normal, the best first
 _WEIGHTS = np.exp(-(_DRAWS**2) / 2) / np.exp(-(_DRAWS**2) / 2).sum()
@@ -27,58 +28,96 @@ _WEIGHTS = np.exp(-(_DRAWS**2) / 2) / np.exp(-(_DRAWS**2) / 2).sum()
 class EarlyStop(Evaluator):
     def __init__(self, surrogate: Surrogate) -> None:
         self._surrogate = surrogate
+        self._passed: dict[int, tuple[list[Report], int]] = {}  # a curve, and the tenth it passed
 
     def objection(self, history: History, trial: Trial) -> str | None:
-        if TO_THE_END in trial.notes or not trial.curve or history.best is None:
+        if RERUN in trial.notes or not trial.curve:
+            return None
+        if not any(other.state == "finished" for other in history.results[-AUDIT:]):
             return None
         with one_thread():
             model = self._surrogate.model(history)
             if not model.reader.lengths.goes_on(trial):
                 return None
             if math.isnan(trial.curve[-1].score):
-                return "its score is not a finite number"
-            sites, scores = model.read([trial])
-            if not len(scores) or sites.share[-1] > LAST_STOP:
+                return None if model.recovers else "its score is not finite"
+            percent = model.reader.percent(trial)
+            tenth = int(percent / MARKS[0] + 1 - NEARLY)
+            curve, passed = self._passed.get(trial.id, (None, 0))
+            # Judging each of a thousand reports would stop a good trial at its unluckiest.
+            if percent > LAST_STOP or tenth <= (passed if curve is trial.curve else 0):
                 return None
-            return _judge(history, model, sites, model.warp(scores))
+            reason = _judge(history, model, trial)
+        if reason is None:
+            self._passed[trial.id] = trial.curve, tenth
+        return reason
+
+    def second_chance(self, history: History) -> Trial | None:
+        with one_thread():
+            model = self._surrogate.model(history)
+            stopped = [trial for trial in model.stopped if may_rerun(history, trial)]
+            if not (stopped and model.finished):
+                return None
+            means, deviations = model.posterior.each_at(model.ends(stopped))
+            chances = np.exp(log_chance((means - model.best - MARGIN) / deviations))
+        return stopped[chances.argmax()] if chances.max() > HOPELESS else None
 
 
-def _judge(history: History, model: Model, seen: Sites, scores: Array) -> str | None:
-    count, done = len(scores), seen.share[-1]
-    shares = np.append(seen.share, [mark for mark in MARKS if NEARLY * mark > done])
-    sites = Sites(seen.features, seen.ids, np.zeros(len(shares), int), shares)
-    mean, covariance = model.posterior.at(sites)
-    costs = START_UP + (1 - START_UP) * shares
-    fresh = _worth(mean[-1] - model.best, covariance, costs)
-
-    gain = np.linalg.solve(covariance[:count, :count], covariance[:count, count:]).T
-    lead = mean[-1] + gain[-1] @ (scores - mean[:count]) - model.best
-    covariance = covariance[count:, count:] - gain @ covariance[:count, count:]
-    chance = np.exp(log_chance(lead / np.sqrt(covariance[-1, -1])))
-    dry = 0.0
-    for t in reversed(history.results):
-        if t.state == "finished":
-            break
-        dry += 0.15
-    if dry > DROUGHT:
+def _judge(history: History, model: Model, trial: Trial) -> str | None:
+    seen, scores = model.read([trial])
+    if not len(scores):
         return None
-    boost = EARLY / len(history.trials)
-    if chance < (HOPELESS) * (1 - done):
-        return "unlikely to win"
-    if (
-        _worth(lead, covariance, costs[count:] - costs[count - 1]) < fresh + np.log(KAPPA + boost)
-        and chance < 0.5 + boost / 4
-    ):
+    rivals = [other for other in pending(history) if other is not trial and other.curve]
+    posterior, bar = model.having_seen(rivals), model.best
+    if posterior is not model.posterior:
+        means, deviations = posterior.each_at(model.ends(rivals))
+        bar = max(bar, (means - DOUBT * deviations).max())
+
+    # The trial's whole curve as it was expected before it began, and then given its reports.
+    count = len(scores)
+    percents = np.append(seen.percent, [m for m in MARKS if NEARLY * m > seen.percent[-1]])
+    mean, before = posterior.at(Sites(seen.features, seen.ids, 0 * percents, percents))
+    lead_before = mean[-1] - bar - MARGIN
+    gain = np.linalg.solve(before[:count, :count], before[:count, count:]).T
+    lead = lead_before + gain[-1] @ (model.warp(scores) - mean[:count])
+    after = before[count:, count:] - gain @ before[:count, count:]
+    if lead >= 0:
+        return None
+
+    start_up = _start_up(model.finished)
+    costs = start_up + (1 - start_up) * percents / END
+    left = costs[count:] - costs[count - 1]
+    if np.exp(log_chance(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]:
+        return "unlikely to beat the best"
+    if _worth(lead, after, left) < _worth(lead_before, before, costs):
         return "a new trial promises more"
     return None
 
 
 def _worth(lead: float, covariance: Array, costs: Array) -> float:
-    """The log of the expected improvement per cost, with one more chance to stop on the way."""
-    variance = covariance[-1, -1]
+    """The log of the expected improvement per cost, with one chance to stop on the way.
+
+    `covariance` and `costs` are those of the coming reports, the final score last. This takes the
+    best report to decide at and the best threshold there, so it is the Gittins index of that game.
+    """
     told = np.abs(covariance[:-1, -1]) / np.sqrt(np.diag(covariance)[:-1])
-    told = np.append(told, 0.0)[:, None]
-    logs = log_improvement(lead + told * _DRAWS, np.sqrt(np.maximum(variance - told**2, 1e-12)))
+    told = np.append(told, 0.0)[:, None]  # how far each report can move the forecast
+    untold = np.sqrt(np.maximum(covariance[-1, -1] - told**2, 1e-12))
+    logs = log_improvement(lead + told * _DRAWS, untold)
     gains = np.cumsum(_WEIGHTS * np.exp(logs - logs.max()), axis=1)
     spent = costs[:, None] + (costs[-1] - costs[:, None]) * np.cumsum(_WEIGHTS)
     return float(logs.max() + np.log((gains / spent).max()))
+
+
+def _start_up(finished: Sequence[Trial]) -> float:
+    """The share of a training's time that passes before it trains. Coarse, so jitter is lost."""
+    shares = []
+    for trial in finished:
+        if not (trial.curve and trial.seconds):
+            continue
+        first, last = trial.curve[0], trial.curve[-1]
+        if first.seconds and last.seconds and last.progress > first.progress:
+            pace = (last.seconds - first.seconds) / (last.progress - first.progress)
+            shares.append((first.seconds - pace * first.progress) / trial.seconds)
+    share = round(statistics.median(shares) * 5) / 5 if shares else 0.0
+    return min(max(share, LEAST_START_UP), 0.8)

@@ -1,35 +1,43 @@
 """Bayesian optimisation: the point that is expected to improve most on the best final score."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
 
-from autoft.decisions.policy import TO_THE_END, Proposal, is_new, may_rerun
+from autoft.decisions.policy import Proposal, may_rerun, rerun_of
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.features import Features
-from autoft.decisions.surrogate.numerics import Array, log_improvement, one_thread
-from autoft.decisions.surrogate.posterior import Posterior
+from autoft.decisions.surrogate.model import MARGIN, pending
+from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
 from autoft.values.history import History
+from autoft.values.trial import Trial
 
 OPENING = 4  # trials that are spread over the space before the model is asked
 SCREENING = 10  # the same, where most will be stopped early
-PENDING = 32  # the most open trials that a proposal keeps clear of
-RANDOM, MUTANTS, LEADERS, REFINEMENTS = 200, 100, 5, 3
-RERUN_COST = 2.5  # a rerun cannot be stopped, so it costs this many new trials
-CAUTION = 2.0  # the power of the chance of survival
-CENTRE = True
+GLANCE = 0.15  # of a training: what a trial costs that is stopped at once
+CAUTION = 2.0  # the power of a point's chance not to crash, in its promise
+RANDOM, MUTANTS, LEADERS, REFINEMENTS = 200, 100, 5, 3  # of the hunt for the best promise
 
 
 class GP:
     def __init__(self, surrogate: Surrogate) -> None:
         self._surrogate = surrogate
 
-    def propose(self, history: History, rng: Generator) -> Proposal:
+    def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
         with one_thread():
             model = self._surrogate.model(history)
-            screening = self._surrogate.curves and any(len(t.curve) > 1 for t in model.finished)
-            if not model.finished or len(history.trials) <= (SCREENING if screening else OPENING):
-                return _first_new(history, _spread(history, model, rng))
-            return _most_promising(history, model, rng)
+            opening = SCREENING if model.has_curves else OPENING
+            if not model.finished or len(history.trials) <= opening:
+                return (Proposal(point.tolist()) for point in _spread(history, model, rng))
+            outlook = _Outlook(history, model)
+            points, values = outlook.hunt(rng)
+            stopped = [trial for trial in model.stopped if may_rerun(history, trial)]
+            values = np.append(values, outlook.promise_of_reruns(stopped))
+        return (
+            Proposal(points[i].tolist()) if i < len(points) else rerun_of(stopped[i - len(points)])
+            for i in np.unique(-values, return_index=True)[1]
+        )
 
 
 def _spread(history: History, model: Model, rng: Generator) -> Array:
@@ -37,63 +45,61 @@ def _spread(history: History, model: Model, rng: Generator) -> Array:
     features = model.features
     taken = features.snap(np.array([trial.point for trial in history.trials[-100:]]))
     points = rng.uniform(-1, 1, (32, taken.shape[1]))
-    if CENTRE and len(taken) == 1:
+    if len(taken) == 1:  # people set their ranges around the values that they believe in
         points = np.where(features.unordered, points, points / 3)
     gaps = np.abs(features.snap(points)[:, None] - taken)
     gaps = np.where(features.unordered, gaps > 0, gaps)
-    crowding = np.log(
-        np.exp(-2 * np.log(gaps + 0.2).sum(axis=2) / gaps.shape[2] ** 0.5).sum(axis=1)
-    )
-    return points[np.argsort(crowding - model.log_survival(features.of(points)))]
+    nearness = np.exp(-2 * np.log(gaps + 0.2).sum(axis=2) / np.sqrt(taken.shape[1]))
+    crowding = np.log(nearness.sum(axis=1)) - model.log_survival(features.of(points))
+    return points[np.argsort(crowding)]
 
 
-def _most_promising(history: History, model: Model, rng: Generator) -> Proposal:
-    features = model.features
-    posterior, best = _with_pending(history, model)
+class _Outlook:
+    """The model as it will be if every open trial ends as expected."""
 
-    def promise(points: Array) -> Array:
-        columns = features.of(points)
-        mean, deviation = posterior.finals(columns)
-        return log_improvement(mean - best, deviation) + CAUTION * model.log_survival(columns)
+    def __init__(self, history: History, model: Model) -> None:
+        self.model, running = model, pending(history)
+        self.posterior, best = model.having_seen(running), model.best
+        if settled := running + model.crashes:  # nor is there more to learn where a trial crashed
+            ends = model.ends(settled)
+            means = self.posterior.each_at(ends)[0]
+            best = max([best, *means[: len(running)]])
+            self.posterior = self.posterior.given(ends, np.minimum(means, best))
+        self.bar = best + MARGIN
 
-    tried = np.array([trial.point for trial in model.trials])
-    means = posterior.finals(features.of(tried))[0] + model.log_survival(features.of(tried))
-    leaders = tried[np.argsort(-means)[:LEADERS]]
-    points = rng.uniform(-1, 1, (RANDOM, tried.shape[1]))
-    points = np.vstack([points, _mutate(leaders, 0.5, features, rng)])
-    values = promise(points)
-    for refinement in range(REFINEMENTS):
-        mutants = _mutate(points[np.argsort(-values)[:LEADERS]], 0.5 / 2**refinement, features, rng)
-        points, values = np.vstack([points, mutants]), np.append(values, promise(mutants))
-    distinct = np.unique(values, return_index=True)[1][::-1]
-    proposal = _first_new(history, points[distinct])
+    def promise(self, points: Array) -> Array:
+        """The log of the expected improvement per training's time."""
+        columns = self.model.features.of(points)
+        means, deviations = self.posterior.finals(columns)
+        leads = means - self.bar
+        value = log_improvement(leads, deviations) + CAUTION * self.model.log_survival(columns)
+        if self.model.has_curves:  # a long shot is cheap: it goes on only if it starts well
+            goes_on = 2 * np.exp(log_chance(leads / deviations))
+            value -= np.log(np.minimum(GLANCE + goes_on, 1))
+        return np.asarray(value)
 
-    if stopped := [t for t in model.trials if t.state == "stopped" and t not in model.crashes]:
-        mean, covariance = posterior.at(model.ends(stopped))
-        values = log_improvement(mean - best, np.sqrt(np.diag(covariance))) - np.log(RERUN_COST)
-        bar = promise(np.array([proposal.point]))[0]
-        for index in np.argsort(-values)[: (values > bar).sum()]:
-            if may_rerun(history, stopped[index].params):
-                return Proposal(stopped[index].point, {TO_THE_END: 1})
-    return proposal
+    def promise_of_reruns(self, stopped: list[Trial]) -> Array:
+        means, deviations = self.posterior.each_at(self.model.ends(stopped))
+        return log_improvement(means - self.bar, deviations)
 
-
-def _with_pending(history: History, model: Model) -> tuple[Posterior, float]:
-    """The posterior and the score to beat, if every open trial ends as expected."""
-    posterior, best = model.posterior, model.best
-    pending = sorted(history.open.values(), key=lambda trial: trial.id)[-PENDING:]
-    sites, scores = model.read(pending)
-    if len(scores):
-        posterior = posterior.given(sites, model.warp(scores))
-    if unknown := pending + model.crashes:  # nor is there more to learn where a trial crashed
-        ends = model.ends(unknown)
-        means = posterior.at(ends)[0]
-        best = max([best, *means[: len(pending)]])
-        posterior = posterior.given(ends, np.minimum(means, best))
-    return posterior, best
+    def hunt(self, rng: Generator) -> tuple[Array, Array]:
+        """Random points and mutations of the best ones, with the promise of each."""
+        model, features = self.model, self.model.features
+        columns = features.of_trials(model.trials)
+        merits = self.posterior.finals(columns)[0] + model.log_survival(columns)
+        leaders = np.array([model.trials[i].point for i in np.argsort(-merits)[:LEADERS]])
+        points = rng.uniform(-1, 1, (RANDOM, leaders.shape[1]))
+        points = np.vstack([points, _mutate(leaders, 0.5, features, rng)])
+        values = self.promise(points)
+        for refinement in range(REFINEMENTS):
+            leaders = points[np.argsort(-values)[:LEADERS]]
+            mutants = _mutate(leaders, 0.5 / 2**refinement, features, rng)
+            points, values = np.vstack([points, mutants]), np.append(values, self.promise(mutants))
+        return points, values
 
 
 def _mutate(parents: Array, reach: float, features: Features, rng: Generator) -> Array:
+    """Each mutant changes a random share of its parent's coordinates, and one at least."""
     points = parents[rng.integers(len(parents), size=MUTANTS)]
     shape = points.shape
     steps = rng.normal(size=shape) * reach * np.exp(rng.uniform(-1.5, 1, (MUTANTS, 1)))
@@ -101,8 +107,3 @@ def _mutate(parents: Array, reach: float, features: Features, rng: Generator) ->
     draws = rng.random(shape)
     changes = draws <= np.maximum(draws.min(axis=1), rng.random(MUTANTS) ** 2)[:, None]
     return np.where(changes, moved, points)
-
-
-def _first_new(history: History, points: Array) -> Proposal:
-    new = (point for point in points if is_new(history, history.space.decode(point)))
-    return Proposal(next(new, points[0]).tolist())

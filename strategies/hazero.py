@@ -1,5 +1,6 @@
 """CMA-ES around the starting values: PaddleHub's HAZero."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,15 @@ class HAZero:
         self._optimizer: Any = None
         self._generations = 0
 
-    def propose(self, history: History, rng: Generator) -> Proposal:
+    def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
         size = max(history.popsize, LEAST_POPULATION)
         self._optimizer = self._optimizer or _start(history.trials[0].point, size)
         for results in closed_rounds(history, size, self._generations):
             self._generations += 1
             self._learn(history, results)
         self._optimizer.reseed_rng(int(rng.integers(2**32)))
-        return Proposal(self._optimizer.ask().tolist())
+        while True:
+            yield Proposal(self._optimizer.ask().tolist())
 
     def _learn(self, history: History, results: list[Trial]) -> None:
         ranked = sorted(results, key=lambda trial: standing(history, trial), reverse=True)

@@ -1,5 +1,7 @@
 """A particle swarm with momentum: PaddleHub's PSHE2."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ Array = NDArray[np.float64]
 
 ALPHA = 0.5
 EPSILON = 0.2
+WIDENING = 1.2  # of the jitter, each time that its point is taken
 PATIENCE = 8  # rounds in which no particle betters itself, before the swarm scatters again
 
 
@@ -59,11 +62,14 @@ class PSHE2:
         self._swarm: Swarm | None = None
         self._rounds = 0
 
-    def propose(self, history: History, rng: Generator) -> Proposal:
+    def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
         swarm, particle = self._catch_up(history), len(history.trials) % history.popsize
-        if swarm.placed[particle]:
-            return Proposal(jitter(swarm.position[particle], EPSILON, rng).tolist())
-        return Proposal(jitter(np.array(history.trials[0].point), 1.0, rng).tolist())
+        centre, reach = swarm.position[particle], EPSILON
+        if not swarm.placed[particle]:
+            centre, reach = np.array(history.trials[0].point), 1.0
+        while True:
+            yield Proposal(jitter(centre, reach, rng).tolist())
+            reach = min(reach * WIDENING, 1.0)
 
     def _catch_up(self, history: History) -> Swarm:
         shape = history.popsize, len(history.space.params)

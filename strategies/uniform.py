@@ -1,5 +1,7 @@
 """Random search."""
 
+from collections.abc import Iterator
+
 from numpy.random import Generator
 
 from autoft.decisions.policy import Proposal
@@ -7,5 +9,6 @@ from autoft.values.history import History
 
 
 class Random:
-    def propose(self, history: History, rng: Generator) -> Proposal:
-        return Proposal(rng.uniform(-1, 1, len(history.space.params)).tolist())
+    def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
+        while True:
+            yield Proposal(rng.uniform(-1, 1, len(history.space.params)).tolist())

@@ -5,28 +5,23 @@ Both may cache, but what they answer follows from the history alone: a resumed s
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from autoft.values.history import History
-from autoft.values.space import Params, Point, key
+from autoft.values.space import Point, key
 from autoft.values.trial import Trial
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-TO_THE_END = "to the end"  # a note: the trial reruns a stopped one, and is not stopped again
+RERUN = "rerun of"  # a note: the stopped trial that this one trains again, to its end
 
 
-def is_new(history: History, params: Params, parent: int | None = None) -> bool:
-    """Whether no trial has trained this configuration from the same start."""
-    return all(trial.parent != parent for trial in history.by_params.get(key(params), []))
-
-
-def may_rerun(history: History, params: Params) -> bool:
+def may_rerun(history: History, trial: Trial) -> bool:
     """A stopped configuration gets one second chance."""
-    return [trial.state for trial in history.by_params.get(key(params), [])] == ["stopped"]
+    return trial.state == "stopped" and len(history.by_params[key(trial.params)]) == 1
 
 
 @dataclass(frozen=True)
@@ -35,9 +30,13 @@ class Proposal:
     notes: dict[str, float] = field(default_factory=dict)  # come back as `Trial.notes`
 
 
+def rerun_of(trial: Trial) -> Proposal:
+    return Proposal(trial.point, {RERUN: trial.id})
+
+
 class Strategy(Protocol):
-    def propose(self, history: History, rng: Generator) -> Proposal:
-        """The next point in [-1, 1]^d. Asked again with the same generator if it is taken."""
+    def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
+        """Points in [-1, 1]^d for the next trial, which gets the first that is not taken."""
 
 
 class Evaluator:
@@ -54,6 +53,10 @@ class Evaluator:
     def needed(self, history: History) -> set[int]:
         """The trials whose models something may still start from."""
         return set()
+
+    def second_chance(self, history: History) -> Trial | None:
+        """A stopped trial that is worth training again, now that nothing new is left."""
+        return None
 
     def objection(self, history: History, trial: Trial) -> str | None:
         """Why a running trial should end at its latest report; None lets it go on."""

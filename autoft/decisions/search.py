@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 
-from autoft.decisions.policy import TO_THE_END, Evaluator, Proposal, Strategy, is_new, may_rerun
+from autoft.decisions.policy import RERUN, Evaluator, Proposal, Strategy, rerun_of
+from autoft.decisions.warm import leaders
 from autoft.values import events
 from autoft.values.history import History
-from autoft.values.space import Params
+from autoft.values.space import Params, key
 from autoft.values.trial import NOT_FINITE, Trial
 
-REDRAWS = 20  # from the strategy, and then as many at random
+REDRAWS = 100  # from the strategy, and then as many at random
 CALLERS_MODEL = ""  # who uses `tell` keeps the models too, at paths that are not known here
 
 
@@ -134,25 +136,36 @@ class Search:
             return None
         for parent in self.evaluator.parents(history):
             origin = parent.id if parent else None
-            for proposal, params in self._candidates():
-                rerun = TO_THE_END in proposal.notes and may_rerun(history, params)
-                if rerun or is_new(history, params, origin):
+            for proposal, params in self._candidates(from_scratch=parent is None):
+                twins = history.by_params.get(key(params), [])
+                if RERUN in proposal.notes or all(twin.parent != origin for twin in twins):
                     point = [float(x) for x in proposal.point]
                     return events.Proposed(number, point, params, origin, notes=proposal.notes)
         return None
 
-    def _candidates(self) -> Iterator[tuple[Proposal, Params]]:
-        """The strategy's draws, then random ones, then whatever the space has left."""
+    def _candidates(self, from_scratch: bool) -> Iterator[tuple[Proposal, Params]]:
+        """Earlier searches' leaders, the strategy's draws, random ones, and whatever is left."""
         from numpy.random import default_rng
 
         space, rng = self.history.space, default_rng([self.seed, len(self.trials)])
-        for _ in range(REDRAWS):
-            proposal = self._policies[0].propose(self.history, rng)
-            yield proposal, space.decode(proposal.point)
+        for params in self._leaders if from_scratch else []:
+            yield Proposal(space.encode(params)), params
+        for proposal in islice(self._policies[0].proposals(self.history, rng), REDRAWS):
+            again = proposal.notes.get(RERUN)
+            yield (
+                proposal,
+                self.trials[int(again)].params if again else space.decode(proposal.point),
+            )
         for point in rng.uniform(-1, 1, (REDRAWS, len(space.params))).tolist():
-            yield Proposal(point, proposal.notes), space.decode(point)
+            yield Proposal(point), space.decode(point)
         for params in space.configurations():
-            yield Proposal(space.encode(params), proposal.notes), params
+            yield Proposal(space.encode(params)), params
+        if stopped := self.evaluator.second_chance(self.history):
+            yield rerun_of(stopped), stopped.params
+
+    @cached_property
+    def _leaders(self) -> list[Params]:
+        return leaders(self.history.space, self.history.earlier)
 
     @staticmethod
     def _was_reported(trial: Trial, score: float, progress: float | None) -> bool:

@@ -1,8 +1,11 @@
 """Points as the model sees them, many at a time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from autoft.values.space import Param, Space
+from autoft.values.trial import Trial
 
 from .numerics import Array
 
@@ -19,12 +22,19 @@ class Features:
         self._centres = np.concatenate([(2 * np.arange(n) + 1) / n - 1 for n in widths])
         self._resting = np.array(space.encode({}))
         self._discrete = [(i, p) for i, p in enumerate(space.params) if p.count]
+        self._rows: dict[int, Array] = {}
         self._conditions = [
             (child, parent, [space.params[parent].encode(value) for value in allowed])
             for child, param in enumerate(space.params)
             for name, allowed in param.when.items()
             for parent in [space.names.index(name)]
         ]
+
+    def of_trials(self, trials: Sequence[Trial]) -> Array:
+        if new := [trial for trial in trials if trial.id not in self._rows]:
+            rows = self.of(np.array([trial.point for trial in new]))
+            self._rows.update(zip((trial.id for trial in new), rows, strict=True))
+        return np.array([self._rows[trial.id] for trial in trials]).reshape(-1, len(self.parameter))
 
     def snap(self, points: Array) -> Array:
         """Equal rows for points that mean the same configuration."""
@@ -51,5 +61,5 @@ def _nearest_value(param: Param, x: Array) -> Array:
     start, end = param.span
     value = start + share * (end - start)
     steps = np.round(((np.exp(value) if param.log else value) - param.low) / param.step)
-    value = param.low + np.clip(steps, 0, count - 1) * float(param.step)
+    value = param.low + steps.clip(0, count - 1) * float(param.step)
     return np.asarray(2 * ((np.log(value) if param.log else value) - start) / (end - start) - 1)

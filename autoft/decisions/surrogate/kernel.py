@@ -4,51 +4,61 @@
           + trend(t, t') + noise * [same report]
 
 The amplitude `a` and the `clock` are learnt at the marks. So the data can say that early scores
-are mere noise (a small amplitude) or that they order trials otherwise than late ones (a fast clock).
+are mere noise (a small amplitude) or that they rank trials unlike late ones (a fast clock).
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .numerics import Array, minimize, whitener
 
-MARKS = (0.1, 0.2, 0.4, 1.0)  # shares of a training
+END = 100
+MARKS = (10, 20, 40, END)  # percent of a training
 _KNOTS = np.log(MARKS)
 _SPANS = len(MARKS) - 1
+_PERCENTS = np.arange(END + 1).clip(1)
 
 # Log-normal priors, as (median, deviation of the log).
-LENGTH = (0.6, 0.8)  # times the root of the number of parameters
+LENGTH = (0.9, 0.8)  # times the root of the number of parameters
 AMPLITUDE = (1.0, 0.7)
 FADING = (0.9, 0.4)  # of the amplitude, from one mark to the one before
 CLOCK = (0.15, 0.8)  # from one mark to the next
 OWN = (0.005, 1.5)
 NOISE = (0.002, 1.5)
 LEAST_NOISE = 1e-5
-TREND = (1.0, 1.0, 2.0)
+
+
+def _matern32(places: Array) -> Array:
+    r = np.sqrt(3) * np.abs(places[:, None] - places)
+    return np.asarray((1 + r) * np.exp(-r))
+
+
+TREND = 1 + _matern32(np.log(_PERCENTS) / 2)  # of the curve that all trials have in common
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Where scores are seen or wanted: some shares of the training of some trials."""
+    """Where scores are seen or wanted: some way into the training of some trials."""
 
     features: Array  # a row for each trial
     ids: Array  # of each trial
     row: Array  # of each site's trial
-    share: Array  # of each site
+    percent: Array  # of its training, at each site
 
     @classmethod
     def finals(cls, features: Array, ids: Array) -> Sites:
-        return cls(features, ids, np.arange(len(ids)), np.ones(len(ids)))
+        return cls(features, ids, np.arange(len(ids)), np.full(len(ids), END))
 
     def __add__(self, other: Sites) -> Sites:
         return Sites(
             np.vstack([self.features, other.features]),
             np.append(self.ids, other.ids),
             np.append(self.row, other.row + len(self.ids)),
-            np.append(self.share, other.share),
+            np.append(self.percent, other.percent),
         )
 
 
@@ -61,38 +71,44 @@ class Kernel:
         self.ticks = values[-_SPANS - 3 : -3]
         self._clock = _to_the_end(self.ticks)
         self.own, self.noise = values[-2], values[-1] + LEAST_NOISE
+        self.scatter = self.noise + self.own * values[-3] ** 2  # of final scores at one point
 
     def __call__(self, a: Sites, b: Sites) -> Array:
         across = self.in_space(a.features, b.features) + self.own * (a.ids[:, None] == b.ids)
-        in_time = self.in_time(a.share, b.share)
-        return np.asarray(across[a.row][:, b.row] * in_time + trend(a.share, b.share))
+        covariance: Array = pairs(across, a.row, b.row)
+        covariance *= pairs(self.by_percent, a.percent, b.percent)
+        covariance += pairs(TREND, a.percent, b.percent)
+        return covariance
+
+    @cached_property
+    def by_percent(self) -> Array:
+        return self.in_time(_PERCENTS)
 
     def among(self, sites: Sites) -> Array:
         return np.asarray(self(sites, sites) + self.noise * np.eye(len(sites.row)))
 
     def distances(self, a: Array, b: Array) -> Array:
-        a, b = a / self.lengths, b / self.lengths
-        squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-        return np.asarray(np.sqrt(5 * np.maximum(squares, 0)))
+        """In length scales, times the root of 5."""
+        a, b = a * (5**0.5 / self.lengths), b * (5**0.5 / self.lengths)
+        squares = -2 * a @ b.T
+        squares += (a * a).sum(axis=1)[:, None]
+        squares += (b * b).sum(axis=1)
+        return np.asarray(np.sqrt(np.abs(squares)))
 
     def in_space(self, a: Array, b: Array) -> Array:
         r = self.distances(a, b)
-        return np.asarray((1 + r + r * r / 3) * np.exp(-r))
+        return np.asarray(((r * (1 / 3) + 1) * r + 1) * np.exp(-r))
 
-    def amplitude(self, share: Array) -> Array:
-        return np.asarray(np.exp(np.interp(np.log(share), _KNOTS, self._log_amplitudes)))
+    def clock(self, percent: Array) -> Array:
+        return np.asarray(np.interp(np.log(percent), _KNOTS, self._clock))
 
-    def clock(self, share: Array) -> Array:
-        return np.asarray(np.interp(np.log(share), _KNOTS, self._clock))
-
-    def in_time(self, a: Array, b: Array) -> Array:
-        lags = self.clock(a)[:, None] - self.clock(b)
-        return np.outer(self.amplitude(a), self.amplitude(b)) * _matern32(lags)
+    def in_time(self, percent: Array) -> Array:
+        amplitude = np.exp(np.interp(np.log(percent), _KNOTS, self._log_amplitudes))
+        return np.outer(amplitude, amplitude) * _matern32(self.clock(percent))
 
 
-def trend(a: Array, b: Array) -> Array:
-    """The curve that all trials have in common."""
-    return TREND[0] + TREND[1] * _matern32((np.log(a)[:, None] - np.log(b)) / TREND[2])
+def pairs(table: Array, rows: Array, columns: Array) -> Array:
+    return table.take(rows, axis=0).take(columns, axis=1)
 
 
 def fit(sites: Sites, scores: Array, parameter: Array) -> Kernel:
@@ -122,20 +138,20 @@ class _Evidence:
 
     def __init__(self, sites: Sites, scores: Array, parameter: Array) -> None:
         self.sites, self.scores, self.parameter = sites, scores, parameter
-        self.shares, self.level = np.unique(sites.share, return_inverse=True)
-        self.trend = trend(sites.share, sites.share)
+        self.percents, self.level = np.unique(sites.percent, return_inverse=True)
+        self.trend = pairs(TREND, sites.percent, sites.percent)
         self.by_trial = np.eye(len(sites.ids))[sites.row]
-        self.by_level = np.eye(len(self.shares))[self.level]
-        # How much of each span between marks lies after each share.
-        self.ahead = np.clip((_KNOTS[1:] - np.log(self.shares)[:, None]) / np.diff(_KNOTS), 0, 1)
+        self.by_level = np.eye(len(self.percents))[self.level]
+        # How much of each span between marks lies after each level.
+        self.ahead = np.clip((_KNOTS[1:] - np.log(self.percents)[:, None]) / np.diff(_KNOTS), 0, 1)
 
     def cost(self, kernel: Kernel) -> tuple[float, Array]:
         features, row, level = self.sites.features, self.sites.row, self.level
         r = kernel.distances(features, features)
         decay = np.exp(-r)
-        across = ((1 + r + r * r / 3) * decay + kernel.own * np.eye(len(r)))[row][:, row]
-        levels = kernel.in_time(self.shares, self.shares)
-        in_time = levels[level][:, level]
+        across = pairs((1 + r + r * r / 3) * decay + kernel.own * np.eye(len(r)), row, row)
+        levels = kernel.in_time(self.percents)
+        in_time = pairs(levels, level, level)
         covariance = across * in_time + self.trend
         covariance[np.diag_indices(len(row))] += kernel.noise
         white = whitener(covariance)
@@ -148,7 +164,7 @@ class _Evidence:
         columns = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
 
         of_levels = self.by_level.T @ (slope * across) @ self.by_level * levels
-        lags = np.subtract.outer(*[kernel.clock(self.shares)] * 2)
+        lags = np.subtract.outer(*[kernel.clock(self.percents)] * 2)
         amplitudes = 2 * of_levels.sum(axis=1)
         clocks = -2 * (of_levels * 3 * lags / (1 + np.sqrt(3) * np.abs(lags))).sum(axis=1)
 
@@ -162,11 +178,6 @@ class _Evidence:
             ]
         )
         return residuals @ residuals / 2 - np.log(np.diag(white)).sum(), gradient
-
-
-def _matern32(lags: Array) -> Array:
-    r = np.sqrt(3) * np.abs(lags)
-    return np.asarray((1 + r) * np.exp(-r))
 
 
 def _to_the_end(steps: Array) -> Array:

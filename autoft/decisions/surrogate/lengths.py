@@ -28,6 +28,9 @@ class Lengths:
             reached = np.log([trial.curve[-1].progress for trial in seen])
             rates = reached[:, None] - self._logs(seen) @ self._rules.T
             self._least, self._most = rates[finished].min(axis=0), rates.max(axis=0)
+        ends = {last.progress for last in lasts}
+        furthest = max((trial.curve[-1].progress for trial in seen), default=0.0)
+        self._constant = furthest if ends == {furthest} else None  # the usual case, made quick
 
     def expected(self, trial: Trial) -> float | None:
         """The progress at the trial's end."""
@@ -38,6 +41,8 @@ class Lengths:
             return last.total
         if not self.known or last.progress <= 0:
             return None
+        if self._constant and last.progress <= self._constant:
+            return self._constant
         shortest, longest = self._ends(trial)
         return float(np.sqrt(shortest[0] * longest[0]))
 

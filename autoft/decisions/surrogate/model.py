@@ -1,5 +1,6 @@
 """What the ended trials say about final scores and about failure."""
 
+import math
 from bisect import insort
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ from autoft.values.history import History
 from autoft.values.trial import Trial
 
 from .features import Features
-from .kernel import Kernel, Sites, fit
+from .kernel import END, Kernel, Sites, fit
 from .numerics import Array, log_chance
 from .posterior import Posterior
 from .scores import Reader, Warp, crashed
@@ -19,6 +20,12 @@ from .scores import Reader, Warp, crashed
 # The model sees the best, the latest and a sample of the rest, so its cost has a ceiling.
 BEST, LATEST, SAMPLE = 50, 60, 40
 GROWTH = 1.25  # of the results, or of the finished ones, between two fits of the kernel
+PENDING = 32  # the most open trials that a decision takes into account
+MARGIN = 0.05  # in deviations of the warped scores: a smaller gain is not worth a training
+
+
+def pending(history: History) -> list[Trial]:
+    return [history.open[number] for number in sorted(history.open)[-PENDING:]]
 
 
 class Model:
@@ -36,18 +43,20 @@ class Model:
         self.reader = Reader(history, trials, curves)
         self.crashes = [trial for trial in trials if crashed(trial)]
         self.finished = [trial for trial in trials if trial.state == "finished"]
+        self.stopped = [t for t in trials if t.state == "stopped" and not crashed(t)]
         self.sites, self.scores = self.read([t for t in trials if not crashed(t)])
 
     def read(self, trials: Sequence[Trial]) -> tuple[Sites, Array]:
         """What these trials have scored so far, before the warp."""
         rows = [(row, *reading) for row, t in enumerate(trials) for reading in self.reader(t)]
-        row, share, score = np.array(rows).reshape(-1, 3).T
+        row, percent, score = np.array(rows).reshape(-1, 3).T
         ends = self.ends(trials)
-        return Sites(ends.features, ends.ids, row.astype(int), share), score
+        return Sites(ends.features, ends.ids, row.astype(int), percent.astype(int)), score
 
     def ends(self, trials: Sequence[Trial]) -> Sites:
-        points = np.array([t.point for t in trials]).reshape(-1, len(self.features.unordered))
-        return Sites.finals(self.features.of(points), np.array([trial.id for trial in trials]))
+        return Sites.finals(
+            self.features.of_trials(trials), np.array([trial.id for trial in trials])
+        )
 
     @cached_property
     def warp(self) -> Warp:
@@ -56,18 +65,33 @@ class Model:
     @cached_property
     def best(self) -> float:
         """The best final score, warped. Like `posterior`, it needs a finished trial."""
-        return float(self.warp(self.scores[self.sites.share == 1]).max())
+        return float(self.warp(self.scores[self.sites.percent == END]).max())
 
     @cached_property
     def posterior(self) -> Posterior:
         return Posterior(self._score_kernel, self.sites, self.warp(self.scores))
+
+    @cached_property
+    def has_curves(self) -> bool:
+        """Whether trials report in time to be stopped."""
+        return bool(np.any(self.sites.percent < END))
+
+    @cached_property
+    def recovers(self) -> bool:
+        """Whether a trial has finished after a score that was not finite."""
+        return any(math.isnan(r.score) and r.progress > 0 for t in self.finished for r in t.curve)
+
+    def having_seen(self, running: Sequence[Trial]) -> Posterior:
+        """The posterior, given what these trials have reported so far."""
+        sites, scores = self.read(running if self.has_curves else [])
+        return self.posterior.given(sites, self.warp(scores)) if len(scores) else self.posterior
 
     def log_survival(self, features: Array) -> Array:
         """The log of the chance that a new trial does not crash."""
         if not self.crashes:
             return np.zeros(len(features))
         mean, deviation = self._survival.finals(features)
-        return log_chance(mean / np.sqrt(deviation**2 + self._survival.kernel.noise))
+        return log_chance(mean / np.sqrt(deviation**2 + self._survival.kernel.scatter))
 
     @cached_property
     def _score_kernel(self) -> Kernel:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .kernel import Kernel, Sites, trend
+from .kernel import END, TREND, Kernel, Sites
 from .numerics import Array, extend_whitener, whitener
 
-_END = np.ones(1)
+OWN = 0
 
 
 class Posterior:
@@ -30,8 +30,16 @@ class Posterior:
         explained = self.kernel(sites, self.sites) @ self._white.T
         return explained @ self._residuals, self.kernel.among(sites) - explained @ explained.T
 
+    def each_at(self, sites: Sites) -> tuple[Array, Array]:
+        """The mean and the deviation of each of those scores."""
+        means, covariance = self.at(sites)
+        return means, np.sqrt(np.maximum(np.diag(covariance), 1e-10))
+
     def finals(self, features: Array) -> tuple[Array, Array]:
-        """The mean and the deviation of new trials' final scores: `at`, for thousands at once."""
+        """The mean and the deviation of new trials' final scores, for thousands at once.
+
+        What is a trial's own or noise is left out: it is no reason to try the same thing again.
+        """
         weights, precision, prior = self._by_trial
         near = np.ones((len(features), len(weights)))
         near[:, :-1] = self.kernel.in_space(features, self.sites.features)
@@ -48,8 +56,8 @@ class Posterior:
         """A final score relates to all of a trial's sites at once; the last column is the trend."""
         kernel, sites = self.kernel, self.sites
         loads = np.zeros((len(sites.row), len(sites.ids) + 1))
-        loads[np.arange(len(sites.row)), sites.row] = kernel.in_time(_END, sites.share)[0]
-        loads[:, -1] = trend(_END, sites.share)[0]
+        loads[np.arange(len(sites.row)), sites.row] = kernel.by_percent[END, sites.percent]
+        loads[:, -1] = TREND[END, sites.percent]
         white = self._white @ loads
-        prior = (1 + kernel.own) * kernel.in_time(_END, _END) + trend(_END, _END)
+        prior = (1 + OWN * kernel.own) * kernel.by_percent[END, END] + TREND[END, END]
         return self._residuals @ white, white.T @ white, prior.item()

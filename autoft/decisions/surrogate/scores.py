@@ -4,29 +4,32 @@ import math
 import statistics
 from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
 from autoft.values.history import History
 from autoft.values.trial import Trial
 
-from .kernel import MARKS
+from .kernel import END, MARKS
 from .lengths import Lengths
 from .numerics import Array
 
-Reading = tuple[float, float]  # a share of the training, and the score there; higher is better
+Reading = tuple[int, float]  # a percentage of the training, and the score there; higher is better
 
 NEARLY = 0.85  # a report at this much of a mark counts for it
-LATEST_SHARE = 0.95  # of a trial that has not finished
+NOT_YET = 95  # the most percent of a trial that has not finished
 HUGE = 1e150  # leaves room to subtract and to square
 WORST = 20.0  # a score counts as at most this many typical gaps below the best
 GAP = 0.5
+
+_PROGRESS = attrgetter("progress")
 
 
 def crashed(trial: Trial) -> bool:
     """Failed, or stopped for a score that was not finite."""
     if trial.state == "stopped":
-        return not trial.curve or math.isnan(trial.curve[-1].score)
+        return bool(trial.curve) and math.isnan(trial.curve[-1].score)
     return trial.state == "failed"
 
 
@@ -49,27 +52,30 @@ class Reader:
     def __call__(self, trial: Trial) -> list[Reading]:
         readings = self._on_the_way(trial) if self._curves and trial.curve else []
         if trial.score is not None:
-            readings.append((1.0, self._sign * trial.score - self._par.get(trial.round, 0.0)))
+            readings.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
         return readings
+
+    def percent(self, trial: Trial) -> float:
+        """How far a trial has come; 0 where nothing tells its length."""
+        end = self.lengths.expected(trial)
+        return END * trial.curve[-1].progress / end if end else 0.0
 
     def _on_the_way(self, trial: Trial) -> list[Reading]:
         curve, end = trial.curve, self.lengths.expected(trial)
         if not end or end < 0:
             return []
         last = len(curve) - 1
-        at = {
-            bisect_left(curve, NEARLY * mark * end, key=lambda r: r.progress) for mark in MARKS[:-1]
-        }
+        at = {bisect_left(curve, NEARLY * mark / END * end, key=_PROGRESS) for mark in MARKS[:-1]}
         chosen = {index for index in at if index < last}
         if trial.state != "finished":
             chosen.add(last)
         readings = []
         for index in sorted(chosen):
-            share, score = curve[index].progress / end, self._sign * curve[index].score
-            if share >= NEARLY * MARKS[0] and not math.isnan(score):
+            percent, score = END * curve[index].progress / end, self._sign * curve[index].score
+            if percent >= NEARLY * MARKS[0] and not math.isnan(score):
                 if self._keeps_best:
                     score = np.nanmax([self._sign * report.score for report in curve[: index + 1]])
-                readings.append((min(round(share, 2), LATEST_SHARE), score))
+                readings.append((min(round(percent), NOT_YET), score))
         return readings
 
 

@@ -51,7 +51,7 @@ def _tamed(scores: Array) -> Array:
 def _explained(posterior: Posterior) -> float:
     """R squared for trials that are left out in turn, against the common curve alone."""
     sites, scores = posterior.sites, posterior.scores
-    level = np.unique(sites.share.round(1), return_inverse=True)[1]
+    level = np.unique(sites.percent.round(-1), return_inverse=True)[1]
     common = (np.bincount(level, scores) / np.bincount(level))[level]
     total, unexplained = ((scores - common) ** 2).sum(), (posterior.left_out_errors() ** 2).sum()
     return float(1 - unexplained / total) if total > 1e-12 else 0.0
