@@ -55,5 +55,5 @@ def two_hosts(disk: Path, far_disk: Path) -> Iterator[list[str]]:
         words = ["-launcher", "ssh", "-launcher-exec", str(ssh), "-localhost", ADDRESSES[0]]
         words += ["-hosts", hosts, "-genv", "UCX_TLS", "tcp,self", "-genv", "FI_PROVIDER", "tcp"]
         if is_open_mpi():
-            words = ["--mca", "plm_ssh_agent", str(ssh), "--host", hosts]
+            words = ["--mca", "plm_ssh_agent", str(ssh), "--host", hosts, "--map-by", "node"]
         yield ["ip", "netns", "exec", near, *mpiexec(*words, "-n", "2")]

@@ -86,9 +86,7 @@ def print_gaps() -> None:
         for gpu, a, b in map(str.split, Path("spans").read_text().splitlines())
     )
     gaps = [b[1] - a[2] for a, b in itertools.pairwise(spans) if a[0] == b[0]]
-    print(
-        f"  between autoft's trainings: median {statistics.median(gaps):.3f} s, at most {max(gaps):.3f} s"
-    )
+    print(f"  autoft's gaps: median {statistics.median(gaps):.3f} s, longest {max(gaps):.3f} s")
 
 
 def short() -> None:
@@ -127,9 +125,8 @@ def scale() -> None:
         print(f"{trials} trials that end at once")
         seconds, megabytes = contest(trials, tools)["autoft"]
         again, _ = timed([AUTOFT, "resume", "out", f"--round={trials // 5 + 1}"])
-        print(
-            f"  autoft: {1000 * seconds / trials:.1f} ms a trial, {megabytes:.0f} MB; resume with 5 more trials {again:.2f} s"
-        )
+        print(f"  autoft: {1000 * seconds / trials:.1f} ms a trial, {megabytes:.0f} MB")
+        print(f"  resumed for 5 more trials in {again:.2f} s")
 
 
 if __name__ == "__main__":

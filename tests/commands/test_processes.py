@@ -24,7 +24,8 @@ if trial == 0:
 NAMES = ("forked", "session", "daemon")
 NEXT_TRIAL_LOOKS = """
 if trial == 1:
-    alive = [n for n in ("forked", "session", "daemon") if os.path.exists(f"/proc/{open(n).read()}")]
+    ids = [open(name).read() for name in ("forked", "session", "daemon")]
+    alive = [pid for pid in ids if os.path.exists(f"/proc/{pid}")]
     sys.exit(alive) if alive else print(1)
 """
 
