@@ -123,7 +123,9 @@ def _saves(script: Script) -> list[str] | None:
     """Left out where the source does not say; `autoft check` then asks for it."""
     if script.open or outputs.model_flags(script):
         return None
-    return script.source.written() or (None if script.source.calls(".*save.*|dump") else ["none"])
+    return script.source.maybe_written() or (
+        None if script.source.calls(".*save.*|dump") else ["none"]
+    )
 
 
 def _metric(script: Script) -> str | None:

@@ -34,6 +34,7 @@ class Recipe:
     make: list[str] = field(default_factory=list)  # folders there that the script will not create
     logs: list[str] = field(default_factory=list)  # patterns of names that are no model
     saves: list[str] = field(default_factory=list)  # a trial's own paths in the working folder
+    private: list[str] = field(default_factory=list)  # own too, but they stay where they are
     climb: int = 0  # how many folders up the script's relative paths reach
 
     config_file: str | None = None

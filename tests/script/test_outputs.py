@@ -104,6 +104,12 @@ def test_private_working_folders(bench, saves, written, kept):
     assert {name: text for name, text in after.items() if "out put" not in name} == before
 
 
+def test_saving_is_switched_on(bench):
+    bench.argparse("'--lr'", "'--save-model', action='store_true'")
+    assert bench.seen(LR, saves=["net.pt"])["save_model"] is True
+    assert bench.seen(LR, saves=["none"])["save_model"] is False
+
+
 def test_an_old_model_is_never_taken_for_a_trials(bench):
     bench.argparse("'--lr'")
     bench.write("net.pt", "old")
@@ -114,7 +120,7 @@ def test_an_old_model_is_never_taken_for_a_trials(bench):
 
 
 def test_a_name_in_the_source_is_private_beside_a_folder_flag(bench):
-    body = "def save(path): open(path, 'w').write(args.lr)\nsave('best.pt')"
+    body = "class net:\n  def save(path): open(path, 'w').write(args.lr)\nnet.save('best.pt')"
     bench.argparse("'--lr'", "'--out'", body=body)
     recipe = bench.learn(LR)
     bench.run(recipe, LR)
@@ -176,7 +182,7 @@ def test_a_seed_replaces_the_users(bench):
         ("if not best or val_loss < best: torch.save(net, path)", "valid ppl", "best"),
         ("if val_loss < best: torch.save(net, path)", "val_acc", "last"),
         ("is_best = acc1 > best_acc1\nif is_best: shutil.copyfile(a, b)", "Acc@1", "best"),
-        ("import keras\nmodel.fit(x)", "val_loss", "last"),
+        ("import keras\nmodel.fit(sys.argv)", "val_loss", "last"),
         ("ModelCheckpoint(path, save_best_only=True)", "val_loss", "best"),
         ("EarlyStopping(monitor='val_loss', restore_best_weights=True)", "val_accuracy", "last"),
         ("import lightning\nModelCheckpoint(monitor='val/acc')", "val/acc", "best"),

@@ -62,6 +62,12 @@ def test_a_script_with_no_known_parser_is_never_run(bench, monkeypatch):
     assert bench.learn({"lr": 1}).outputs == {"checkpoint_dir": "model"}
 
 
+def test_a_training_that_takes_no_arguments_is_refused(bench):
+    bench.write("train.py", "import keras, os\nlr = 0.1\nmodel.fit(x)")
+    with pytest.raises(InputError, match="never reads its command line"):
+        bench.learn({"lr": 1})
+
+
 def test_a_probe_that_hangs_is_ended(bench, monkeypatch):
     monkeypatch.setattr(probe, "SECONDS", 0.5)
     bench.write("train.py", "import argparse, time\ntime.sleep(600)\nparser.parse_args()")
@@ -137,6 +143,7 @@ def test_parse_known_args(bench):
         ("absent-launcher --x 1", {}, "absent-launcher: no such script or program"),
         ("train.py", {"python": "absent/python"}, "absent/python: no such"),
         ("run.sh", {}, "run.sh is not executable"),
+        ("A=1 python train.py", {}, "set A=1 ahead of autoft"),
         ("sh 'x", {}, "cannot read the command"),
     ],
 )

@@ -10,7 +10,7 @@ from autoft.values.errors import InputError, suggest
 from autoft.values.flag import Flag, plain
 from autoft.values.options import Options, to_bool
 from autoft.values.recipe import unknown_flag
-from autoft.values.space import Param, Space, is_number
+from autoft.values.space import Param, Space, Value, is_number
 
 
 class Draft:
@@ -91,6 +91,19 @@ class Draft:
         self.flags[name] = flag
         if plain(name) != plain(str(flag)):
             self.notes.append(f"{name} is passed as {flag}")
+
+    def add(self, flag: Flag | None, value: Value) -> None:
+        """Gives every trial a value that the search needs, unless the user has chosen one."""
+        script = self.script
+        tuned = flag and any(known.name == flag.name for known in self.flags.values())
+        if not flag or tuned or flag in script.keys or script.given(flag) is not None:
+            return
+        words = flag.words(value, self.spaced)
+        self.added += words
+        if flag.parser == "config":
+            script.settings[flag.name] = value
+        else:
+            script.args += words
 
     def keep(self, flag: Flag, purpose: str) -> str:
         """Keeps a flag that autoft itself sets, and returns its name in the recipe."""

@@ -52,7 +52,8 @@ def _framework_keeps(script: Script) -> list[str] | None:
         for keyword in (keyword for keyword in call.keywords if keyword.arg == name):
             if isinstance(keyword.value, ast.Constant):
                 return literal(keyword.value)
-            return script.value(getattr(keyword.value, "attr", "")) or "?"
+            option = getattr(keyword.value, "attr", "")
+            return script.value(option) if script.named(option) else "?"
         return default
 
     by = []
@@ -68,10 +69,7 @@ def _framework_keeps(script: Script) -> list[str] | None:
     for flag in script.options:
         if flag.leaf == "monitor" and "checkpoint" in flag.name.lower():
             by.append("?" if "${" in str(flag.default) else script.given(flag) or flag.default)
-        elif flag.leaf == "callbacks" and isinstance(flag.default, list):
-            for callback in flag.default:
-                if isinstance(callback, dict) and "Checkpoint" in str(callback.get("class_path")):
-                    by.append(callback.get("init_args", {}).get("monitor"))
+    by += [settings.get("monitor") for settings in script.listed_classes("Checkpoint")]
     trains = (
         script.hf
         or source.calls(r"\w*TrainingArguments")

@@ -6,13 +6,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from autoft.outside.script.config import edited
+from autoft.outside.script.source import MODEL_FILE
 from autoft.outside.script.workdir import WorkDir
 from autoft.outside.store.atomic import write_text
 from autoft.values.job import Job
 from autoft.values.recipe import MODEL, Recipe
 from autoft.values.space import Params
-
-_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".keras", ".h5", ".tar", ".pdparams")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,8 @@ def _weights_in(folder: Path, score: str | None) -> Path:
 
     def rank(file: Path) -> tuple[bool, bool, bool, float]:
         name = file.name.lower()
+        weights = bool(MODEL_FILE.search(name))
         other = any(word in name for word in ("optim", "sched", "rng", "args"))
-        return file.suffix in _WEIGHTS, not other, (score or "last") in name, file.stat().st_mtime
+        return weights, not other, (score or "last") in name, file.stat().st_mtime
 
     return max(filter(Path.is_file, folder.rglob("*")), key=rank, default=folder)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import asdict, replace
+from typing import Any
 
 from autoft.outside.script import outputs
 from autoft.outside.script.config import edited
@@ -49,7 +50,7 @@ def _finish(draft: Draft) -> Recipe:
     if script.hf:
         complete_trainer(draft, metric)
     if draft.added:
-        draft.notes.append(f"added to the command: {' '.join(draft.added)}")
+        draft.notes.append(f"added: {' '.join(draft.added)}")
     if script.config_file:
         _hand_over_config(draft, script.config_file)
     score, warning = (options.score, "") if options.score else kept_model(script, metric)
@@ -63,9 +64,15 @@ def _finish(draft: Draft) -> Recipe:
         metric=script.source.reported(),
         args=script.args,
         style=draft.style,
-        flags={name: asdict(replace(flag, help="")) for name, flag in draft.flags.items()},
+        flags={name: _recorded(flag) for name, flag in draft.flags.items()},
         **draft.fields,
     )
+
+
+def _recorded(flag: Flag) -> dict[str, Any]:
+    """Without what only learning needs; a default such as infinity is not even JSON."""
+    default = flag.default if isinstance(flag.default, str) else None
+    return asdict(replace(flag, help="", default=default))
 
 
 def _place_outputs(draft: Draft) -> None:
@@ -91,20 +98,22 @@ def _place_outputs(draft: Draft) -> None:
         outputs.check_unset(script, flag)
     steered = outputs.steer(script, flags)
     paths = {draft.keep(flag, "each trial's folder"): path for flag, path in steered.paths}
-    if not asked:
-        saves = source.written()
+    named = [] if script.value("chdir") else [*source.written(), *outputs.listed_paths(script)]
+    saves = saves if asked else named
     for flag, path in steered.paths:
         if path.startswith(MODEL):
             draft.notes.append(f"model: {flag} is set to each trial's {path}")
+    if (switch := script.named("save_model")) and switch.switch and (saves or flags):
+        draft.add(switch, True)
     if saves:
         draft.notes.append(f"each trial has its own {', '.join(saves)} in the working folder")
     up = max([outputs.climb(script), *(path.count("..") for path in saves)]) if saves else 0
     draft.fields.update(outputs=paths, make=steered.make, logs=steered.logs)
-    draft.fields.update(saves=saves, climb=up)
+    draft.fields.update(saves=saves, private=named, climb=up)
 
 
 def _no_folder(script: Script) -> str:
-    written = " ".join(f"--saves {shlex.quote(path)}" for path in script.source.written())
+    written = " ".join(f"--saves {shlex.quote(path)}" for path in script.source.maybe_written())
     return (
         f"{script.name} has no flag for an output folder that autoft knows, so trials would "
         f"overwrite each other's files. Add {written or '--saves PATH'} for what it writes in "

@@ -1,10 +1,12 @@
 """Where a script writes, so that each trial writes somewhere of its own."""
 
+import ast
 import os
 import re
 from dataclasses import dataclass, field
 
 from autoft.outside.script.script import Script
+from autoft.outside.script.source import MODEL_FILE
 from autoft.values.errors import InputError
 from autoft.values.flag import Flag
 from autoft.values.recipe import MODEL
@@ -24,7 +26,6 @@ _UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|
 _LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}"
 _SAVERS = r"(?i).*save.*|dump|ModelCheckpoint|\w*TrainingArguments|Trainer"
 _FRAMEWORK_LOGS = [".hydra", "*.log", "*.csv", "config.yaml", "hparams.yaml", "events.out.*"]
-_FILE = re.compile(r"[^/]+\.(pth?|ckpt|bin|safetensors|keras|h5|pkl|joblib|tar|npz|pdparams|json)$")
 
 
 @dataclass
@@ -39,6 +40,7 @@ def model_flags(script: Script) -> list[Flag]:
     ranked = sorted((_rank(script, f), f.name.count("."), n) for n, f in enumerate(script.options))
     flags = [script.options[n] for rank, _, n in ranked if rank <= len(_SURE) + 1]
     flags = [flag for flag in flags if not _derived(flag, flags)]
+    flags[1:] = [f for f in flags[1:] if re.search(_PLACE, f.leaf) or _file_name(script, f)]
     if script.hf:
         flags = [flag for flag in flags if flag.leaf == "output_dir"][:1]
     if script.parser == "hydra" and _saves_in_run_dir(script):
@@ -54,7 +56,8 @@ def steer(script: Script, flags: list[Flag]) -> Outputs:
     if script.parser == "hydra":
         logs += filter(None, [script.find("hydra.run.dir")])
     for at, flag in enumerate([*flags, *(log for log in logs if log not in flags)]):
-        if at and flag in flags and not (flag.default or flag.required or flag.leaf == "dir"):
+        always = flag.required or flag.name == "hydra.run.dir" or flag.leaf == "default_root_dir"
+        if at and not (flag.default or always):
             continue  # it is off, or follows from the first
         if any(flag.name == other.name for other, _ in found.paths) or _derived(flag, flags):
             continue
@@ -79,8 +82,22 @@ def check_unset(script: Script, flag: Flag) -> None:
     if (value := script.given(flag)) is not None:
         raise InputError(
             f"{flag} is given as {value}, so every trial would write there. Leave it out: autoft "
-            "gives each trial a folder of its own, inside its --output_dir"
+            "gives each trial a folder of its own. If the script only reads there, name the flag "
+            "that it writes to with --checkpoint_flag"
         )
+
+
+def listed_paths(script: Script) -> list[str]:
+    """Where the callbacks and loggers in a LightningCLI list write; no flag reaches them."""
+    paths = [
+        os.path.normpath(path)
+        for settings in script.listed_classes("")
+        if isinstance(path := settings.get("dirpath") or settings.get("save_dir"), str)
+    ]
+    for path in paths:
+        if os.path.isabs(path) or path.startswith(os.pardir):
+            raise InputError(f"every trial would write to {path}; make it a relative path")
+    return [path for path in paths if path != os.curdir]
 
 
 def climb(script: Script) -> int:
@@ -106,14 +123,18 @@ def _rank(script: Script, flag: Flag) -> int:
         return never
     if any(other.name.startswith(f"{flag.name}.") for other in script.options):
         return never  # a section of a config
+    if "." in flag.name and (flag.name.startswith("data") or not re.search(_PLACE, flag.leaf)):
+        return never  # as data.save_dir, or model.output
     text = flag.help.lower()
     saves = re.search(r"\b(sav|writ|stor|output)", text)
-    loads = re.search(r"\b(load|resum|restor|pre-?trained|initiali[sz]|input)", text)
+    loads = re.search(r"\b(load|resum|restor|pre-?trained|initiali[sz]|input)", text) or (
+        "out" not in flag.leaf and script.source.passes(flag.leaf, "from_pretrained")
+    )
     used = flag.leaf not in ("model", "weights") and script.source.passes(flag.leaf, _SAVERS)
     if sure:
         return never if loads and not (saves or used) else sure[0]
     if unsure:
-        bare = not re.search(_PLACE, flag.leaf) and not _FILE.search(str(flag.default))
+        bare = not re.search(_PLACE, flag.leaf) and not MODEL_FILE.search(str(flag.default))
         return len(_SURE) if not loads and (saves or used) and not (bare and not saves) else never
     return len(_SURE) + 1 if used or re.search(r"checkpoint|model|weights", text) else never
 
@@ -126,7 +147,9 @@ def _derived(flag: Flag, others: list[Flag]) -> bool:
 
 
 def _saves_in_run_dir(script: Script) -> bool:
-    asked = script.source.calls("get") and {"runtime", "run"} & script.source.attributes
+    asked = any(
+        ast.unparse(call).endswith("HydraConfig.get()") for call in script.source.calls("get")
+    )
     configured = any(
         "${hydra:run" in str(flag.default).replace("runtime.cwd", "") for flag in script.flags
     )
@@ -138,7 +161,7 @@ def _file_name(script: Script, flag: Flag) -> str | None:
     if re.search(r"(dir|directory|folder|root)$", flag.leaf):
         return None
     default = os.path.basename(str(flag.default or ""))
-    if _FILE.search(default) or (flag.leaf.endswith("file") and "." in default):
+    if re.fullmatch(r"[^$]+\.[a-z]\w*", default):
         return default
     for call in script.source.calls("save"):
         if len(call.args) == 2 and getattr(call.args[1], "attr", "") == flag.leaf:

@@ -37,13 +37,15 @@ class Program:
 
 def find_program(script: str, python: str | None) -> Program:
     interpreter = os.path.expanduser(python or sys.executable)
-    if Path(script).is_file():
+    if os.path.isfile(script):
         words = [script]
     else:
         try:
             words = shlex.split(script, posix=os.name == "posix")
         except ValueError as error:
             raise InputError(f"cannot read the command {script!r}: {error}") from None
+    if len(words) > 1 and re.match(r"\w+=", words[0]):
+        raise InputError(f"no shell reads the command, so set {words[0]} ahead of autoft itself")
     if not words or (script.endswith(".py") and len(words) > 1 and not _is_command(words[0])):
         raise InputError(f"{script}: no such script")
     if words[0].lower().endswith(".py"):
@@ -53,7 +55,6 @@ def find_program(script: str, python: str | None) -> Program:
     if python:
         raise InputError("--python applies to a .py script; name the interpreter in the command")
     _require(words[0], None)
-    words = _with_free_port(words)
     for at, word in enumerate(words[1:], 1):
         as_module = words[at - 1] in ("-m", "--module") and not _LAUNCHERS.fullmatch(word)
         if word.startswith("-") or not (as_module or word.endswith(".py")):
@@ -88,14 +89,6 @@ def _require(program: str, script: str | None) -> None:
 
 def _is_command(word: str) -> bool:
     return word.endswith(".py") or shutil.which(word) is not None
-
-
-def _with_free_port(words: list[str]) -> list[str]:
-    """torchrun's fixed default port would serve only one trial at a time."""
-    chosen = any(re.match(r"--(standalone|master|rdzv|nnodes)", word) for word in words)
-    if Path(words[0]).name == "torchrun" and not chosen:
-        return [words[0], "--standalone", *words[1:]]
-    return words
 
 
 def _interpreter(before: list[str]) -> list[str]:

@@ -22,6 +22,11 @@ class Script:
         self.config_file = config_file
         self.config_text, self.keys = read_config(config_file) if config_file else ("", [])
         self.source = Source(self.program)
+        if self.source.ignores_arguments and not config_file:
+            raise InputError(
+                f"{self.name} never reads its command line, so every trial would train the same "
+                "model. Give it a flag for each value to tune, with argparse for example"
+            )
         probed = probe(self.program, self.source, self.args)
         self.open, self.missed, self.added = probed.open, probed.missed, probed.add
         self.flags = self._with_abbreviations(probed.flags)
@@ -72,6 +77,12 @@ class Script:
         """The outermost option whose name ends in the earliest of these."""
         found = (flag for flag in self.options if flag.leaf in leaves and flag.type != "inverse")
         return min(found, key=lambda f: (leaves.index(f.leaf), f.name.count(".")), default=None)
+
+    def listed_classes(self, word: str) -> list[dict[str, Value]]:
+        """The settings of jsonargparse's listed objects with this word in their class's name."""
+        items = (item for f in self.flags if isinstance(f.default, list) for item in f.default)
+        classes = (item for item in items if isinstance(item, dict) and "class_path" in item)
+        return [item.get("init_args") or {} for item in classes if word in item["class_path"]]
 
     def given(self, flag: Flag) -> Value:
         """What the user's command says of an option, through any flag for it; None if nothing."""

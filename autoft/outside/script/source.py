@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +11,14 @@ from autoft.outside.script.program import Program
 from autoft.values.space import Params, Value
 
 MAX_MODULES = 100
+MODEL_FILE = re.compile(r"[^/]+\.(pth?|ckpt|bin|safetensors|keras|h5|pkl|joblib|tar|npz|pdparams)$")
 _PARSES = re.compile(r"parse_(known_|intermixed_)?args(_\w+)?")
 _WRITERS = re.compile(
-    r"save(_(weights|model|pretrained|checkpoint|file|state))?|ModelCheckpoint|\w*Logger"
-    r"|\w*TrainingArguments|\w*Trainer|SummaryWriter"
+    r"save(_(weights|model|pretrained|checkpoint|file|state))?|ModelCheckpoint"
+    r"|(CSV|TensorBoard)Logger|\w*TrainingArguments|\w*Trainer|SummaryWriter"
 )
+_NO_PARSER = """torch torchvision keras tensorflow lightning pytorch_lightning numpy pandas sklearn
+matplotlib tqdm PIL"""
 _PATH_KEYWORDS = ("f", "filepath", "dirpath", "save_dir", "output_dir", "default_root_dir")
 
 
@@ -68,6 +72,7 @@ class Source:
                 if found not in files and len(files) < MAX_MODULES:
                     files.append(found)
         self._calls = [node for node in self.nodes if isinstance(node, ast.Call)]
+        self._functions = {n.name for n in self.nodes if isinstance(n, ast.FunctionDef)}
         self.strings = {
             node.value
             for node in self.nodes
@@ -110,9 +115,8 @@ class Source:
     @property
     def parses(self) -> int:
         """How many calls read the command line through argparse or its kin."""
-        own = {node.name for node in self.nodes if isinstance(node, ast.FunctionDef)}
         return sum(
-            not (isinstance(call.func, ast.Name) and call.func.id in own)
+            not (isinstance(call.func, ast.Name) and call.func.id in self._functions)
             and not (call.args and isinstance(call.args[0], ast.List | ast.Constant))
             for call in self.calls(_PARSES)
         )
@@ -126,6 +130,16 @@ class Source:
             or (self.uses("jsonargparse") and self.calls("CLI|auto_cli"))
             or (self.lightning and self.calls(r"\w*CLI"))
         )
+
+    @property
+    def ignores_arguments(self) -> bool:
+        """Whether it trains, with nothing in reach that could read the command line."""
+        others = self.imports - sys.stdlib_module_names - set(_NO_PARSER.split())
+        reads = "argv" in names_in(self.main) or self.uses(
+            "argparse", "optparse", "runpy", "importlib"
+        )
+        trains = self.uses("torch", "keras", "tensorflow") and self.calls("fit|backward")
+        return bool(trains) and not (others or reads or self.has_parser or self.calls("exec"))
 
     @property
     def drops_unknown(self) -> bool:
@@ -168,15 +182,22 @@ class Source:
         named = constants(self.main.body)
         for call in (call for call in self.calls(_WRITERS) if call in own):
             whole = ast.unparse(call.func)
-            if whole.startswith(("np.", "numpy.", "logging.")) or "getLogger" in whole:
-                continue  # cached data, and names that are no paths
+            if whole in self._functions or whole.startswith(("np.", "numpy.")):
+                continue  # a function of its own may mean anything, and arrays are cached data
             at = int(whole in ("torch.save", "paddle.save") or called(call) == "save_file")
             given = [k.value for k in call.keywords if k.arg in _PATH_KEYWORDS]
             found += [_pattern(node, named) for node in [*call.args[at : at + 1], *given]]
-        if self.lightning and self.calls("Trainer"):
+        placed = self.keywords("default_root_dir") or self.keywords("logger", "Trainer")
+        if self.lightning and self.calls("Trainer") and not placed:
             found.append("lightning_logs")
         safe = re.compile(r"(?:\./)?(\w[^\n]*?)/?")
         return list(dict.fromkeys(match[1] for path in found if (match := safe.fullmatch(path))))
+
+    def maybe_written(self) -> list[str]:
+        """As `written`, with a guess for advice: the files that its saving functions name."""
+        savers = [n for n in self.nodes if isinstance(n, ast.FunctionDef) and "save" in n.name]
+        guessed = (name for name in names_in(*savers) if MODEL_FILE.fullmatch(name))
+        return self.written() or sorted(guessed)
 
 
 def _pattern(node: ast.expr, named: Params) -> str:

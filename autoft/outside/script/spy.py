@@ -163,11 +163,16 @@ def on_hydra(app: Any, config_name: str, task_function: Any, overrides: Any, **_
     groups = {
         key: choice for key, choice in own["runtime"]["choices"].items() if key[:5] != "hydra"
     }
-    old = sys.modules["hydra.version"].base_at_least("1.2") is False
-    chdir = old if own["job"]["chdir"] is None else own["job"]["chdir"]
+    chdir = own["job"].get("chdir", True)  # it always did before 1.2
+    if chdir is None:
+        chdir = not sys.modules["hydra.version"].base_at_least("1.2")
     values = {**dict(leaves(tree)), **groups, "hydra.run.dir": None, "hydra.job.chdir": chdir}
     flags = [describe(key, [key], "hydra", value, type="") for key, value in values.items()]
     finish(flags=flags, open=False)
+
+
+def on_multirun(*_: Any, **__: Any) -> NoReturn:
+    finish(error="a trial must be one training, not Hydra's multirun")
 
 
 def click_flags(command: Any, args: list[str], add: list[str]) -> list[Fields]:
@@ -208,6 +213,7 @@ def on_training(*_: Any, **__: Any) -> NoReturn:
 HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
     ("jsonargparse", "ArgumentParser", "parse_args", on_jsonargparse),
     ("hydra._internal.hydra", "Hydra", "run", on_hydra),
+    ("hydra._internal.hydra", "Hydra", "multirun", on_multirun),
     ("click.core", "Command", "main", on_click),
     ("typer.core", "TyperCommand", "main", on_click),
     ("typer.core", "TyperGroup", "main", on_click),

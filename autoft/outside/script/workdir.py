@@ -20,9 +20,10 @@ class WorkDir:
         self.below = home.relative_to(self.original)
         self.cwd = self.root / self.below
         self.saves = [Path(os.path.normpath(self.below / path)) for path in recipe.saves]
+        self.private = [self.below / path for path in recipe.private]
 
     def create(self, output_dir: Path) -> None:
-        self._mirror(Path(), [path.parts for path in self.saves], output_dir)
+        self._mirror(Path(), [path.parts for path in [*self.saves, *self.private]], output_dir)
 
     def _mirror(self, folder: Path, saves: list[tuple[str, ...]], output_dir: Path) -> None:
         (self.root / folder).mkdir(parents=True, exist_ok=True)
