@@ -13,6 +13,7 @@ from autoft.outside.script.roles import check_no_resume, find_continuation, find
 from autoft.outside.script.script import Script
 from autoft.outside.script.trainer import complete_trainer
 from autoft.values.errors import InputError
+from autoft.values.flag import Flag
 from autoft.values.options import Options
 from autoft.values.recipe import MODEL, Recipe, unknown_flag
 from autoft.values.space import Space
