@@ -89,7 +89,7 @@ def _presses_on_bound(record: Record, param: Param, share: float) -> str | None:
     """A search drifts to the bounds of what does not matter, so the parameter must."""
     ranked = facts.leaders(record, len(record.history.results))
     trials = [trial for trial in ranked if param.name in trial.params]
-    if param.values or (param.count or 4) < 4 or share < 0.1 or len(trials) < ENOUGH:
+    if param.values or (param.count or 4) < 4 or share < 0.05 or len(trials) < ENOUGH:
         return None
     last = param.nth(param.count - 1) if param.count else param.high
     for side, key, bound in (("lower", "greater_than", param.low), ("upper", "lower_than", last)):

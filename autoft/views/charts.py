@@ -28,8 +28,8 @@ COLOURS = {
     "winner": "#12915a",
 }
 BANDS = {
-    "worse half": (0, 0.5, "#d3e1f4"),
-    "better half": (0.5, 0.9, "#93b6e6"),
+    "worse half": (0, 0.5, "#c0d4f0"),
+    "better half": (0.5, 0.9, "#7ea8e1"),
     "best tenth": (0.9, 1, "#2c64b5"),
 }
 CURVE_POINTS = 60_000  # over all trials

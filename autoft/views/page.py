@@ -1,6 +1,7 @@
 """report.html: one file that opens offline."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.util import find_spec
@@ -120,7 +121,7 @@ def _answer(record: Record, shown: str) -> Iterator[Html]:
         "",
         _table(["parameter", "best", "start", "range"], rows),
         tag("h3", heading),
-        tag("pre", command, id="retrain"),
+        tag("pre", *(tag("span", word) for word in re.split("(?<= )", command)), id="retrain"),
     )
     yield tag("div", values, _importance(record), class_="pair")
     if verdict := verdict_lines(record):

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 
 import pytest
@@ -67,7 +68,9 @@ def test_charts_are_drawn_and_the_table_sorts(visit, trials):
     assert page.locator("#timeline .point").count() == trials
     assert page.evaluate("document.getElementById('parameter-0').layout.xaxis.type") == "log"
     assert f"{best.score:.5g}" in page.inner_text(".cards")
-    assert f"--lr={best.params['lr']}" in page.inner_text("#retrain")
+    page.click("#retrain")
+    copied = shlex.split(page.evaluate("getSelection().toString()"))
+    assert copied == search.record.recipe.retrain(best.params, "out")
     assert ("Too few trials to tell" in page.inner_text(".pair")) == (trials == 1)
 
     page.click("#trials th:nth-child(4)")
