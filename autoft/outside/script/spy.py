@@ -292,8 +292,12 @@ def main() -> None:
     protect_files(plan["scratch"])
     if plan["module"]:
         runpy.run_module(plan["module"], run_name="__main__", alter_sys=True)
-    else:
-        runpy.run_path(plan["file"], run_name="__main__")
+        return
+    # Not runpy.run_path, whose own imports take as long as a light script does.
+    script = sys.modules["__main__"] = type(sys)("__main__")
+    script.__file__ = plan["file"]
+    with open(plan["file"], "rb") as file:
+        exec(compile(file.read(), plan["file"], "exec", dont_inherit=True), vars(script))
 
 
 if __name__ == "__main__":
