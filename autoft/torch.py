@@ -42,9 +42,9 @@ def save(
     return file
 
 
-def load(model: torch.nn.Module, folder: str | os.PathLike[str]) -> None:
-    """Load the weights that `save` wrote into a folder, such as a search's `best_model`."""
-    _bare(model).load_state_dict(load_file(Path(folder, _FILE)))
+def load(model: torch.nn.Module, path: str | os.PathLike[str]) -> None:
+    """Load what `save` wrote, given the file or its folder, such as a search's `best_model`."""
+    _bare(model).load_state_dict(load_file(Path(path, _FILE) if os.path.isdir(path) else path))
 
 
 def load_parent(model: torch.nn.Module) -> bool:

@@ -89,8 +89,13 @@ def test_the_demos_best_model_scores_the_same_when_loaded_again(project, monkeyp
     torch.manual_seed(0)
     save_file(demo["HalfResNet"]().state_dict(), project.path / "start.safetensors")
     files = DEMO / "finetune.py", "--param_file", DEMO / "params.yaml", "--output_dir", "out"
-    project.autoft("run", *files, "--popsize", 1, "--round", 1, "pretrained", "start.safetensors")
+    chain = "--evaluator", "populationbased", "--popsize", 1, "--round", 2
+    project.autoft("run", *files, *chain, "pretrained", "start.safetensors")
     result = autoft.load(project.out)
+    assert [(t["state"], t["parent"]) for t in result.trials] == [
+        ("finished", None),
+        ("finished", 0),
+    ]
     monkeypatch.setattr(sys, "argv", ["", "--epochs=0", f"--model_path={result.best_model}"])
     demo["main"]()
     assert capsys.readouterr().out == f"val_accuracy {result.best_score}\n"
