@@ -10,14 +10,15 @@ from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.features import Features
 from autoft.decisions.surrogate.model import MARGIN, pending
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
+from autoft.decisions.surrogate.scores import crashed
 from autoft.values.history import History
 from autoft.values.trial import Trial
 
 OPENING = 4  # trials that are spread over the space before the model is asked
 SCREENING = 10  # the same, where most will be stopped early
 GLANCE = 0.15  # of a training: what a trial costs that is stopped at once
-CAUTION = 2.0  # the power of a point's chance not to crash, in its promise
-RANDOM, MUTANTS, LEADERS, REFINEMENTS = 200, 100, 5, 3  # of the hunt for the best promise
+RECENT = 8  # results; each crash among them doubles the weight of a point's risk of crashing
+RANDOM, MUTANTS, LEADERS, REFINEMENTS = 160, 80, 5, 3  # of the hunt for the best promise
 
 
 class GP:
@@ -32,12 +33,18 @@ class GP:
                 return (Proposal(point.tolist()) for point in _spread(history, model, rng))
             outlook = _Outlook(history, model)
             points, values = outlook.hunt(rng)
-            stopped = [trial for trial in model.stopped if may_rerun(history, trial)]
-            values = np.append(values, outlook.promise_of_reruns(stopped))
-        return (
-            Proposal(points[i].tolist()) if i < len(points) else rerun_of(stopped[i - len(points)])
-            for i in np.unique(-values, return_index=True)[1]
-        )
+            values = np.append(values, outlook.promise_of_reruns())
+        return _by_promise(history, points, model.stopped, values)
+
+
+def _by_promise(
+    history: History, points: Array, stopped: list[Trial], values: Array
+) -> Iterator[Proposal]:
+    for index in np.unique(-values, return_index=True)[1]:  # equal values: one configuration
+        if index < len(points):
+            yield Proposal(points[index].tolist())
+        elif may_rerun(history, trial := stopped[index - len(points)]):
+            yield rerun_of(trial)
 
 
 def _spread(history: History, model: Model, rng: Generator) -> Array:
@@ -64,22 +71,23 @@ class _Outlook:
             ends = model.ends(settled)
             means = self.posterior.each_at(ends)[0]
             best = max([best, *means[: len(running)]])
-            self.posterior = self.posterior.given(ends, np.minimum(means, best))
+            self.posterior = self.posterior.given(ends, means)
         self.bar = best + MARGIN
+        self.caution = 2 ** sum(map(crashed, history.results[-RECENT:]))
 
     def promise(self, points: Array) -> Array:
         """The log of the expected improvement per training's time."""
         columns = self.model.features.of(points)
         means, deviations = self.posterior.finals(columns)
         leads = means - self.bar
-        value = log_improvement(leads, deviations) + CAUTION * self.model.log_survival(columns)
+        value = log_improvement(leads, deviations) + self.caution * self.model.log_survival(columns)
         if self.model.has_curves:  # a long shot is cheap: it goes on only if it starts well
             goes_on = 2 * np.exp(log_chance(leads / deviations))
             value -= np.log(np.minimum(GLANCE + goes_on, 1))
         return np.asarray(value)
 
-    def promise_of_reruns(self, stopped: list[Trial]) -> Array:
-        means, deviations = self.posterior.each_at(self.model.ends(stopped))
+    def promise_of_reruns(self) -> Array:
+        means, deviations = self.posterior.each_at(self.model.ends(self.model.stopped))
         return log_improvement(means - self.bar, deviations)
 
     def hunt(self, rng: Generator) -> tuple[Array, Array]:

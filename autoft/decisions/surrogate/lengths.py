@@ -25,9 +25,10 @@ class Lengths:
         self._reach = min([1.0, *(last.progress / last.total for last in lasts if last.total)])
         if self.known:
             self._rules = _rules(len(self._factors))
-            reached = np.log([trial.curve[-1].progress for trial in seen])
-            rates = reached[:, None] - self._logs(seen) @ self._rules.T
-            self._least, self._most = rates[finished].min(axis=0), rates.max(axis=0)
+            sizes = self._logs(seen) @ self._rules.T
+            reached, passed = np.log([_last_two(trial) for trial in seen]).T[:, :, None]
+            self._least = (reached - sizes)[finished].min(axis=0)
+            self._most, self._past = (reached - sizes).max(axis=0), (passed - sizes).max(axis=0)
         ends = {last.progress for last in lasts}
         furthest = max((trial.curve[-1].progress for trial in seen), default=0.0)
         self._constant = furthest if ends == {furthest} else None  # the usual case, made quick
@@ -52,20 +53,28 @@ class Lengths:
         if last.progress <= 0 or not (last.total or self.known):
             return False
         end = last.total * self._reach if last.total else self._ends(trial)[0].min()
-        gap = last.progress - (trial.curve[-2].progress if len(trial.curve) > 1 else 0)
+        gap = last.progress - _last_two(trial)[1]
         return bool(gap > 0 and last.progress + 0.9 * gap <= end)
 
     def _ends(self, trial: Trial) -> tuple[Array, Array]:
         """The earliest and the latest end by each rule that fits, the simplest rule first."""
         sizes = self._rules @ self._logs([trial])[0]
-        most = np.maximum(self._most, np.log(trial.curve[-1].progress) - sizes)
+        reached, passed = np.log(_last_two(trial))
+        most = np.maximum(self._most, reached - sizes)
         misfit = most - self._least
-        fits = misfit <= 2 * misfit.min() + 1e-9
+        but_for_rounding = np.maximum(self._past, passed - sizes) < self._least - 1e-9
+        fits = (misfit <= 2 * misfit.min() + 1e-9) | but_for_rounding
         return np.exp(self._least + sizes)[fits], np.exp(most + sizes)[fits]
 
     def _logs(self, trials: Sequence[Trial]) -> Array:
         values = [[t.params.get(p.name) or 1 for p in self._factors] for t in trials]
         return np.log(np.array(values, float))
+
+
+def _last_two(trial: Trial) -> tuple[float, float]:
+    """The progress at the latest report and at the one before, which is kept above 0."""
+    before = trial.curve[-2].progress if len(trial.curve) > 1 else 0.0
+    return trial.curve[-1].progress, max(before, 1e-12)
 
 
 def _could_count(param: Param) -> bool:

@@ -13,13 +13,14 @@ from autoft.values.trial import Trial
 
 from .features import Features
 from .kernel import END, Kernel, Sites, fit
-from .numerics import Array, log_chance
+from .numerics import Array
 from .posterior import Posterior
 from .scores import Reader, Warp, crashed
+from .survival import Survival
 
 # The model sees the best, the latest and a sample of the rest, so its cost has a ceiling.
-BEST, LATEST, SAMPLE = 50, 60, 40
-GROWTH = 1.25  # of the results, or of the finished ones, between two fits of the kernel
+BEST, LATEST, SAMPLE = 35, 45, 25
+GROWTH = 1.35  # of the finished, stopped or failed trials, between two fits of the kernel
 PENDING = 32  # the most open trials that a decision takes into account
 MARGIN = 0.05  # in deviations of the warped scores: a smaller gain is not worth a training
 
@@ -43,8 +44,9 @@ class Model:
         self.reader = Reader(history, trials, curves)
         self.crashes = [trial for trial in trials if crashed(trial)]
         self.finished = [trial for trial in trials if trial.state == "finished"]
-        self.stopped = [t for t in trials if t.state == "stopped" and not crashed(t)]
-        self.sites, self.scores = self.read([t for t in trials if not crashed(t)])
+        scored = [trial for trial in trials if trial not in self.crashes]
+        self.stopped = [trial for trial in scored if trial.state == "stopped"]
+        self.sites, self.scores = self.read(scored)
 
     def read(self, trials: Sequence[Trial]) -> tuple[Sites, Array]:
         """What these trials have scored so far, before the warp."""
@@ -90,8 +92,7 @@ class Model:
         """The log of the chance that a new trial does not crash."""
         if not self.crashes:
             return np.zeros(len(features))
-        mean, deviation = self._survival.finals(features)
-        return log_chance(mean / np.sqrt(deviation**2 + self._survival.kernel.scatter))
+        return self._survival.log_chance(features)
 
     @cached_property
     def _score_kernel(self) -> Kernel:
@@ -110,8 +111,9 @@ class Model:
         return fit(*self._outcomes, self.features.parameter)
 
     @cached_property
-    def _survival(self) -> Posterior:
-        return Posterior(self._survival_kernel, *self._outcomes)
+    def _survival(self) -> Survival:
+        sites, outcomes = self._outcomes
+        return Survival(self._survival_kernel, sites.features, outcomes > 0)
 
 
 class Surrogate:

@@ -4,6 +4,7 @@ import math
 import statistics
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
 
 import numpy as np
@@ -22,8 +23,6 @@ NOT_YET = 95  # the most percent of a trial that has not finished
 HUGE = 1e150  # leaves room to subtract and to square
 WORST = 20.0  # a score counts as at most this many typical gaps below the best
 GAP = 0.5
-
-_PROGRESS = attrgetter("progress")
 
 
 def crashed(trial: Trial) -> bool:
@@ -50,7 +49,10 @@ class Reader:
         self._par = {number: statistics.median(merits) for number, merits in rounds.items()}
 
     def __call__(self, trial: Trial) -> list[Reading]:
-        readings = self._on_the_way(trial) if self._curves and trial.curve else []
+        readings = []
+        if self._curves and trial.curve and (end := self.lengths.expected(trial) or 0) > 0:
+            read = _once_ended if trial.ended else _on_the_way
+            readings += read(trial, end, self._sign, self._keeps_best)
         if trial.score is not None:
             readings.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
         return readings
@@ -60,23 +62,23 @@ class Reader:
         end = self.lengths.expected(trial)
         return END * trial.curve[-1].progress / end if end else 0.0
 
-    def _on_the_way(self, trial: Trial) -> list[Reading]:
-        curve, end = trial.curve, self.lengths.expected(trial)
-        if not end or end < 0:
-            return []
-        last = len(curve) - 1
-        at = {bisect_left(curve, NEARLY * mark / END * end, key=_PROGRESS) for mark in MARKS[:-1]}
-        chosen = {index for index in at if index < last}
-        if trial.state != "finished":
-            chosen.add(last)
-        readings = []
-        for index in sorted(chosen):
-            percent, score = END * curve[index].progress / end, self._sign * curve[index].score
-            if percent >= NEARLY * MARKS[0] and not math.isnan(score):
-                if self._keeps_best:
-                    score = np.nanmax([self._sign * report.score for report in curve[: index + 1]])
-                readings.append((min(round(percent), NOT_YET), score))
-        return readings
+
+def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Reading]:
+    curve, last = trial.curve, len(trial.curve) - 1
+    marks = (NEARLY * mark / END * end for mark in MARKS[:-1])
+    chosen = {bisect_left(curve, mark, hi=last, key=attrgetter("progress")) for mark in marks}
+    chosen = chosen - {last} if trial.state == "finished" else chosen | {last}
+    readings = []
+    for index in sorted(chosen):
+        percent, score = END * curve[index].progress / end, sign * curve[index].score
+        if percent >= NEARLY * MARKS[0] and not math.isnan(score):
+            if best:
+                score = np.nanmax([sign * report.score for report in curve[: index + 1]])
+            readings.append((min(round(percent), NOT_YET), score))
+    return readings
+
+
+_once_ended = lru_cache(512)(_on_the_way)  # a finished or stopped trial never changes
 
 
 class Warp:

@@ -1,0 +1,1 @@
+"""Tuners compete on recorded trainings. See README.md in this folder."""
