@@ -131,6 +131,12 @@ def test_values_that_the_script_would_refuse_or_ignore(bench, params, message):
         bench.learn(params)
 
 
+def test_overrides_that_argparse_takes_as_positional_words(bench):
+    bench.argparse("'--seed'", "'overrides', nargs='*'")
+    seen = bench.seen({"optim.lr": 1e-5, "seed": 1}, flag_style="k=v")
+    assert seen == {"seed": "1", "overrides": [f"checkpoint_dir={bench.model}", "optim.lr=1.0e-05"]}
+
+
 def test_flags_go_on_their_side_of_a_subcommand(bench):
     bench.write(
         "train.py",

@@ -55,6 +55,18 @@ def test_a_flag_that_names_a_file(bench):
     assert bench.call(recipe.retrain(LR, "out put/"))["save"] == "out put_retrained.pt"
 
 
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        ("torch.save(net, args.out)", "model.pt"),
+        ("import keras; net.save(args.out)", "model.keras"),
+    ],
+)
+def test_a_file_flag_with_no_default(bench, code, file):
+    bench.argparse("'--lr'", "'--out'", body=code)
+    assert bench.learn(LR).outputs == {"out": f"model/{file}"}
+
+
 def test_which_folder_is_the_model(bench):
     bench.argparse("'--lr'", "'--out'")
     recipe = bench.learn(LR)

@@ -17,6 +17,8 @@ class Draft:
     def __init__(self, script: Script, options: Options, space: Space) -> None:
         self.script, self.options, self.space = script, options, space
         self.style = options.flag_style or ("k=v" if script.parser == "hydra" else "--k=v")
+        if self.style == "k=v" and script.parser == "argparse":
+            script.open = True  # it takes them as positional words
         self.spaced = self.style == "--k v"
         self.flags: dict[str, Flag] = {}
         self.fields: dict[str, Any] = {}
@@ -41,7 +43,7 @@ class Draft:
             if not typo:
                 return unknown_flag(name, self.style)
         by_hand = any(plain(text.rstrip("=")) == plain(name) for text in self._dashed_strings())
-        if by_hand or (self.style == "k=v" and script.parser == "argparse"):
+        if by_hand:
             return unknown_flag(name, self.style)
         where = f"{script.name} has no option '{name}'"
         where += f", and {script.config_file} no such key" if script.keys else ""

@@ -163,7 +163,10 @@ def _file_name(script: Script, flag: Flag) -> str | None:
     default = os.path.basename(str(flag.default or ""))
     if re.fullmatch(r"[^$]+\.[a-z]\w*", default):
         return default
-    for call in script.source.calls("save"):
-        if len(call.args) == 2 and getattr(call.args[1], "attr", "") == flag.leaf:
+    for call in script.source.calls("save|ModelCheckpoint"):
+        taken = [getattr(node, "attr", "") for node in call.args]
+        if taken[1:2] == [flag.leaf]:
             return "model.pt"  # torch.save(state, args.flag)
+        if taken[:1] == [flag.leaf] and script.source.uses("keras"):
+            return "model.keras"
     return None
