@@ -115,7 +115,8 @@ def _can_widen(param: Param, side: str) -> bool:
 def _makes_no_difference(record: Record, param: Param, share: float) -> bool:
     finished = facts.leaders(record, len(record.history.results))
     places = [param.encode(t.params[param.name]) for t in finished if param.name in t.params]
-    if share >= 0.01 or len(places) < 2 * ENOUGH:
+    tried = sum(t.state != "failed" and param.name in t.params for t in record.history.results)
+    if share >= 0.01 or len(places) < ENOUGH or tried < 2 * ENOUGH:
         return False
     # Beside a cliff, such as divergence, every share is small: then the leaders must disagree.
     drops = [abs((a.score or 0.0) - (b.score or 0.0)) for a, b in pairwise(finished)]

@@ -70,7 +70,7 @@ def news(record: Record, batch: Sequence[events.Event], width: int | None) -> It
                 yield [(f"{place} takes no more trials: {reason}", "yellow")]
 
 
-def summary(record: Record, shown: str) -> Iterator[Line]:
+def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
     history, best = record.history, record.history.best
     spent = f"{words.duration(facts.time_used(record))} of {facts.time_name(record)}"
     if saved := facts.time_saved(record):
@@ -85,11 +85,12 @@ def summary(record: Record, shown: str) -> Iterator[Line]:
         yield []
         yield from _answer(record, best)
     for sentence in [*verdict_lines(record), *caveats(record)]:
-        yield [sentence]
+        yield from _prose(sentence, width)
     if tips := advice(record, shown):
         yield []
         yield [("Advice", "bold")]
-        yield from ([f"  - {tip}"] for tip in tips)
+        for tip in tips:
+            yield from _prose(tip, width, "  - ")
     yield []
     if best and best.saved and record.published == best.id:
         yield _entry("Model", facts.path(shown, "best_model"))
@@ -149,8 +150,21 @@ def _result(record: Record, event: events.Ended, width: int | None) -> list[Line
     remark, settings = "; ".join(remarks), words.settings(record, trial.params)
     if width is None:
         return [[head, " ".join(settings), remark and f"  ({remark})"]]
-    below = [[(" " * 10 + line, "dim")] for line in words.wrapped(settings, width - 10)]
-    return [[head, (remark, style)], *below]
+    first, *more = words.wrapped(remark.split(), max(width - len(head[0]), 20)) or [""]
+    return [
+        [head, (first, style)],
+        *([(" " * len(head[0]) + line, style)] for line in more),
+        *([(" " * 10 + line, "dim")] for line in words.wrapped(settings, width - 10)),
+    ]
+
+
+def _prose(text: str, width: int | None, bullet: str = "") -> Iterator[Line]:
+    """Broken between words on a terminal, unless it holds a command to copy."""
+    lines = [text]
+    if width and "autoft resume" not in text:
+        lines = words.wrapped(text.split(" "), width - len(bullet))
+    for index, line in enumerate(lines):
+        yield [" " * len(bullet) if index else bullet, line]
 
 
 def _scoring(record: Record) -> str:

@@ -39,7 +39,8 @@ class Terminal:
 
     def end(self, record: Record) -> None:
         self.close()
-        self._screen.print(list(story.summary(record, self._shown)))
+        width = None if self._screen.plain else self._screen.size[0]
+        self._screen.print(list(story.summary(record, self._shown, width)))
         if error := list(story.failure(record, self._shown)):
             Screen(sys.stderr, self._plain).print(error)
 
