@@ -294,8 +294,18 @@ def test_a_flood_costs_little_memory(tmp_path, flood):
     assert peak < 2e6 and reader.finish().score == 0.5
 
 
-def test_the_best_of_very_many_values_is_kept(read):
-    assert read("x 0.5\nx 0.9\n" + "x 0.1\n" * 21_000, "x", rule="best").score == 0.9
+@pytest.mark.parametrize(("rule", "score"), [("best", 0.9), ("last", 0.3)])
+def test_a_flood_of_values_is_sampled(read, rule, score):
+    seen = read("x 0.5\nx 0.9\n" + "x 0.1\n" * 10**6 + "x 0.3\n" + "bye\n" * 999, "x", rule=rule)
+    assert seen.score == score and len(seen.readings) < 30_000
+
+
+def test_a_rare_validation_is_found_in_a_flood_of_training_values(read):
+    training = "iter 5: loss 3\n" * 10**5
+    assert read(f"{training}val loss 2\n{training}val loss 1\n{training}", "val loss").scores == [
+        2,
+        1,
+    ]
 
 
 WORDS = ["acc", "epoch ", "step=", "1", "0", ".5", "e9999", "/", " ", ":", "\r", "\n", "nan", "%|"]

@@ -64,7 +64,7 @@ class Metric:
         self.needle = " ".join(words).encode().translate(FOLD)
         if len(words) > 1 and _SPLIT.fullmatch(words[0]) and self.text[len(words[0])] != "_":
             self._rest = _pattern(words[1:])
-            self.needle = " ".join(words[1:]).encode().translate(FOLD)
+            self.needle = words[0].lower().encode()
 
     def find(self, line: str) -> Sighting | None:
         if self.expression:
@@ -90,7 +90,7 @@ class Metric:
         word = match[1].lower() if (match := _WORD_BEFORE.search(before[-40:])) else ""
         respelt, qualified = int(found["name"] != self.text), 0
         if found.re is self._rest:
-            if split != self._split:
+            if split != self._split or self.needle.decode() not in before.lower():
                 return None
             respelt = 2
         if self._split is not None:

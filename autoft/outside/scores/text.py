@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from autoft.outside.scores.metric import FOLD, Metric, Rank, Sighting, names_in
-from autoft.outside.scores.series import BAR, Clock, Place, Source
+from autoft.outside.scores.series import BAR, OUTPUT, Clock, Place, Source
 from autoft.outside.scores.terminal import LONGEST, Lines, plain
 
 _COUNT = (
@@ -29,6 +29,7 @@ _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
 _KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
 _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
+_FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
 
 
 class Text(Source):
@@ -38,8 +39,7 @@ class Text(Source):
         self.clock = Clock()
         self.start = self.end = b""
         self._lines = Lines()
-        self._size = 0
-        self._labelled = False  # whether a label came since the last value
+        self._size = self._sightings = 0
         self._firm: tuple[float | None, Rank] | None = None  # the last value outside a bar
         self._held: tuple[Sighting, Place, int] | None = None  # a bar's latest, with its batch
         self._shown: float | None = None
@@ -67,6 +67,10 @@ class Text(Source):
     def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[bytes]:
         """The lines that may hold the metric, and between them the first and last labels."""
         expression = metric.expression
+        flooded = self._sightings > _FLOOD and len(data) > LONGEST // 2 and self.kind == OUTPUT
+        if flooded and not expression:
+            before = max(0, data.translate(FOLD).rfind(metric.needle) - 256)
+            data = data[max(data.rfind(b"\n", 0, before), data.rfind(b"\r", 0, before)) + 1 :]
         if self._size < _THOROUGH or (
             expression and expression.search(plain(data).replace("\r", "\n"))
         ):
@@ -99,6 +103,7 @@ class Text(Source):
             self._stale = None
         if not (seen := metric.find(line)):
             return
+        self._sightings += seen.rank == Rank()
         batch = _BATCH.search(line)
         if batch and seen.mean is not None:
             self._hold(seen._replace(score=seen.mean), place, int(batch[1]))
@@ -113,9 +118,8 @@ class Text(Source):
                 place = Place(epoch=0)
             elif own_label and series.count == 1 and series.place.mark is None:
                 series.values[0].progress = 0  # it came before the loop that labels its values
-            place = place._replace(sharp=place.sharp and self._labelled)
+            place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
             series.add(seen.score, place, seen.slack)
-            self._labelled = False
 
     def _label(self, line: str) -> bool:
         clock = self.clock
@@ -131,7 +135,6 @@ class Text(Source):
             clock.epochs = float(epoch[2])
         if step and step[2]:
             clock.steps = float(step[2])
-        self._labelled = True
         return True
 
     def _hold(self, seen: Sighting, place: Place, batch: int) -> None:
