@@ -22,7 +22,16 @@ param_list:
 def test_a_search_leaves_its_results(project):
     project.script("save(); print('noise 5'); print(f'{-x:e}')", SPACE)
     done = project.run(
-        "--GPU", "0,1", "--round=4", "--max-to-keep", 2, "shift", "-5", "--", "--raw"
+        "--GPU",
+        "0,1",
+        "--round=4",
+        "--max-to-keep",
+        2,
+        "shift",
+        "-5",
+        "--",
+        "--raw",
+        env={"RANK": "3"},
     )
     rows, launches = project.rows(), {seen["trial"]: seen for seen in project.launches()}
     assert [row["trial"] for row in rows] == list(map(str, range(8)))
@@ -32,6 +41,7 @@ def test_a_search_leaves_its_results(project):
     assert {seen["gpu"] for seen in launches.values()} == {"0", "1"}
     assert all(seen["fresh"] for seen in launches.values())
     env = launches[3]["env"]
+    assert "RANK" not in env
     assert env["AUTOFT_TRIAL_DIR"] == str(project.out / "trials/0003")
     assert (env["PYTHONUNBUFFERED"], env["FLAGS_eager_delete_tensor_gb"]) == ("1", "0.0")
 

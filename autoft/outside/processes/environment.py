@@ -12,12 +12,16 @@ _RANK_PREFIXES = (
     *("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_NPROCS"),
     *("SLURM_NTASKS", "SLURM_TASKS_PER_NODE", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
 )
+_NOT_THE_TRIALS = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "AUTOFT_PARENT_MODEL")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def inherited() -> dict[str, str]:
-    dropped = (*_RANK_PREFIXES, "AUTOFT_PARENT_MODEL")
-    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_RANK_PREFIXES) and name not in _NOT_THE_TRIALS
+    }
 
 
 def for_slot(slot: Slot, neighbours: int) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shutil
 import socket
 import sys
 import threading
@@ -116,7 +117,7 @@ def _loads_hook(python: str) -> bool:
         return False
     if python == sys.executable:
         return True
-    with suppress(OSError), open(python, "rb") as file:
+    with suppress(OSError), open(shutil.which(python) or python, "rb") as file:
         if file.read(2) != b"#!":
             answer = run_briefly(
                 [python, "-c", ""], cwd=".", env=_hooked(os.environ, ""), seconds=30
