@@ -9,16 +9,15 @@ import numpy as np
 from autoft.decisions.policy import RERUN, Evaluator, may_rerun
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.kernel import END, MARKS, Sites
-from autoft.decisions.surrogate.model import MARGIN, pending
+from autoft.decisions.surrogate.model import MARGIN
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
 from autoft.decisions.surrogate.scores import NEARLY
 from autoft.values.history import History
 from autoft.values.trial import Report, Trial
 
-LAST_STOP = 75  # percent of a training; later, little is saved and the model may be on its way
+LAST_STOP = 70  # percent of a training; later, little is saved and the model may be on its way
 LEAST_START_UP = 0.05  # of a training's time
 HOPELESS = 0.05  # a chance of winning, per training's time that it would take to find out
-DOUBT = 0.5  # a running rival counts as this many deviations below its forecast
 AUDIT = 25  # results in a row with none finished; then stopping pauses, to test the model
 
 _DRAWS = np.linspace(4, -4, 33)  # of a standard normal, the best first
@@ -47,7 +46,7 @@ class EarlyStop(Evaluator):
             # Judging each of a thousand reports would stop a good trial at its unluckiest.
             if percent > LAST_STOP or tenth <= (passed if curve is trial.curve else 0):
                 return None
-            reason = _judge(history, model, trial)
+            reason = _judge(model, trial)
         if reason is None:
             self._passed[trial.id] = trial.curve, tenth
         return reason
@@ -63,21 +62,16 @@ class EarlyStop(Evaluator):
         return stopped[chances.argmax()] if chances.max() > HOPELESS else None
 
 
-def _judge(history: History, model: Model, trial: Trial) -> str | None:
+def _judge(model: Model, trial: Trial) -> str | None:
     seen, scores = model.read([trial])
     if not len(scores):
         return None
-    rivals = [other for other in pending(history) if other is not trial and other.curve]
-    posterior, bar = model.having_seen(rivals), model.best
-    if posterior is not model.posterior:
-        means, deviations = posterior.each_at(model.ends(rivals))
-        bar = max(bar, (means - DOUBT * deviations).max())
 
     # The trial's whole curve as it was expected before it began, and then given its reports.
     count = len(scores)
     percents = np.append(seen.percent, [m for m in MARKS if NEARLY * m > seen.percent[-1]])
-    mean, before = posterior.at(Sites(seen.features, seen.ids, 0 * percents, percents))
-    lead_before = mean[-1] - bar - MARGIN
+    mean, before = model.posterior.at(Sites(seen.features, seen.ids, 0 * percents, percents))
+    lead_before = mean[-1] - model.best - MARGIN
     gain = np.linalg.solve(before[:count, :count], before[:count, count:]).T
     lead = lead_before + gain[-1] @ (model.warp(scores) - mean[:count])
     after = before[count:, count:] - gain @ before[:count, count:]

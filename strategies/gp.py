@@ -8,7 +8,7 @@ from numpy.random import Generator
 from autoft.decisions.policy import Proposal, may_rerun, rerun_of
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.features import Features
-from autoft.decisions.surrogate.model import MARGIN, pending
+from autoft.decisions.surrogate.model import MARGIN
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
 from autoft.decisions.surrogate.scores import crashed
 from autoft.values.history import History
@@ -17,6 +17,7 @@ from autoft.values.trial import Trial
 OPENING = 4  # trials that are spread over the space before the model is asked
 SCREENING = 10  # the same, where most will be stopped early
 GLANCE = 0.15  # of a training: what a trial costs that is stopped at once
+PENDING = 32  # the most open trials that a proposal keeps clear of
 RECENT = 8  # results; each crash among them doubles the weight of a point's risk of crashing
 RANDOM, MUTANTS, LEADERS, REFINEMENTS = 160, 80, 5, 3  # of the hunt for the best promise
 
@@ -65,7 +66,8 @@ class _Outlook:
     """The model as it will be if every open trial ends as expected."""
 
     def __init__(self, history: History, model: Model) -> None:
-        self.model, running = model, pending(history)
+        self.model = model
+        running = [history.open[number] for number in sorted(history.open)[-PENDING:]]
         self.posterior, best = model.having_seen(running), model.best
         if settled := running + model.crashes:  # nor is there more to learn where a trial crashed
             ends = model.ends(settled)
@@ -79,6 +81,9 @@ class _Outlook:
         """The log of the expected improvement per training's time."""
         columns = self.model.features.of(points)
         means, deviations = self.posterior.finals(columns)
+        # In a table each neighbour has luck of its own. In a range, to chase luck is to repeat.
+        if self.model.features.finite:
+            deviations = np.sqrt(deviations**2 + self.posterior.kernel.scatter)
         leads = means - self.bar
         value = log_improvement(leads, deviations) + self.caution * self.model.log_survival(columns)
         if self.model.has_curves:  # a long shot is cheap: it goes on only if it starts well

@@ -152,10 +152,8 @@ class Search:
             yield Proposal(space.encode(params)), params
         for proposal in islice(self._policies[0].proposals(self.history, rng), REDRAWS):
             again = proposal.notes.get(RERUN)
-            yield (
-                proposal,
-                self.trials[int(again)].params if again else space.decode(proposal.point),
-            )
+            params = self.trials[int(again)].params if again else space.decode(proposal.point)
+            yield proposal, params
         for point in rng.uniform(-1, 1, (REDRAWS, len(space.params))).tolist():
             yield Proposal(point), space.decode(point)
         for params in space.configurations():
@@ -167,9 +165,12 @@ class Search:
     def _leaders(self) -> list[Params]:
         return leaders(self.history.space, self.history.earlier)
 
-    @staticmethod
-    def _was_reported(trial: Trial, score: float, progress: float | None) -> bool:
+    def _was_reported(self, trial: Trial, score: float, progress: float | None) -> bool:
         if not trial.curve:
             return False
         last = trial.curve[-1]
-        return last.score == score if progress is None else progress <= last.progress
+        if progress is not None:
+            return progress <= last.progress
+        sign = self.history.sign
+        best = max((sign * r.score for r in trial.curve if not math.isnan(r.score)), default=None)
+        return score == last.score or sign * score == best

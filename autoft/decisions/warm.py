@@ -32,7 +32,7 @@ def _distinct(space: Space, results: Earlier) -> list[Params]:
 
 def _nearest(param: Param, theirs: Params) -> Value:
     """Their value as this space allows it; the starting value where it has nothing like it."""
-    value = theirs.get(param.name, param.init)
+    value: Value = theirs.get(param.name, param.init)
     if (index := position(value, param.values)) is not None:
         return param.values[index]
     if not (is_number(value) and param.ordered):

@@ -113,8 +113,8 @@ def test_a_score_that_is_the_best_report_is_compared_with_best_reports():
         trial = search.ask()
         curve = [*rising(trial.params, 3), *[0.0] * 7]  # it overfits after the third report
         if all(search.report(trial, score) for score in curve):
-            search.tell(trial, max(curve), progress=10)
-    assert in_state(search, "stopped")
+            search.tell(trial, max(curve))
+    assert in_state(search, "stopped") and len(search.best.curve) == 10
     assert search.best.score > max(rising(params)[-1] for params in tried(search)) - 0.03
 
 

@@ -23,6 +23,7 @@ class Features:
         self._resting = np.array(space.encode({}))
         self._discrete = [(i, p) for i, p in enumerate(space.params) if p.count]
         self._rows: dict[int, Array] = {}
+        self.finite = len(self._discrete) == len(space.params)
         self._conditions = [
             (child, parent, [space.params[parent].encode(value) for value in allowed])
             for child, param in enumerate(space.params)
@@ -51,7 +52,7 @@ class Features:
     def of(self, points: Array) -> Array:
         columns = self.snap(points)[:, self.parameter]
         chosen = np.abs(columns - self._centres) < 1e-9
-        return np.where(self._one_hot, chosen / np.sqrt(2), (columns + 1) / 2)
+        return np.asarray(np.where(self._one_hot, chosen / np.sqrt(2), (columns + 1) / 2))
 
 
 def _nearest_value(param: Param, x: Array) -> Array:

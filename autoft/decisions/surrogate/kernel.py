@@ -23,7 +23,7 @@ _SPANS = len(MARKS) - 1
 _PERCENTS = np.arange(END + 1).clip(1)
 
 # Log-normal priors, as (median, deviation of the log).
-LENGTH = (0.9, 0.8)  # times the root of the number of parameters
+LENGTH = (0.7, 0.8)  # times the root of the number of parameters
 AMPLITUDE = (1.0, 0.7)
 FADING = (0.9, 0.4)  # of the amplitude, from one mark to the one before
 CLOCK = (0.15, 0.8)  # from one mark to the next
@@ -108,7 +108,7 @@ class Kernel:
 
 
 def pairs(table: Array, rows: Array, columns: Array) -> Array:
-    return table.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(table.take(rows, axis=0).take(columns, axis=1))
 
 
 def fit(sites: Sites, scores: Array, parameter: Array) -> Kernel:

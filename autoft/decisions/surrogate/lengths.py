@@ -36,8 +36,6 @@ class Lengths:
     def expected(self, trial: Trial) -> float | None:
         """The progress at the trial's end."""
         last = trial.curve[-1]
-        if trial.state == "finished":
-            return last.progress
         if last.total:
             return last.total
         if not self.known or last.progress <= 0:
@@ -68,7 +66,7 @@ class Lengths:
 
     def _logs(self, trials: Sequence[Trial]) -> Array:
         values = [[t.params.get(p.name) or 1 for p in self._factors] for t in trials]
-        return np.log(np.array(values, float))
+        return np.asarray(np.log(np.array(values, float)))
 
 
 def _last_two(trial: Trial) -> tuple[float, float]:

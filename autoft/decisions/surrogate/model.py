@@ -21,12 +21,7 @@ from .survival import Survival
 # The model sees the best, the latest and a sample of the rest, so its cost has a ceiling.
 BEST, LATEST, SAMPLE = 35, 45, 25
 GROWTH = 1.35  # of the finished, stopped or failed trials, between two fits of the kernel
-PENDING = 32  # the most open trials that a decision takes into account
 MARGIN = 0.05  # in deviations of the warped scores: a smaller gain is not worth a training
-
-
-def pending(history: History) -> list[Trial]:
-    return [history.open[number] for number in sorted(history.open)[-PENDING:]]
 
 
 class Model:

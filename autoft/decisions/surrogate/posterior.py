@@ -9,8 +9,6 @@ import numpy as np
 from .kernel import END, TREND, Kernel, Sites
 from .numerics import Array, extend_whitener, whitener
 
-OWN = 0
-
 
 class Posterior:
     def __init__(
@@ -38,7 +36,7 @@ class Posterior:
     def finals(self, features: Array) -> tuple[Array, Array]:
         """The mean and the deviation of new trials' final scores, for thousands at once.
 
-        What is a trial's own or noise is left out: it is no reason to try the same thing again.
+        The deviation leaves out the kernel's `scatter`.
         """
         weights, precision, prior = self._by_trial
         near = np.ones((len(features), len(weights)))
@@ -59,5 +57,5 @@ class Posterior:
         loads[np.arange(len(sites.row)), sites.row] = kernel.by_percent[END, sites.percent]
         loads[:, -1] = TREND[END, sites.percent]
         white = self._white @ loads
-        prior = (1 + OWN * kernel.own) * kernel.by_percent[END, END] + TREND[END, END]
+        prior = kernel.by_percent[END, END] + TREND[END, END]
         return self._residuals @ white, white.T @ white, prior.item()

@@ -21,8 +21,8 @@ Reading = tuple[int, float]  # a percentage of the training, and the score there
 NEARLY = 0.85  # a report at this much of a mark counts for it
 NOT_YET = 95  # the most percent of a trial that has not finished
 HUGE = 1e150  # leaves room to subtract and to square
-WORST = 20.0  # a score counts as at most this many typical gaps below the best
-GAP = 0.5
+GAP = 0.3  # the quantile of the gaps to the best score that the warp takes as its unit
+WORST = 30.0  # no score counts as more than this many units behind
 
 
 def crashed(trial: Trial) -> bool:
