@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoft.decisions.policy import RERUN, Evaluator, may_rerun
+from autoft.decisions.policy import BEST_BET, RERUN, Evaluator, may_rerun
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.kernel import END, MARKS, Sites
 from autoft.decisions.surrogate.model import MARGIN
@@ -81,7 +81,9 @@ def _judge(model: Model, trial: Trial) -> str | None:
     start_up = _start_up(model.finished)
     costs = start_up + (1 - start_up) * percents / END
     left = costs[count:] - costs[count - 1]
-    if np.exp(log_chance(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]:
+    hopeless = np.exp(log_chance(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]
+    # The best bet, if it is stopped only for having been a long shot, will be made again and again.
+    if hopeless and BEST_BET not in trial.notes:
         return "unlikely to beat the best"
     if _worth(lead, after, left) < _worth(lead_before, before, costs):
         return "a new trial promises more"

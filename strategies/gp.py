@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from autoft.decisions.policy import Proposal, may_rerun, rerun_of
+from autoft.decisions.policy import BEST_BET, Proposal, may_rerun, rerun_of
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.features import Features
 from autoft.decisions.surrogate.model import MARGIN
@@ -43,7 +43,7 @@ def _by_promise(
 ) -> Iterator[Proposal]:
     for index in np.unique(-values, return_index=True)[1]:  # equal values: one configuration
         if index < len(points):
-            yield Proposal(points[index].tolist())
+            yield Proposal(points[index].tolist(), {BEST_BET: 1})
         elif may_rerun(history, trial := stopped[index - len(points)]):
             yield rerun_of(trial)
 

@@ -16,6 +16,7 @@ from autoft.values.trial import Trial
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+BEST_BET = "best bet"  # a note: by the model, no other new trial promised more
 RERUN = "rerun of"  # a note: the stopped trial that this one trains again, to its end
 
 

@@ -18,7 +18,7 @@ from decisions.tuning import (
 from autoft.strategies import pshe2
 
 
-@pytest.mark.parametrize(("strategy", "trials"), [("gp", 20), ("pshe2", 100), ("hazero", 100)])
+@pytest.mark.parametrize(("strategy", "trials"), [("gp", 12), ("pshe2", 100), ("hazero", 100)])
 @pytest.mark.parametrize("mode", ["max", "min"])
 def test_it_gathers_at_the_optimum(strategy, trials, mode):
     search = search_of(strategy=strategy, evaluator="fulltrail", mode=mode)

@@ -104,7 +104,7 @@ class Kernel:
 
     def in_time(self, percent: Array) -> Array:
         amplitude = np.exp(np.interp(np.log(percent), _KNOTS, self._log_amplitudes))
-        return np.outer(amplitude, amplitude) * _matern32(self.clock(percent))
+        return np.asarray(np.outer(amplitude, amplitude) * _matern32(self.clock(percent)))
 
 
 def pairs(table: Array, rows: Array, columns: Array) -> Array:

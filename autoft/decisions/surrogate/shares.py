@@ -9,7 +9,7 @@ from .model import Model, Surrogate
 from .numerics import Array, one_thread
 from .posterior import Posterior
 
-LEAST_FINISHED = 5
+LEAST_FINISHED = 3
 LEAST_TRIALS = 8
 SAMPLES = 1024
 OUTLYING = 3.0  # times the span of the middle 80% of the scores
