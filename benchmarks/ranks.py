@@ -96,7 +96,7 @@ def limit() -> None:
         curve = [quality * (step / 10) ** 0.5 + rng.gauss(0, 0.005) for step in range(1, 11)]
         return 600 * rng.uniform(0.8, 1.2), curve
 
-    print("ten-minute trainings with ten reports, rank 0's CPU time on the clock, for 20 minutes")
+    print("ten-minute trainings with ten reports, rank 0's CPU time on the clock, for 30 minutes")
     for gpus in (64, 256, 512, 1024, 2048):
         _, backend, _ = simulate({"param_list": SPACE}, train, gpus, charge=True, budget="30m")
         share = busy_share(backend.spans, gpus)

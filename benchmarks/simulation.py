@@ -48,7 +48,7 @@ class SimulatedBackend:
             self._post(began + seconds, lane, Exited(job.folder, seconds, reason=curve))
             return
         for step, score in enumerate(curve, 1):
-            after = seconds * step / len(curve)
+            after = seconds * (step / len(curve))
             self._post(began + after, lane, Read(job.folder, Reading(score), after))
         done = Exited(job.folder, seconds, curve[-1], saved=True, model=f"{job.folder}/model")
         self._post(began + seconds, lane, done)

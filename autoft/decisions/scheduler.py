@@ -78,19 +78,20 @@ class Scheduler:
 
     def _start_one(self) -> bool:
         self._retire_broken()
+        if not self._free or self._all_failing():
+            return False
+        affordable = budget.can_finish(self._record, self._backend.now())
         for lane in self._free:
             health = self._health[self._record.slots[lane].device]
             if health.on_hold:
                 continue
-            if health.suspect and len(self._health) > 1 and not self._all_failing():
+            if health.suspect and len(self._health) > 1:
                 suspects = {device for device, other in self._health.items() if other.suspect}
                 if control := health.choose_control(self._history, suspects):
                     job = replace(self._job(control), folder=f"controls/{lane}", keep=False)
                     self._launch(job, _Flight(lane, None))
                     return True
-            if not budget.can_finish(self._record, self._backend.now()) or self._all_failing():
-                continue
-            if trial := self._search.waiting() or self._propose():
+            if affordable and (trial := self._search.waiting() or self._propose()):
                 self._emit(events.Started(trial.id, lane, self._backend.now()))
                 self._launch(self._job(trial), _Flight(lane, trial))
                 return True
