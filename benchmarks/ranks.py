@@ -90,7 +90,7 @@ def transfer() -> None:
 
 
 def limit() -> None:
-    def train(job, _slot):
+    def train(job, *_):
         rng = random.Random(job.trial)
         quality = math.exp(-sum((value - 0.3) ** 2 for value in job.params.values()))
         curve = [quality * (step / 10) ** 0.5 + rng.gauss(0, 0.005) for step in range(1, 11)]

@@ -16,8 +16,9 @@ from autoft.values.options import Options
 from autoft.values.record import Record
 from autoft.values.trial import Slot
 
-# A job's length in seconds, and its scores or the reason why it fails.
-Training = Callable[[Job, Slot], tuple[float, Sequence[float] | str]]
+# From a job, its slot and how many others run on that GPU: its length in seconds, and its scores
+# or the reason why it fails.
+Training = Callable[[Job, Slot, int], tuple[float, Sequence[float] | str]]
 
 
 class SimulatedBackend:
@@ -41,9 +42,10 @@ class SimulatedBackend:
     def start(self, job: Job, lane: int) -> None:
         assert lane not in self._running
         began = self.now()
+        neighbours = sum(self._slots[other].gpu == self._slots[lane].gpu for other in self._running)
         self._running[lane] = job, began
         self.jobs.append((job, lane, began))
-        seconds, curve = self._train(job, self._slots[lane])
+        seconds, curve = self._train(job, self._slots[lane], neighbours)
         if isinstance(curve, str):
             self._post(began + seconds, lane, Exited(job.folder, seconds, reason=curve))
             return
@@ -86,6 +88,7 @@ def simulate(
     """A whole search: its record, its backend, and why it ended."""
     options = replace(Options(seed=0, mode="max"), **given)
     slots = [Slot(gpu=str(index), visible=str(index)) for index in range(gpus)]
+    slots *= options.trials_per_gpu
     space = [asdict(param) for param in read_params(params).space.params]
     record = Record(
         events.Opened(events.FORMAT, "simulated", "", space, {"cwd": "", "program": []}, {}),

@@ -3,10 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from autoft.commands.planning import Request, plan_new
+from autoft.commands.planning import plan_new
 from autoft.commands.session import raise_if, session_event
-from autoft.commands.stage import Plan, runner_for, signals_halt
+from autoft.commands.stage import Plan, Request, runner_for, signals_halt
 from autoft.outside import script
+from autoft.outside.mpi.world import launched_rank
 from autoft.outside.paramfile import read_params
 from autoft.outside.processes import gpus
 from autoft.outside.processes.local import Inbox
@@ -20,6 +21,8 @@ from autoft.views.checkup import Checkup
 
 
 def check(request: Request) -> None:
+    if launched_rank():  # one trial needs one rank
+        return
     file = read_params(request.params)
     folder = Path(tempfile.mkdtemp(prefix="autoft_check_", dir=".")).resolve()
     try:
@@ -59,6 +62,6 @@ def _follow(inbox: Inbox, record: Record, view: Checkup) -> Exited:
                         record.apply(Named(*message.reading.named))
                     view.reading(message)
                 case Halt():
-                    raise_if(message)
+                    raise_if(message, record)
                 case Exited():
                     return message

@@ -31,7 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = _command(words[:1])
         from autoft.commands.dispatch import dispatch
 
-        parser = Parser(prog=f"autoft {command}", description=COMMANDS[command], allow_abbrev=False)
+        parser = Parser(
+            prog=f"autoft {command}",
+            description=COMMANDS[command],
+            allow_abbrev=False,
+            add_help=False,
+        )
         return dispatch(command, parser, words[1:])
     except KeyboardInterrupt:
         return 130

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from autoft.commands.planning import claim_search
-from autoft.commands.session import drive, raise_if, recording
+from autoft.commands.resuming import claim_search
+from autoft.commands.session import drive, raise_if, recording, script_remarks
 from autoft.commands.stage import Plan, Stage, conduct
 from autoft.decisions.confirmation import Reruns, fresh_seeds
 from autoft.outside.store import folder as folders
@@ -40,7 +40,7 @@ def _plan(shown: str, seeds: int, given: Mapping[str, Any], stack: ExitStack) ->
     trainings = seeds * (1 + len(record.history.chain(best)))
     options = replace(record.options, **given, metric=record.metric, mode=record.history.mode)
     options = replace(options, popsize=1, round=trainings, budget=None, max_to_keep=1)
-    opened = replace(record.opened, recipe=record.opened.recipe | {"seed_flag": flag}, earlier=[])
+    opened = replace(record.opened, recipe=asdict(record.recipe) | {"seed_flag": flag}, earlier=[])
     return Plan(inside, folder, opened, options, resumed=folders.holds_search(folder))
 
 
@@ -54,21 +54,23 @@ def _lead(stage: Stage, shown: str, count: int) -> None:
     with recording(stage) as recorder:
         seeds = fresh_seeds(searched.options.seed or 0, count)
         chain = [link.params for link in searched.history.chain(best)]
-        view.begin(best.id, len(chain), count, stage.remarks)
+        remarks = stage.remarks + script_remarks(stage.plan, searched)
+        view.begin(best.id, len(chain), count, [*dict.fromkeys(remarks)])
         recorder.follow(view.update)
         reruns = Reruns(recorder.record.history, baseline.params, chain, seeds, recorder.emit)
+        reruns.retry_failures()
         halt = drive(stage, recorder, reruns, publishes=False)
     if halt:
         view.cut_short(shown, count)
-    raise_if(halt)
+    raise_if(halt, searched)
     for trial in reruns.trials:
         remove(stage.plan.folder / trial.folder / "model", stage.plan.folder)
     verdict = reruns.verdict(best.id)
+    searched.apply(verdict)
+    view.end(searched, recorder.record, stage.plan.shown)
+    if verdict.verdict == "too few":  # an earlier verdict stands
+        raise AutoftError("too few reruns succeeded")
     with closing(Journal(Path(shown))) as journal:
         journal.append(verdict)
         journal.sync()
-    searched.apply(verdict)
     write_page(searched, Path(shown), shown)
-    view.end(searched, recorder.record, stage.plan.shown)
-    if verdict.verdict == "too few":
-        raise AutoftError("too few reruns succeeded")

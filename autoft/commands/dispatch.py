@@ -32,7 +32,7 @@ def dispatch(command: str, parser: argparse.ArgumentParser, words: list[str]) ->
     given = _parse(command, parser, words)
     own = given.own
     if command in ("run", "check"):
-        from autoft.commands.planning import Request
+        from autoft.commands.stage import Request
 
         request = Request(own.SCRIPT, given.args, given.fixed, own.param_file, given.options)
     match command:
@@ -87,6 +87,7 @@ def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> _
 def _declare(command: str, parser: argparse.ArgumentParser) -> list[str]:
     """Returns the command's flags."""
     flags = ["--help"]
+    parser.add_argument("--help", action="help", help="show this and exit")
 
     def add(name: str, **how: Any) -> None:
         flags.append(f"--{name}")
@@ -132,6 +133,8 @@ def _normalised(words: list[str], flags: list[str]) -> list[str]:
         previous = result[-1] if result else ""
         if previous in flags and "flag" in previous:
             result[-1] += f"={word}"
+        elif word == "-h":  # not declared, or argparse would take a value such as -high for it
+            result.append("--help")
         else:
             result.append(flag + equals + value if word[:2] == "--" and flag in flags else word)
     return result

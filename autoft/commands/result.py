@@ -11,7 +11,7 @@ from autoft.values.errors import InputError
 from autoft.values.events import Earlier
 from autoft.values.record import Record
 from autoft.values.space import Params
-from autoft.values.trial import Trial
+from autoft.views import table
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -38,7 +38,6 @@ class Result:
             model = root / "best_model"
         elif best and best.saved and best.model:
             model = root / best.model
-        names = [param.name for param in record.space.params]
         return cls(
             root,
             record.metric,
@@ -46,7 +45,7 @@ class Result:
             dict(best.params) if best else None,
             best.score if best else None,
             model,
-            [_row(trial, names, root) for trial in record.history.trials],
+            _rows(record, root),
         )
 
     def state_dict(self, file: str | os.PathLike[str] | None = None) -> "dict[str, torch.Tensor]":
@@ -60,24 +59,13 @@ class Result:
         return {name: weights.as_array(tensor) for name, tensor in self.state_dict(file).items()}
 
 
-def _row(trial: Trial, names: list[str], root: Path) -> dict[str, Any]:
-    head = {"trial": trial.id, "state": trial.state, "score": trial.score}
-    rest = {
-        "round": trial.round,
-        "reports": len(trial.curve),
-        "seconds": trial.seconds,
-        "gpu": trial.slot.gpu if trial.slot else None,
-        "rank": trial.slot.rank if trial.slot else None,
-        "parent": trial.parent,
-        "reason": trial.reason,
-        "saved_params_dir": str(root / trial.model) if trial.saved and trial.model else None,
-    }
-    # A parameter may itself be called `rank` or `round`.
-    params = {
-        f"param_{name}" if name in head or name in rest else name: trial.params.get(name)
-        for name in names
-    }
-    return head | params | rest
+def _rows(record: Record, root: Path) -> list[dict[str, Any]]:
+    columns, rows = [*table.BEFORE, *table.headings(record), *table.AFTER], []
+    for trial in record.history.trials:
+        values = list(map(trial.params.get, record.space.names))
+        model = str(root / trial.model) if trial.model else None
+        rows.append(dict(zip(columns, table.row(trial, values, trial.reason, model), strict=True)))
+    return rows
 
 
 def load(output_dir: str | os.PathLike[str]) -> Result:

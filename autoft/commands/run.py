@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from autoft.commands.planning import Request, plan_resume, plan_run
+from autoft.commands.planning import plan_run
 from autoft.commands.policies import policies_for
 from autoft.commands.result import Result
+from autoft.commands.resuming import plan_resume
 from autoft.commands.session import drive, raise_if, recording
-from autoft.commands.stage import Plan, Stage, conduct
+from autoft.commands.stage import Plan, Request, Stage, conduct
 from autoft.decisions.search import Search
 from autoft.outside import provenance
 from autoft.outside.script import write_best_config
 from autoft.outside.store.atomic import write_text
 from autoft.outside.store.folder import CONFIG
 from autoft.values import events
-from autoft.values.errors import AutoftError
+from autoft.values.errors import AutoftError, InputError
 from autoft.values.job import Halt
 from autoft.values.options import convert_options
 from autoft.values.record import Record
@@ -42,6 +43,8 @@ def run(
     `args` reach the script untouched, `fixed` holds KEY VALUE pairs, and keywords are options.
     Raises AutoftError where the command would exit with 1 or 2.
     """
+    if isinstance(args, str):
+        raise InputError("args must be a list of words, not one string")
     request = Request(
         os.fspath(script),
         list(map(str, args)),
@@ -86,7 +89,7 @@ def _lead(stage: Stage) -> Result:
         terminal.end(record)
     finally:
         terminal.close()
-    raise_if(halt or (Halt(writing.error) if writing.error else None))
+    raise_if(halt or (Halt(writing.error) if writing.error else None), record)
     if record.history.best is None:
         raise AutoftError("no trial succeeded")
     return Result.of(record, plan.folder)

@@ -16,12 +16,14 @@ from autoft.values.errors import explain
 from autoft.values.job import Halt
 from autoft.values.record import Record
 from autoft.values.trial import Slot
+from autoft.views.masking import masker
 
 
 def session_event(plan: Plan, slots: list[Slot], ranks: int, now: float) -> events.Session:
     digest = provenance.digest(plan.recipe.script_file)
     places = [asdict(slot) for slot in slots]
-    return events.Session(provenance.utc(), now, asdict(plan.options), places, ranks, digest)
+    home = {name: getattr(plan.recipe, name) for name in ("cwd", "program", "script_file")}
+    return events.Session(provenance.utc(), now, asdict(plan.options), places, ranks, digest, home)
 
 
 @contextmanager
@@ -37,19 +39,24 @@ def recording(stage: Stage) -> Iterator[Recorder]:
     recorder = Recorder(plan.folder, lambda error: stage.inbox.post(Halt(error)))
     try:
         if plan.resumed:
-            record, before = recorder.record, recorder.record.session.script_digest
+            record = recorder.record
+            stage.remarks.extend(script_remarks(plan, record))
             retries = _failures_to_retry(record)
             stage.inbox.advance(record.elapsed)
             for event in [session(), *retries]:
                 recorder.emit(event)
-            if record.session.script_digest != before:
-                stage.remarks.append(
-                    f"The script {plan.recipe.script_file} has changed since the search last ran: "
-                    "new scores may not be comparable with the old ones."
-                )
         yield recorder
     finally:
         recorder.close()
+
+
+def script_remarks(plan: Plan, record: Record) -> list[str]:
+    if provenance.digest(plan.recipe.script_file) == record.session.script_digest:
+        return []
+    return [
+        f"The script {plan.recipe.script_file} has changed since the search last ran: "
+        "new scores may not be comparable with the old ones."
+    ]
 
 
 def drive(stage: Stage, recorder: Recorder, search: Search, publishes: bool) -> Halt | None:
@@ -76,14 +83,16 @@ def drive(stage: Stage, recorder: Recorder, search: Search, publishes: bool) -> 
     return halt
 
 
-def raise_if(halt: Halt | None) -> None:
+def raise_if(halt: Halt | None, record: Record) -> None:
+    if halt and halt.error:
+        error = explain(halt.error)
+        raise type(error)(masker(record)(str(error))) from None  # it may quote the script
     if halt:
-        raise explain(halt.error) if halt.error else KeyboardInterrupt
+        raise KeyboardInterrupt
 
 
 def _failures_to_retry(record: Record) -> list[events.Event]:
-    """Who resumes a search in which everything failed has mended the cause."""
-    over = record.closed and record.closed.why in (*events.DONE, events.ALL_FAILING)
-    if not over or record.history.best:
+    """Who saw a search end with nothing finished, and resumes it, has mended the cause."""
+    if record.closed is None or record.history.best:
         return []
     return [events.Requeued(trial.id) for trial in record.history.results]

@@ -3,11 +3,11 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from autoft.decisions.scheduler import Backend
 from autoft.outside import script
@@ -23,6 +23,17 @@ from autoft.values.trial import Slot
 from autoft.views.masking import mask
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    script: str
+    args: list[str]
+    fixed: dict[str, str]
+    params: str | Mapping[str, Any]
+    options: dict[str, Any]  # converted; they win over the parameter file's
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from autoft.decisions.search import Search
 from autoft.values import events
 from autoft.values.history import History
 from autoft.values.space import Params
-from autoft.values.trial import Trial
+from autoft.values.trial import NOT_FINITE, Trial
 
 
 def fresh_seeds(search_seed: int, count: int) -> list[int]:
@@ -26,9 +26,18 @@ def _latest(history: History) -> dict[int, Trial]:
 
 
 class _Chains(Evaluator):
+    def __init__(self, runs: Sequence[Sequence[Params]]) -> None:
+        self._runs = runs
+
     def needed(self, history: History) -> set[int]:
-        latest = _latest(history).values()
-        return {t.id if t.ended or t.parent is None else t.parent for t in latest}
+        """Each run's latest model, until its last training has finished."""
+        needed = set()
+        for run, last in _latest(history).items():
+            if last.state != "finished":
+                needed |= {last.parent} if last.parent is not None else set()
+            elif run < len(self._runs) and len(history.chain(last)) < len(self._runs[run]):
+                needed.add(last.id)
+        return needed
 
 
 class Reruns(Search):
@@ -48,7 +57,13 @@ class Reruns(Search):
 
     @property
     def evaluator(self) -> Evaluator:
-        return _Chains()
+        return _Chains(self._runs)
+
+    def retry_failures(self) -> None:
+        """A diverged training is a result. Any other failure may have passed."""
+        for trial in self.trials:
+            if trial.state == "failed" and not trial.reason.startswith(NOT_FINITE):
+                self.requeue(trial)
 
     def _next(self) -> events.Proposed | None:
         latest = _latest(self.history)
@@ -90,6 +105,8 @@ def judge(
     pairs = [
         (w, b) for w, b in zip(winner, baseline, strict=True) if w is not None and b is not None
     ]
+    if winner.count(None) > baseline.count(None):  # the seeds that are left would flatter it
+        return events.Confirmed(trial, seeds, winner, baseline, "unstable")
     if len(pairs) < 2:
         return events.Confirmed(trial, seeds, winner, baseline, "too few")
     winner_mean, baseline_mean = map(statistics.fmean, zip(*pairs, strict=True))

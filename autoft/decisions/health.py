@@ -1,16 +1,20 @@
-"""Telling a broken GPU from bad parameters.
+"""Telling a broken GPU, or a broken script, from bad parameters.
 
-After a run of early failures a GPU gets a control: a configuration that works on other hardware.
-It is retired only if the control fails on it and has finished elsewhere.
+After a run of early failures a device gets a control: a configuration that is known to work.
+It is retired only if the control fails on it, and has finished before.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from autoft.values.history import History
+from autoft.values.job import Exited
+from autoft.values.record import Record
 from autoft.values.trial import NO_SCORE, NOT_FINITE, Trial
 
-UNPROVEN_STRIKES = 3  # in a row, before the first control
-PROVEN_STRIKES = 5  # once a trial has worked there
+# Failures in a row before the first control.
+UNPROVEN = 3
+PROVEN = 5  # a trial has worked on the device
+ALONE = 12  # there is no other device, so a control can only end the search
 
 Device = tuple[str, str]
 
@@ -19,52 +23,74 @@ Device = tuple[str, str]
 class Health:
     """Of one device."""
 
-    device: Device
     strikes: list[Trial] = field(default_factory=list)
-    patience: int = UNPROVEN_STRIKES
+    patience: int = UNPROVEN
     control: Trial | None = None  # running here, or failed here
-    failure: str | None = None  # why the control failed here
+    failure: Exited | None = None  # how the control failed here
+    retired: bool = False
 
-    @property
-    def suspect(self) -> bool:
-        return len(self.strikes) >= self.patience
 
-    @property
-    def broken(self) -> bool:
-        return bool(self.failure and self.control and self.control.state == "finished")
+class Hardware:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._devices = {slot.device: Health() for slot in record.slots}
 
-    @property
-    def on_hold(self) -> bool:
-        """Its control is running here, or failed here and is still running elsewhere."""
-        return bool(self.control and (self.failure is None or self.control.state == "running"))
+    def note(self, lane: int, trial: Trial) -> None:
+        health = self._of(lane)
+        if trial.state != "failed" or trial.curve:
+            health.strikes.clear()
+            health.patience = max(health.patience, PROVEN)
+        elif not trial.reason.startswith((NO_SCORE, NOT_FINITE)):
+            health.strikes.append(trial)
 
-    def note(self, trial: Trial) -> None:
-        if trial.state == "failed" and not trial.curve:
-            if not trial.reason.startswith((NO_SCORE, NOT_FINITE)):
-                self.strikes.append(trial)
+    def note_control(self, lane: int, result: Exited) -> None:
+        health = self._of(lane)
+        if result.stopped or result.score is not None:  # so the failures were the parameters'
+            health.patience, health.control = 2 * len(health.strikes), None
+            health.strikes.clear()
         else:
-            self.strikes.clear()
-            self.patience = max(self.patience, PROVEN_STRIKES)
+            health.failure = result
 
-    def choose_control(self, history: History, suspects: set[Device]) -> Trial | None:
-        """The shortest trial that finished elsewhere, or else one that is running elsewhere."""
-        candidates = [
-            trial
-            for trial in history.trials
-            if trial.parent is None
-            and trial.slot
-            and trial.slot.device != self.device
-            and (
-                trial.state == "finished"
-                or (trial.state == "running" and trial.slot.device not in suspects)
-            )
-        ]
-        self.failure = None
-        self.control = min(candidates, key=lambda t: (not t.ended, t.seconds or 0), default=None)
-        return self.control
+    def on_hold(self, lane: int) -> bool:
+        """A control needs its device to itself, and may have to be waited for elsewhere."""
+        health, device = self._of(lane), self._record.slots[lane].device
+        if health.control:
+            return health.failure is None or health.control.state == "running"
+        running = (t.slot for t in self._record.history.open.values() if t.slot)
+        return self._suspect(health) and any(slot.device == device for slot in running)
 
-    def clear(self) -> None:
-        """The control works here, so the failures were the parameters'."""
-        self.strikes.clear()
-        self.patience *= 2
-        self.control = None
+    def control_for(self, lane: int) -> Trial | None:
+        """For a suspect device: the shortest finished trial, or else one running elsewhere."""
+        health = self._of(lane)
+        if not self._suspect(health):
+            return None
+
+        def serves(trial: Trial) -> bool:
+            there = self._devices.get(trial.slot.device) if trial.slot else None
+            if trial.state == "finished":
+                return there is not health or self._alone
+            return trial.state == "running" and not (there and self._suspect(there))
+
+        candidates = [t for t in self._record.history.trials if t.parent is None and serves(t)]
+        health.control = min(candidates, key=lambda t: (not t.ended, t.seconds or 0), default=None)
+        health.failure = None
+        return health.control
+
+    def retire_broken(self) -> Iterator[tuple[Device, Trial, Exited, list[Trial]]]:
+        """Each newly retired device, its control, how that failed, and the trials to forgive."""
+        for device, health in self._devices.items():
+            control, failure = health.control, health.failure
+            if control and failure and control.state == "finished" and not health.retired:
+                health.retired = True
+                yield device, control, failure, health.strikes
+
+    def _of(self, lane: int) -> Health:
+        return self._devices[self._record.slots[lane].device]
+
+    @property
+    def _alone(self) -> bool:
+        return sum(not health.retired for health in self._devices.values()) == 1
+
+    def _suspect(self, health: Health) -> bool:
+        strikes = len(health.strikes)
+        return strikes >= health.patience and (strikes >= ALONE or not self._alone)

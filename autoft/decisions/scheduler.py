@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from autoft.decisions import budget
-from autoft.decisions.health import Health
+from autoft.decisions.health import Hardware
 from autoft.decisions.retention import Retention
 from autoft.decisions.search import Search
 from autoft.values import events
@@ -50,7 +50,7 @@ class Scheduler:
         self._search, self._backend, self._emit = search, backend, emit
         self._free = list(range(len(record.slots)))
         self._flights: dict[str, _Flight] = {}
-        self._health = {slot.device: Health(slot.device) for slot in record.slots}
+        self._hardware = Hardware(record)
         self._retention = Retention(self._history, record.options.max_to_keep)
         self._thinking = 0.0  # the seconds that the latest proposal took
         self._dry_at: int | None = None  # the number of results when the search last had nothing
@@ -61,6 +61,8 @@ class Scheduler:
         for trial in list(self._history.open.values()):
             if trial.state == "running":
                 self._search.requeue(trial)
+        if self._history.results:
+            self._discard_losers()
         timeout: float | None = 0.0
         while True:
             self._hear(self._backend.wait(timeout))
@@ -82,15 +84,12 @@ class Scheduler:
             return False
         affordable = budget.can_finish(self._record, self._backend.now())
         for lane in self._free:
-            health = self._health[self._record.slots[lane].device]
-            if health.on_hold:
+            if self._hardware.on_hold(lane):
                 continue
-            if health.suspect and len(self._health) > 1:
-                suspects = {device for device, other in self._health.items() if other.suspect}
-                if control := health.choose_control(self._history, suspects):
-                    job = replace(self._job(control), folder=f"controls/{lane}", keep=False)
-                    self._launch(job, _Flight(lane, None))
-                    return True
+            if control := self._hardware.control_for(lane):
+                job = replace(self._job(control), folder=f"controls/{lane}", keep=False)
+                self._launch(job, _Flight(lane, None))
+                return True
             if affordable and (trial := self._search.waiting() or self._propose()):
                 self._emit(events.Started(trial.id, lane, self._backend.now()))
                 self._launch(self._job(trial), _Flight(lane, trial))
@@ -183,27 +182,21 @@ class Scheduler:
             self._stop(flight, objection)
 
     def _release(self, flight: _Flight) -> None:
-        if flight.on_lane and flight.lane not in self._record.retired:
+        if flight.on_lane:
             self._free.append(flight.lane)
         flight.on_lane = False
 
     def _exited(self, flight: _Flight, result: Exited) -> None:
         self._release(flight)
-        trial, health = flight.trial, self._health[self._record.slots[flight.lane].device]
-        if trial is None:
-            if result.stopped or result.score is not None:
-                health.clear()
-            else:
-                health.failure = result.reason
+        if (trial := flight.trial) is None:
+            self._hardware.note_control(flight.lane, result)
             return
         state: State = "stopped" if result.stopped else "failed"
         if result.score is not None:
             state = "finished"
             if not trial.curve:
                 self._search.observe(trial, result.score, seconds=result.seconds)
-        elif not (result.stopped and flight.objection) and (
-            result.stopped or self.halt or flight.lane in self._record.retired
-        ):
+        elif not flight.objection and (result.stopped or self.halt):  # interrupted
             self._search.requeue(trial)
             return
         reason = flight.objection if state == "stopped" else result.reason
@@ -211,26 +204,26 @@ class Scheduler:
         self._emit(
             events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
         )
-        health.note(trial)
+        self._hardware.note(flight.lane, trial)
         self._retention.add(trial)
+        self._discard_losers()
+
+    def _discard_losers(self) -> None:
         for loser in self._retention.release(self._search.evaluator.needed(self._history)):
             self._emit(events.Discarded(loser.id))
 
     def _retire_broken(self) -> None:
-        for health in self._health.values():
-            if not (health.broken and health.control):
-                continue
-            reason = f"trial {health.control.id} finished elsewhere but not here: {health.failure}"
-            for lane, slot in enumerate(self._record.slots):
-                if slot.device == health.device:
-                    self._emit(events.Retired(lane, reason))
-            self._free = [lane for lane in self._free if lane not in self._record.retired]
-            for trial in health.strikes:
+        for device, control, failure, forgiven in self._hardware.retire_broken():
+            for trial in forgiven:
                 self._search.requeue(trial)
-            health.control, self._dry_at = None, None
-            health.strikes.clear()
-        if len(self._record.retired) == len(self._record.slots):
-            self.halt = Halt(AutoftError("every GPU has been retired"))
+            reason = f"even trial {control.id}, which has finished, fails here: {failure.reason}"
+            lanes = [lane for lane, slot in enumerate(self._record.slots) if slot.device == device]
+            self._free, self._dry_at = [lane for lane in self._free if lane not in lanes], None
+            if len(self._record.retired) + len(lanes) == len(self._record.slots):
+                self.halt = Halt(AutoftError(f"{reason}\n{failure.output}"))
+                return
+            for lane in lanes:
+                self._emit(events.Retired(lane, reason))
 
     def _all_failing(self) -> bool:
         results = self._history.results
@@ -239,6 +232,7 @@ class Scheduler:
             and self._history.best is None
             and self._history.trials[0].ended
             and all(trial.state == "failed" for trial in results)
+            and not any(trial.curve for trial in self._history.open.values())
         )
 
     def _why(self) -> str:

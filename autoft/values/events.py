@@ -38,6 +38,7 @@ class Session:
     slots: list[dict[str, Any]]  # of Slot
     ranks: int  # 0 without MPI
     script_digest: str
+    home: dict[str, Any] = field(default_factory=dict)  # the recipe's paths, as they are now
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ class Confirmed:
     seeds: list[int]
     winner: list[float | None]  # a score for each seed; None where it failed
     baseline: list[float | None]
-    verdict: str  # "better", "worse", "noise", "seed ignored" or "too few"
+    verdict: str  # "better", "worse", "noise", "unstable", "seed ignored" or "too few"
     winner_mean: float | None = None  # means are over the seeds on which both finished
     baseline_mean: float | None = None
     difference: float | None = None  # winner minus baseline

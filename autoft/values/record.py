@@ -15,7 +15,6 @@ class Record:
 
     def __init__(self, opened: events.Opened, session: events.Session) -> None:
         self.opened = opened
-        self.recipe = Recipe(**opened.recipe)
         self.space = Space(tuple(Param(**fields) for fields in opened.space))
         first = Options(**session.options)
         self.metric = first.metric  # None: the last line, or a report without a name
@@ -68,6 +67,7 @@ class Record:
     def _begin(self, session: events.Session) -> None:
         self.session = session
         self.sessions += 1
+        self.recipe = Recipe(**self.opened.recipe | session.home)
         self.options = Options(**session.options)
         self.slots = [Slot(**fields) for fields in session.slots]
         self.history.workers = len(self.slots)

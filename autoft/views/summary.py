@@ -4,7 +4,6 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -13,11 +12,10 @@ import yaml
 from autoft.outside.store.atomic import write_text
 from autoft.values.record import Record
 from autoft.values.trial import Trial
+from autoft.views import table
 from autoft.views.masking import masked_params, masker
 from autoft.views.words import exact, printable
 
-_BEFORE = ["trial", "state", "score"]
-_AFTER = ["round", "reports", "seconds", "gpu", "rank", "parent", "reason", "saved_params_dir"]
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
 # The files are rewritten after every trial, and turning floats into text is most of that work.
@@ -51,7 +49,7 @@ def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str
             else "The best trial saved no model."
         )
     columns = ["saved_params_dir", *(["rank"] if mpi else []), "score", "state"]
-    lines.append("\t".join([*map(printable, _headings(record, columns)), *columns]))
+    lines.append("\t".join([*map(printable, table.headings(record, columns)), *columns]))
     for trial in ended:
         rank = f"{trial.slot.rank if trial.slot else '-'}\t" if mpi else ""
         score = "-" if trial.score is None else trial.score
@@ -63,22 +61,11 @@ def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str
 def _table(record: Record, ended: list[Trial], shown: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*_BEFORE, *map(_inert, _headings(record, _BEFORE + _AFTER)), *_AFTER])
+    writer.writerow([*table.BEFORE, *map(_inert, table.headings(record)), *table.AFTER])
     reasons = {reason: _inert(masker(record)(reason)) for reason in {t.reason for t in ended}}
     for t in ended:
-        gpu, rank = (t.slot.gpu, t.slot.rank) if t.slot else (None, None)
         model = _inert(_model(t, shown)) if t.model else "-"
-        after = [
-            t.round,
-            len(t.curve),
-            t.seconds,
-            gpu,
-            rank,
-            t.parent,
-            reasons.get(t.reason),
-            model,
-        ]
-        writer.writerow([t.id, t.state, t.score, *_cells(record, t)[1], *after])
+        writer.writerow(table.row(t, _cells(record, t)[1], reasons[t.reason], model))
     return text.getvalue()
 
 
@@ -91,17 +78,6 @@ def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
             [_inert(texts.get(name, "")) for name in record.space.names],
         )
     return _values[trial]
-
-
-def _headings(record: Record, columns: Sequence[str]) -> list[str]:
-    """The parameters' names. One that is also a column's gets `param_` before it."""
-    headings = []
-    for name in record.space.names:
-        heading = name
-        while heading in columns or (heading != name and heading in record.space.names):
-            heading = f"param_{heading}"
-        headings.append(heading)
-    return headings
 
 
 def _model(trial: Trial, shown: str) -> str:

@@ -9,6 +9,7 @@ _VERDICTS = {
     "noise": "The gain is within the noise: the seed alone can explain it.",
     "seed ignored": "The script ignored the seed: every seed gave the same score, "
     "so these runs tell nothing about noise.",
+    "unstable": "The gain cannot be trusted: the winner fails more often than your starting values.",
     "too few": "Too few runs finished to tell whether the gain is real.",
 }
 
@@ -23,6 +24,11 @@ def verdict_lines(record: Record) -> list[str]:
     if pairs < len(found.seeds):
         seeds = f"the {pairs} of {seeds} where both finished"
     lines = []
+    if found.verdict == "unstable":
+        lines.append(
+            f"Of {len(found.seeds)} fresh seeds, the winner failed on {found.winner.count(None)} "
+            f"and your starting values on {found.baseline.count(None)}."
+        )
     if found.winner_mean is not None and found.baseline_mean is not None:
         lines.append(
             f"Mean {words.metric(record)} on {seeds}: {words.number(found.winner_mean)} for the "

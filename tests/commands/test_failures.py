@@ -10,7 +10,7 @@ def test_each_failure_has_its_reason_and_no_score(project):
     project.script("""
         if trial == 1: print(9); raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")
         if trial == 2: print(9); os.kill(os.getpid(), signal.SIGKILL)
-        if trial == 3: print(9); sys.exit(3)
+        if trial == 3: print("No space left on device: '/scratch'"); sys.exit(3)
         if trial == 4: print(9); print("done")
         if trial == 5: print("nan")
         if trial == 6: print("inf")

@@ -17,7 +17,9 @@ save()
 """
 CHAIN = """
 before = float(open(flags["model_path"] + "/weights").read()) if "epochs" in flags else 0
-save(repr(before + x)); (folder / "deep").mkdir(); (folder / "deep/empty").touch()
+save(repr(before + x)); (folder / "deep").mkdir(); (folder / "deep/empty").touch(0o755)
+os.utime(folder / "deep/empty", (7, 7))
+if "epochs" in flags: assert os.path.getmtime(flags["model_path"] + "/deep/empty") == 7
 (folder / "big").write_bytes(bytes([trial]) * 9_000_000)
 time.sleep(0.3); print("from", os.uname().nodename); print(before + x)
 """
@@ -134,7 +136,7 @@ def test_logs_parents_and_the_best_model_cross_private_disks(project, hosts):
         assert log.endswith(f"{row['score']}\n") and ("from far" in log) == (row["rank"] == "1")
     best = max(rows, key=lambda row: float(row["score"]))
     assert (out / "best_model/big").read_bytes() == bytes([int(best["trial"])]) * 9_000_000
-    assert (out / "best_model/deep/empty").exists()
+    assert os.access(out / "best_model/deep/empty", os.X_OK)
     assert not list((project.path / "far disk").iterdir())
 
 

@@ -192,3 +192,38 @@ def test_a_folder_of_format_1_opens_and_goes_on(project):
     assert [(r["lr"], r["score"]) for r in after[: len(rows)]] == [
         (r["lr"], r["score"]) for r in rows
     ]
+
+
+def test_the_same_line_in_a_copied_project_runs_that_projects_script(project, tmp_path):
+    project.script()
+    project.run("--budget=1", "--gpu=3", env={"CUDA_VISIBLE_DEVICES": "0,1,2,3"})
+    copy = shutil.copytree(project.path, tmp_path / "copy")
+    (copy / "train.py").write_text("print(7)")
+    done = project.run("--budget=2", "--resume", cwd=copy, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "has changed" in done.stdout
+    project.autoft("resume", copy / "out", "--budget=3")
+    assert [row["score"] for row in project.rows(copy / "out")] == ["0.1", "7.0", "7.0"]
+
+
+def test_resuming_a_finished_search_leaves_best_model_alone_and_can_keep_less(project):
+    project.script()
+    line = "--popsize=3", "--round=1", "--budget=9", "--resume"
+    project.run(*line)
+    project.write("out/best_model/README.md", "mine")
+    project.run(*line, "--max_to_keep=1")
+    assert (project.out / "best_model/README.md").exists()
+    assert (len(project.rows()), len(list(project.out.glob("trials/*/model")))) == (3, 1)
+
+
+@pytest.mark.parametrize("error", ["ENOLCK", "ENOSYS"])
+def test_a_mount_without_locks(project, error):
+    project.script()
+    project.write(
+        "site/sitecustomize.py",
+        f"""
+        import errno, fcntl
+        def refuse(*_): raise OSError(errno.{error}, "no locks")
+        fcntl.flock = refuse
+    """,
+    )
+    assert project.run("--budget=1", env={"PYTHONPATH": str(project.path / "site")}).stderr == ""

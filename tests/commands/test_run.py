@@ -181,3 +181,16 @@ def test_bad_input_gets_one_message_and_leaves_nothing(project, words, cause):
     done = project.autoft("run", *words, status=2)
     assert cause in done.stderr and len(done.stderr.splitlines()) == 1
     assert {path.name for path in project.path.iterdir()} == {"train.py", "params.yaml"}
+
+
+def test_a_model_that_links_to_its_parent_outlives_it(project):
+    project.script("""
+        save(); base = folder / "base"
+        base.symlink_to(flags["model_path"] + "/base") if trial else base.write_text("frozen")
+        print(trial)
+    """)
+    project.run(
+        "--evaluator=populationbased", "--popsize=1", "--round=4", "--max_to_keep=1", "tag", "-high"
+    )
+    assert (project.out / "best_model/base").read_text() == "frozen"
+    assert not (project.out / "trials/0000/model").exists()

@@ -48,3 +48,7 @@ def test_equal_scores_mean_an_ignored_seed():
 
 def test_more_seeds_extend_the_same_ones():
     assert fresh_seeds(7, 8)[:5] == fresh_seeds(7, 5) != fresh_seeds(8, 5)
+
+
+def test_a_winner_that_diverges_on_some_seeds_is_not_better():
+    assert judge(1, SEEDS, [0.9, 0.91, 0.9, None, None], [0.5] * 5, 1.0).verdict == "unstable"

@@ -10,7 +10,7 @@ LINE = {"param_list": [dict(name="x", type="float", init_value=0.1, greater_than
 PLAIN = {"tuning_strategy": "random", "evaluator": "fulltrail"}
 
 
-def rising(job, slot):
+def rising(job, slot, neighbours=0):
     return 100.0, [job.params["x"] * step / 10 for step in range(1, 11)]
 
 
@@ -31,7 +31,7 @@ def test_popsize_times_round_is_exact(strategy, evaluator):
 
 @pytest.mark.parametrize("strategy", ["pshe2", "hazero"])
 def test_a_free_gpu_never_waits_for_a_round(strategy):
-    def one_slow(job, slot):
+    def one_slow(job, slot, neighbours=0):
         return (1000.0 if job.trial == 1 else 10.0), [job.params["x"]]
 
     _, backend, _ = simulate(
@@ -41,7 +41,7 @@ def test_a_free_gpu_never_waits_for_a_round(strategy):
 
 
 def test_a_budget_of_trainings_is_that_many_whatever_their_lengths():
-    record, _, _ = simulate(LINE, lambda job, _: (5.0 + job.trial, [0.5]), 2, budget="7", **PLAIN)
+    record, _, _ = simulate(LINE, lambda job, *_: (5.0 + job.trial, [0.5]), 2, budget="7", **PLAIN)
     assert states(record) == {"finished": 7}
 
 
@@ -58,7 +58,7 @@ def test_under_a_wall_budget_only_what_can_finish_starts():
 
 
 def test_a_wall_budget_ends_on_time():
-    def one_endless(job, slot):
+    def one_endless(job, slot, neighbours=0):
         return (1e6 if job.trial == 1 else 100.0), [job.params["x"]]
 
     record, backend, why = simulate(LINE, one_endless, 2, budget="10m", **PLAIN)
@@ -80,7 +80,7 @@ def test_it_gives_up_when_everything_fails():
 
 
 def test_a_broken_gpu_is_retired_and_its_trials_run_elsewhere():
-    def train(job, slot):
+    def train(job, slot, neighbours=0):
         return (1.0, "exit status 1") if slot.gpu == "0" else rising(job, slot)
 
     record, _, _ = simulate(LINE, train, 2, popsize=4, round=3, **PLAIN)
@@ -89,7 +89,7 @@ def test_a_broken_gpu_is_retired_and_its_trials_run_elsewhere():
 
 
 def test_bad_parameters_retire_no_gpu():
-    def train(job, slot):
+    def train(job, slot, neighbours=0):
         return (1.0, "out of memory") if job.params["x"] > 0.3 else rising(job, slot)
 
     record, backend, _ = simulate(LINE, train, 2, round=12, **PLAIN)
@@ -106,10 +106,31 @@ def test_only_the_best_models_stay():
 
 
 def test_a_parent_keeps_its_model_until_its_children_have_ended():
-    def fading(job, slot):
+    def fading(job, slot, neighbours=0):
         return 10.0 + 7 * (job.trial % 4), [job.params["x"] - job.trial]
 
     given = {"tuning_strategy": "random", "evaluator": "populationbased", "max_to_keep": 1}
     record, backend, _ = simulate(LINE, fading, 3, popsize=4, round=8, **given)
     assert all(job.parent_model for job, *_ in backend.jobs[4:])
     assert sum(bool(trial.model) for trial in record.history.trials) <= 8
+
+
+def test_a_neighbour_that_holds_the_memory_retires_no_gpu():
+    def train(job, slot, neighbours):
+        return (1.0, "out of memory") if neighbours else (100.0, [job.params["x"]])
+
+    record, _, why = simulate(LINE, train, 2, round=10, trials_per_gpu=2, **PLAIN)
+    assert (why, record.retired) == (events.BUDGET_SPENT, {})
+    assert states(record)["finished"] > 4
+
+
+def test_a_script_that_breaks_midway_ends_the_search_and_costs_no_trials():
+    def train(job, slot, neighbours=0):
+        launched.append(job)
+        return rising(job, slot) if len(launched) < 3 else (1.0, "exit status 1")
+
+    for gpus in (1, 2):
+        launched = []
+        record, _, why = simulate(LINE, train, gpus, round=20, **PLAIN)
+        assert why == events.FAULT and len(launched) < 25
+        assert set(states(record)) == {"finished", "waiting"}

@@ -82,3 +82,10 @@ def test_a_real_gpu_is_found_and_used(project):
     project.run("--budget", 1)
     assert (project.out / "best_model/weights").read_text() == found.gpus[0].identity
     assert "no such GPU" in project.autoft("run", "train.py", "--gpu", 99, status=2).stderr
+
+
+def test_a_host_without_gpus_does_not_train_beside_those_with_them(survey):
+    machines = [gpus.Machine("login", [], False), survey("0")]
+    slots = gpus.share_out(machines, Options())
+    assert [slot.rank for slot in slots] == [1]
+    assert "No trial runs on login" in gpus.remarks(machines, slots, Options())[0]

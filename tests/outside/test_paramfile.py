@@ -101,6 +101,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in
         ("param_list:\n\t- x\n", ":2: indent with spaces"),
         ("#" * 1_000_001, "1 MB"),
         (BOMB, "aliases"),
+        (f"a: &a {'x' * 20_000}\nb: [{'*a,' * 60}]", "aliases"),
         ("a: &a [*a]", "contains itself"),
         (b"metric: a\n# caf\xe9\n", ":2: not text"),
     ],

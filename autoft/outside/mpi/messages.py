@@ -1,5 +1,7 @@
 """What rank 0 tells the other ranks, and how files cross where no disk is shared."""
 
+import os
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +39,8 @@ class Piece:
     path: str  # relative to the receiver's output folder
     data: bytes | None = None
     offset: int = 0
+    mode: int = 0
+    modified: int = 0  # a parent's latest checkpoint is told by it
 
     def write(self, root: Path) -> None:
         target = root / self.path
@@ -44,17 +48,21 @@ class Piece:
         if self.data is not None:
             with target.open("ab" if self.offset else "wb") as file:
                 file.write(self.data)
+            target.chmod(self.mode | stat.S_IWUSR)
+            os.utime(target, ns=(self.modified, self.modified))
 
 
 def file_pieces(job: str, source: Path, path: str, offset: int = 0) -> Iterator[Piece]:
     """From `offset` to the file's end. An empty file is one empty piece."""
     with source.open("rb") as file:
+        found = os.fstat(file.fileno())
+        about = stat.S_IMODE(found.st_mode), found.st_mtime_ns
         file.seek(offset)
         data = file.read(PIECE_BYTES)
         if not (data or offset):
-            yield Piece(job, path, data)
+            yield Piece(job, path, data, offset, *about)
         while data:
-            yield Piece(job, path, data, offset)
+            yield Piece(job, path, data, offset, *about)
             offset += len(data)
             data = file.read(PIECE_BYTES)
 

@@ -13,6 +13,7 @@ from autoft.outside.processes.attempt import LOG
 from autoft.outside.processes.local import Runner
 from autoft.outside.store import models
 from autoft.values.job import Exited, Halt, Job, Message, Read, Released
+from autoft.values.recipe import MODEL
 
 LOG_SECONDS = 1.0  # how often a running trial's log goes to rank 0
 
@@ -98,10 +99,11 @@ class Worker:
                 for piece in file_pieces(job.folder, folder / LOG, f"{job.folder}/{LOG}", sent):
                     sent += len(piece.data or b"")
                     yield piece
+        kept = result.model is not None and job.keeps(result.score)
         for path in folder.glob("*"):
+            there = f"{job.folder}/{path.name}"
             if path.is_file() and path.name != LOG:
-                yield from file_pieces(job.folder, path, f"{job.folder}/{path.name}")
-        if not (result.model and job.keeps(result.score)):
-            return replace(result, model=None)
-        yield from folder_pieces(job.folder, root / result.model, result.model)
-        return result
+                yield from file_pieces(job.folder, path, there)
+            elif path.is_dir() and path.name != "work" and (kept or path.name != MODEL):
+                yield from folder_pieces(job.folder, path, there)
+        return result if kept else replace(result, model=None)

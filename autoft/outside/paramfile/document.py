@@ -3,9 +3,9 @@
 Scalars are read as people mean them: `1e-5` is a number, while `no` and `010` stay text.
 """
 
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ def read_document(path: Path) -> Table:
         content = content.replace(b"\t", b" ")  # YAML reads any JSON but for its tabs
     try:
         root = yaml.compose(content, Loader=yaml.BaseLoader)
-        data = _plain(root, path, itertools.count()) if root else None
+        data = _plain(root, path, Counter()) if root else None
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_message(path, error)) from None
     except yaml.reader.ReaderError as error:
@@ -80,12 +80,13 @@ def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
     return f"{path}:{line}: {problem}" + (f" ({error.context}, line {begun})" * (begun != line))
 
 
-def _plain(node: yaml.Node, path: Path, counter: Iterator[int]) -> Any:
+def _plain(node: yaml.Node, path: Path, counter: Counter[str]) -> Any:
     def place(part: yaml.Node) -> str:
         return f"{path}:{part.start_mark.line + 1}"
 
-    if next(counter) > MAX_VALUES:
-        raise InputError(f"{place(node)}: over {MAX_VALUES:,} values once aliases are expanded")
+    counter.update(values=1, size=len(node.value))
+    if counter["values"] > MAX_VALUES or counter["size"] > MAX_BYTES:
+        raise InputError(f"{place(node)}: over 100,000 values or 1 MB once aliases are expanded")
     if isinstance(node, yaml.ScalarNode):
         return node.value if node.style else _scalar(node.value)
     if isinstance(node, yaml.SequenceNode):

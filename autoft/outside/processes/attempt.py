@@ -116,6 +116,8 @@ class Attempt:
         if not self._job.keep:
             models.remove(self._folder / "model", within=self._place.folder)
         model = script.collect(self._place.recipe, self._folder)
+        if model and self._job.parent_model:
+            models.cut_ties(model, self._place.folder)
         result = Exited(
             self._job.folder,
             seconds,
@@ -133,7 +135,7 @@ class Attempt:
             return replace(
                 result, reason=f"{TIMEOUT} after {self._place.timeout:g} s", output=output
             )
-        if failures.disk_is_full(self._folder, output):
+        if failures.disk_is_full(self._place.folder, output):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._folder))
         reason = failures.reason(status, output) if status else outcome.problem
         return replace(result, reason=reason, output=output)

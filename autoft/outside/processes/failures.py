@@ -13,7 +13,7 @@ _OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
-_SHARED_MEMORY = re.compile(r"\bshm\b|shared memory|</torch_")  # gives the same error when full
+_SHARED_MEMORY = re.compile(r"\bshm\b|shared memory")  # gives the same error when full
 _NEARLY_FULL = 64 * 1024
 
 
@@ -26,6 +26,9 @@ def reason(status: int, output: str) -> str:
 
 
 def disk_is_full(folder: Path, output: str) -> bool:
-    """Some savers hide the cause, and others remove the file that filled the disk."""
-    said = _NO_ROOM.search(output) and not _SHARED_MEMORY.search(output)
-    return bool(said) or shutil.disk_usage(folder).free < _NEARLY_FULL
+    """Of the output folder. Some savers hide the cause, and others remove what filled the disk."""
+    for line in filter(_NO_ROOM.search, output.splitlines()):
+        elsewhere = re.search(r"""['"<]/""", line) and str(folder) not in line
+        if not (elsewhere or _SHARED_MEMORY.search(line)):
+            return True
+    return shutil.disk_usage(folder).free < _NEARLY_FULL

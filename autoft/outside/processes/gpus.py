@@ -70,9 +70,8 @@ def share_out(machines: Sequence[Machine], options: Options) -> list[Slot]:
     if width > 1 and not groups:
         most = max(len(machine.gpus) for machine in machines)
         raise InputError(f"--gpus_per_trial is {width}, but only {most} GPU(s) can be used")
-    with_gpus = {machine.host for machine in machines if machine.gpus}
-    cpus = [Slot(rank, m.host) for rank, m in enumerate(machines) if m.host not in with_gpus]
-    return groups * options.trials_per_gpu + cpus * options.workers
+    cpus = [Slot(rank, machine.host) for rank, machine in enumerate(machines)]
+    return groups * options.trials_per_gpu or cpus * options.workers
 
 
 def remarks(machines: Sequence[Machine], slots: Sequence[Slot], options: Options) -> list[str]:
@@ -82,6 +81,8 @@ def remarks(machines: Sequence[Machine], slots: Sequence[Slot], options: Options
         lines.append("No NVIDIA driver was found, so the GPU ids are used as given.")
     if options.workers > 1 and all(slot.gpu for slot in slots):
         lines.append("--workers counts CPU workers only; --trials_per_gpu shares a GPU.")
+    if slots[0].gpu and (idle := {m.host for m in machines} - {slot.host for slot in slots}):
+        lines.append(f"No trial runs on {', '.join(sorted(idle))}, for lack of GPUs.")
     seen = Counter(host for host, _ in {(m.host, gpu.identity) for m in machines for gpu in m.gpus})
     if spare := sum(count % options.gpus_per_trial for count in seen.values()):
         lines.append(f"{spare} GPU(s) stay idle: too few are left for one more trial.")

@@ -1,5 +1,6 @@
 """The backend for this machine's slots."""
 
+import threading
 import time
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
@@ -27,7 +28,7 @@ class Inbox:
 
     def wait(self, timeout: float | None) -> list[Message]:
         try:
-            first = self._queue.get(timeout=timeout)
+            first = self._queue.get(timeout=timeout and min(timeout, threading.TIMEOUT_MAX / 2))
         except Empty:
             return []
         return [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
@@ -66,7 +67,8 @@ class Runner:
         self._attempts[lane] = Attempt(job, self._place, self._launchers[lane], variables)
 
     def stop(self, lane: int) -> None:
-        self._attempts[lane].stop()
+        if lane in self._attempts:  # a stop may cross a job that was withdrawn
+            self._attempts[lane].stop()
 
     def close(self) -> None:
         """Returns when no process is left."""

@@ -37,12 +37,17 @@ def remove(path: Path, within: Path) -> None:
     path.rmdir()
 
 
-def publish(model: Path | None, folder: Path) -> None:
-    """Makes best_model/ a real copy of a model. At no instant is it part of one."""
+def publish(model: Path | None, folder: Path, again: bool = False) -> None:
+    """Makes best_model/ a real copy of a model. At no instant is it part of one.
+
+    `again`: the journal says that it is this model's already.
+    """
     best, new, old = folder / BEST, folder / f".{BEST}.new", folder / f".{BEST}.old"
     try:
         remove(new, folder)
         remove(old, folder)
+        if model and again and _holds(best, model):
+            return
         if model:
             _copy(model, new)
         if os.path.lexists(best):
@@ -52,6 +57,25 @@ def publish(model: Path | None, folder: Path) -> None:
     finally:
         remove(new, folder)
         remove(old, folder)
+
+
+def cut_ties(model: Path, folder: Path) -> None:
+    """Replaces links to other trials' files with copies, since those trials may be removed."""
+    for link in [path for path in model.rglob("*") if path.is_symlink() and path.exists()]:
+        target = link.resolve()
+        if target.is_relative_to(folder) and not target.is_relative_to(model):
+            link.unlink()
+            _copy(target, link) if target.is_dir() else shutil.copy2(target, link)
+
+
+def _holds(best: Path, model: Path) -> bool:
+    """Whether the copy is there already, perhaps with files that the user has added."""
+
+    def stamp(file: Path) -> tuple[int, int] | None:
+        return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else None
+
+    files = [path for path in contents(model) if path.is_file()]
+    return bool(files) and all(stamp(f) == stamp(best / f.relative_to(model)) for f in files)
 
 
 def _copy(model: Path, target: Path) -> None:
@@ -64,7 +88,7 @@ def _copy(model: Path, target: Path) -> None:
         shutil.copyfile(path, copy)
         with copy.open("r+b") as file:
             os.fsync(file.fileno())
-        shutil.copymode(path, copy)
+        shutil.copystat(path, copy)
 
 
 class Keeper:
@@ -91,7 +115,8 @@ class Keeper:
         if self._publishes and best and best.id != self._copied:
             self._copied = best.id
             model = self._folder / best.model if best.model else None
-            if model and record.published == best.id and not model.is_dir():
+            again = record.published == best.id
+            if model and again and not model.is_dir():
                 return  # the user has cleared trials/, and best_model/ is all there is
-            publish(model, self._folder)
+            publish(model, self._folder, again)
             self._emit(events.Published(best.id))
