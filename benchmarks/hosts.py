@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -30,8 +31,8 @@ def two_hosts(disk: Path, far_disk: Path) -> Iterator[list[str]]:
     """A launcher with a rank on each host. The second host sees `far_disk` in place of `disk`."""
     near, far = (f"autoft{os.getpid()}{side}" for side in "ab")
 
-    def ip(line: str) -> None:
-        subprocess.run(["ip", *line.split()], check=True)
+    def ip(line: str) -> str:
+        return subprocess.check_output(["ip", *line.split()], text=True)
 
     with ExitStack() as stack:
         for name in (near, far):
@@ -42,6 +43,8 @@ def two_hosts(disk: Path, far_disk: Path) -> Iterator[list[str]]:
             ip(f"-n {name} address add {address}/24 dev wire")
             ip(f"-n {name} link set wire up")
             ip(f"-n {name} link set lo up")
+        while not all("state UP" in ip(f"-n {name} link show wire") for name in (near, far)):
+            time.sleep(0.05)  # MPI would pass over a link that is still coming up
         for folder in (disk, far_disk):
             folder.mkdir(exist_ok=True)
         arrive = f'hostname far; mount --bind {shlex.join([str(far_disk), str(disk)])}; eval "$*"'

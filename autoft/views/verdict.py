@@ -9,7 +9,7 @@ _VERDICTS = {
     "noise": "The gain is within the noise: the seed alone can explain it.",
     "seed ignored": "The script ignored the seed: every seed gave the same score, "
     "so these runs tell nothing about noise.",
-    "unstable": "The gain cannot be trusted: the winner fails more often than your starting values.",
+    "unstable": "The gain cannot be trusted: the winner fails more often than the start.",
     "too few": "Too few runs finished to tell whether the gain is real.",
 }
 

@@ -76,8 +76,9 @@ def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
     project.write(
         "train.py",
         """\
-        import random
+        import random, sys
         import numpy, torch
+        print(sys.argv)
         print("drew", random.random(), numpy.random.rand(), torch.rand(1).item())
         random.seed(0); numpy.random.seed(0); torch.manual_seed(0)
         model = torch.nn.Linear(4, 1)

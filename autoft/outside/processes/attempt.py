@@ -88,7 +88,8 @@ class Attempt:
         self._folder.mkdir(parents=True)
         with (self._folder / LOG).open("wb") as self._log:
             launch = script.prepare(place.recipe, job, place.folder)
-            self._reader = ScoreReader(self._folder, job.metric, job.mode, place.recipe.score)
+            how = place.recipe.score, place.recipe.kept_by, place.recipe.ranks
+            self._reader = ScoreReader(self._folder, job.metric, job.mode, *how)
             self._write(os.fsencode(f"$ {shlex.join(place.mask(launch.argv))}\n"))
             tree = self._tree = self._launcher.launch(launch, self._variables)
             if self._stopped.is_set():
