@@ -61,7 +61,8 @@ def init(
         raise InputError(f"cannot write {param_file}: {error.strerror}") from None
     words = ["autoft", "check", script]
     words += ["--param_file", param_file] * (param_file != "params.yaml")
-    words += ["--metric", "NAME"] * (metric is None) + (["--", *args] if args else [])
+    unnamed = metric is None and not found.source.calls("report_final_result")
+    words += ["--metric", "NAME"] * unnamed + (["--", *args] if args else [])
     sys.stdout.write(f"Wrote {param_file}, which tunes {', '.join(tuned)}.\n")
     sys.stdout.write(f"Look it over, then try one trial: {shlex.join(words)}\n")
     return 0
@@ -72,8 +73,10 @@ def _entries(script: Script) -> tuple[str, list[str]]:
     lines = []
     tuned: list[str] = []
     fixed: list[str] = []
+    no_lora = script.value("use_peft", "use_lora") is False
     for kind, names in _USUAL.items():
-        for flag in filter(None, (script.named(name) for name in names.split())):
+        usable = (name for name in names.split() if not (no_lora and "lora" in name))
+        for flag in filter(None, map(script.named, usable)):
             given = script.given(flag)
             value = flag.default if given is None else given
             value = read_scalar(value) if isinstance(value, str) else value
@@ -121,7 +124,7 @@ def _range(kind: str, value: float, flag: Flag) -> dict[str, Value]:
 
 def _saves(script: Script) -> list[str] | None:
     """Left out where the source does not say; `autoft check` then asks for it."""
-    if script.open or outputs.model_flags(script):
+    if script.open or outputs.model_flags(script) or script.source.calls_of("autoft.torch.save"):
         return None
     return script.source.maybe_written() or (
         None if script.source.calls(".*save.*|dump") else ["none"]
@@ -131,6 +134,7 @@ def _saves(script: Script) -> list[str] | None:
 def _metric(script: Script) -> str | None:
     source = script.source
     names = [source.reported(), *map(literal, source.keywords("monitor", "ModelCheckpoint"))]
+    names += [flag.default for flag in script.options if flag.leaf == "monitor"]
     if script.hf or source.calls(r"\w*TrainingArguments"):
         best = [script.value("metric_for_best_model")]
         best += [*map(literal, source.keywords("metric_for_best_model")), "loss"]

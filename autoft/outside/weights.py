@@ -23,7 +23,7 @@ _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "m
 def read_weights(path: Path) -> "dict[str, torch.Tensor]":
     """From a file, or from the one model in a folder."""
     if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
-        raise AutoftError("reading weights needs PyTorch: pip install 'autoft[torch]'")
+        raise AutoftError("reading weights needs PyTorch: pip install torch safetensors")
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 

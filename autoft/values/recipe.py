@@ -19,10 +19,12 @@ class Recipe:
     script_file: str | None = None  # absolute; the source file behind the command, where known
     notes: list[str] = field(default_factory=list)  # what was chosen, a line each for the plan
     score: str | None = None  # "last" or "best" where known beforehand
+    kept_by: str | None = None  # another metric, by which the script keeps its best model
+    ranks: int = 1  # how many processes may each print the same score
     metric: str | None = None  # the one name that the script's source gives to autoft.report
     seed_flag: str | None = None
     epochs_flag: str = "epochs"
-    weights_flag: str = "model_path"
+    weights_flag: str | None = "model_path"  # None where the script calls load_parent
     weights_file: bool = False  # that flag wants a file, not a folder
 
     start: int = 2  # how many of the program's words come before the script's own arguments

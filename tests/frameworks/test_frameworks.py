@@ -24,11 +24,12 @@ def tune(project, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     project.env |= {"KERAS_BACKEND": "torch", "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
 
-    def run(script, name, good, *words):
+    def run(script, name, good, *words, warm=False):
         rates = {"name": name, "type": "choice", "values": [good, 1e-9, 1e-8]}
         project.write("params.yaml", json.dumps({"param_list": [rates]}))
         before = {path.name for path in project.path.iterdir()}
-        project.autoft("run", script, "--output_dir", "out", "--seed", "0", "--cold_start", *words)
+        start = [] if warm else ["--cold_start"]
+        project.autoft("run", script, "--output_dir", "out", "--seed", "0", *start, *words)
         assert {path.name for path in project.path.iterdir()} - before <= {"out", "__pycache__"}
         baseline, *others = project.rows()
         assert (baseline["state"], baseline["reports"]) == ("finished", "12")
@@ -46,7 +47,7 @@ def test_transformers(tune):
     from transformers import AutoModelForSequenceClassification
 
     words = ["--metric", "eval_loss", "--", "--num_train_epochs", "12"]
-    result = tune("hf_trainer.py", "learning_rate", 5e-3, *words)
+    result = tune("hf_trainer.py", "learning_rate", 5e-3, *words, warm=True)
     model = AutoModelForSequenceClassification.from_pretrained(result.best_model)
     batch = torch.utils.data.default_collate(importlib.import_module("hf_trainer").dataset(97, 1))
     assert model(**batch).loss.item() == pytest.approx(result.best_score, rel=1e-3)

@@ -67,8 +67,6 @@ def test_two_lines_make_a_script_fit_for_population_based_search(project):
         parser = argparse.ArgumentParser()
         parser.add_argument("--x", type=float)
         parser.add_argument("--epochs", type=int, default=1)
-        parser.add_argument("--checkpoint_dir")
-        parser.add_argument("--model_path")
         args = parser.parse_args()
         model = torch.nn.PReLU(init=0.0)
         autoft.torch.load_parent(model)

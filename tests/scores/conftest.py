@@ -30,13 +30,15 @@ class Seen:
 def read(tmp_path):
     """Gives a reader some output in chunks, with files already in the trial's folder."""
 
-    def read(output, metric, *, mode="max", rule=None, files=None, chunk=1 << 16, stream="stdout"):
+    def read(
+        output, metric, *, mode="max", rule=None, files=None, chunk=1 << 16, stream="stdout", **more
+    ):
         for name, content in (files or {}).items():
             path = tmp_path / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         data = output.encode() if isinstance(output, str) else output
-        reader = ScoreReader(tmp_path, metric, mode, rule)
+        reader = ScoreReader(tmp_path, metric, mode, rule, **more)
         live = []
         for at in range(0, len(data), chunk):
             live += reader.feed(stream, data[at : at + chunk])

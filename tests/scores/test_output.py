@@ -323,3 +323,27 @@ def test_any_output_gives_the_same_outcome_however_it_is_cut(words, chunk):
         outcomes.append(reader.finish())
     assert outcomes[0].score == outcomes[1].score
     assert outcomes[0].problem or math.isfinite(outcomes[0].score)
+
+
+@pytest.mark.parametrize(
+    ("shown", "ranks", "reports"),
+    [
+        ([1, 1, 2, 2, 2, 2, 3, 3], 2, [1, 2, 2, 3]),
+        ([1, 2, 3, 3, 3], 2, [1, 2, 3, 3, 3]),  # only the first rank prints
+        ([1, 1, 2], 1, [1, 1, 2]),
+    ],
+)
+def test_a_line_that_every_rank_prints_is_one_report(read, shown, ranks, reports):
+    assert read("".join(f"acc {x}\n" for x in shown), "acc", ranks=ranks).scores == reports
+
+
+def test_the_score_of_a_model_that_is_kept_by_another_metric(read):
+    output = "".join(f"val_loss {a} val_acc {b}\n" for a, b in [(3, 0.9), (1, 0.7), (2, 0.8)])
+    assert read(output, "val_acc", rule="last", kept_by="val_loss").score == 0.7
+    assert read(output, "val_acc", rule="last", kept_by="val_error").score == 0.8
+
+
+def test_a_closing_bar_cannot_stand_for_the_best_epoch(read):
+    bar = "Epoch 3/3 \u2501\u2501\u2501 4/4 0:00:00 val_acc: 0.570\n"
+    assert read(bar, "val_acc", rule="last").score == 0.57
+    assert "shows only the last 'val_acc'" in read(bar, "val_acc", rule="best").problem

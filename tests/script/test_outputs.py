@@ -194,6 +194,11 @@ def test_a_seed_replaces_the_users(bench):
         ("if not best or val_loss < best: torch.save(net, path)", "valid ppl", "best"),
         ("if val_loss < best: torch.save(net, path)", "val_acc", "last"),
         ("is_best = acc1 > best_acc1\nif is_best: shutil.copyfile(a, b)", "Acc@1", "best"),
+        ("if acc > best_acc: tqdm.write('a record')", "val_acc", None),
+        ("if acc < self.best: wait += 1\nelse: self.save(net)", "val_acc", "best"),
+        ("if fit == best_fit: torch.save(net, path)", "val_acc", "best"),
+        ("if args.keep == 'best': torch.save(net, path)", "val_acc", None),
+        ("import keras\nmodel.fit(sys.argv)\nif acc > best: model.save(p)", "val_acc", "best"),
         ("import keras\nmodel.fit(sys.argv)", "val_loss", "last"),
         ("ModelCheckpoint(path, save_best_only=True)", "val_loss", "best"),
         ("EarlyStopping(monitor='val_loss', restore_best_weights=True)", "val_accuracy", "last"),
@@ -223,3 +228,57 @@ def test_the_score_of_the_saved_model(bench, code, metric, score):
 def test_the_reported_name(bench, code, metric):
     bench.write("train.py", code)
     assert bench.learn(LR).metric == metric
+
+
+@pytest.mark.parametrize(
+    ("code", "metric", "by"),
+    [
+        ("ModelCheckpoint(path, save_best_only=True)", "val_accuracy", "val_loss"),
+        ("if loss < best: torch.save(net, path)", "valid acc", "valid loss"),
+        ("if loss < best: torch.save(net, path)", "acc", None),  # "loss" may be the training's
+        ("saver.save_checkpoint(epoch, metric=scores[args.eval_metric])", "eval_loss", "eval_top1"),
+    ],
+)
+def test_a_model_that_is_kept_by_another_metric(bench, code, metric, by):
+    bench.argparse("'--lr'", "'--out'", "'--eval-metric', default='top1'", body=code)
+    assert bench.learn(LR, metric=metric).kept_by == by
+
+
+@pytest.mark.parametrize(
+    ("option", "path", "kept"),
+    [
+        ("'--save_dir', default='nets/'", "args.save_dir + 'a.pt'", "a.pt"),
+        ("'--out', default='net'", "args.out + '.pt'", "model.pt"),
+        ("'--out_dir', required=True", "os.path.join(args.out_dir, 'a.pt')", "a.pt"),
+    ],
+)
+def test_however_the_path_is_built_the_model_is_found(bench, option, path, kept):
+    bench.write("nets/a.pt", "old")
+    bench.argparse("'--lr'", option, body=f"open({path}, 'w').write('new')")
+    recipe = bench.learn(LR)
+    bench.run(recipe, LR)
+    assert bench.files(collect(recipe, bench.trial_dir)) == {kept: "new"}
+
+
+def test_a_file_that_saves_leaves_out_is_not_written_through_its_link(bench):
+    body = (
+        "def save(name='last.pt'): open(name, 'w').write('new'); os.link(name, 'best.pt')\nsave()"
+    )
+    bench.argparse("'--lr'", body=body)
+    bench.write("last.pt", "mine")
+    bench.run(bench.learn(LR, saves=["best.pt"]), LR)
+    assert Path("last.pt").read_text() == "mine"
+
+
+def test_a_folder_for_the_model_beside_one_that_the_script_clears(bench):
+    body = """
+        import shutil
+        os.makedirs(args.checkpoint_dir + "/best_model")
+        open(args.checkpoint_dir + "/best_model/w", "w").close()
+        shutil.copytree(args.checkpoint_dir + "/best_model", args.saved_params_dir)
+        shutil.rmtree(args.checkpoint_dir)
+        """
+    bench.argparse("'--lr'", "'--checkpoint_dir'", "'--saved_params_dir', default='p'", body=body)
+    recipe = bench.learn(LR)
+    bench.run(recipe, LR)
+    assert bench.files(collect(recipe, bench.trial_dir)) == {"w": ""}

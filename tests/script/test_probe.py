@@ -99,6 +99,7 @@ def test_a_script_under_a_launcher_is_probed_without_it(bench, launcher, monkeyp
     argv = bench.prepare(recipe, {"batch_size": 4}).argv
     assert argv[-5:] == ["train.py", "--n", "1", f"--out-dir={bench.model}", "--batch-size=4"]
     assert recipe.script_file == str(bench.folder / "train.py")
+    assert recipe.ranks == (2 if "2" in launcher else 1)
 
 
 def test_a_script_that_parses_twice(bench):
@@ -161,3 +162,18 @@ def test_a_script_that_has_gone(bench):
     script.unlink()
     with pytest.raises(InputError, match="no such script"):
         check_present(recipe)
+
+
+def test_a_function_that_is_handed_to_fire(bench):
+    bench.write("train.py", "import fire\ndef go(data, lr=0.1, *, out_dir='o'): ...\nfire.Fire(go)")
+    assert bench.learn({"lr": 1}).outputs == {"out_dir": "model"}
+    with pytest.raises(InputError, match="no option 'rate'"):
+        bench.learn({"rate": 1})
+
+
+def test_a_hydra_lightning_script_with_no_logger_gets_its_csv_one(bench):
+    bench.write("conf/train.yaml", "defaults: [_self_, logger: null]\nlr: 1\nout_dir: o")
+    bench.write("conf/logger/csv.yaml", "name: csv")
+    head = "import hydra\nif 0: import lightning\n"
+    bench.write("train.py", head + "hydra.main('conf', 'train', version_base=None)(lambda c: 0)()")
+    assert bench.learn({"lr": 1}, metric="val/acc").args == ["logger=csv"]

@@ -11,7 +11,7 @@ from autoft.outside.scores import verdict
 from autoft.outside.scores.files import Files
 from autoft.outside.scores.metric import NUMBER, RECAP, TRAINING, Metric, Rank
 from autoft.outside.scores.reports import Reports
-from autoft.outside.scores.series import BAR, FILE, OUTPUT, REPORT, Series, Source
+from autoft.outside.scores.series import BAR, FILE, OUTPUT, REPORT, Series, Source, Value
 from autoft.outside.scores.terminal import LONGEST, screen
 from autoft.outside.scores.text import Text
 from autoft.values.direction import mode_for
@@ -32,11 +32,17 @@ class Outcome:
 
 class ScoreReader:
     def __init__(
-        self, trial_dir: Path, metric: str | None, mode: str | None, rule: str | None
+        self,
+        trial_dir: Path,
+        metric: str | None,
+        mode: str | None,
+        rule: str | None,
+        kept_by: str | None = None,
+        ranks: int = 1,
     ) -> None:
         self._folder, self._name, self._mode, self._rule = trial_dir, metric, mode, rule
         wanted = Metric(metric) if metric else None
-        self._streams = {name: Text(name, OUTPUT, wanted) for name in ("stdout", "stderr")}
+        self._streams = {name: Text(name, OUTPUT, wanted, ranks) for name in ("stdout", "stderr")}
         self._reports = Reports(wanted)
         self._files = Files(trial_dir, wanted) if wanted else None
         self._live: tuple[str, Rank] | None = None
@@ -44,9 +50,14 @@ class ScoreReader:
         self._first_in_file = math.inf
         self._end = b""
         self.watches_files = wanted is not None
+        self._picker = None  # reads the metric by which the script picks its model
+        if kept_by:
+            self._picker = ScoreReader(trial_dir, kept_by, mode_for(kept_by), None, ranks=ranks)
 
     def feed(self, stream: Literal["stdout", "stderr"], data: bytes) -> list[Reading]:
         self._end = (self._end + data)[-LONGEST:]
+        if self._picker:
+            self._picker.feed(stream, data)
         if stream == "stdout":
             self._reports.feed(data)
         text = self._streams[stream]
@@ -164,10 +175,30 @@ class ScoreReader:
         state = self._files and self._files.state
         if state and (kept := verdict.kept_by_trainer(state, self._folder, rule)):
             return _judged(readings, *kept)
+        unseen = series.kind == BAR and series.count == 1 and (value.progress or 0) > 1
+        if unseen and (rule == "best" or self._picker):
+            advice = "log it to a file (Lightning: give the Trainer a logger), or add --score last"
+            why = f"the script keeps its best model, but shows only the last '{self._name}'"
+            return Outcome(readings, problem=f"{NO_SCORE}: {why}; {advice}")
+        if self._picker and (picked := self._picker._at_best(values)):
+            why = f"where {self._picker._name} is best, as that is the model that the script keeps"
+            return _judged(readings, picked[0].score, f"{picked[1]}: the value {why}")
         if rule == "best":
             value, source = verdict.best(values, self._mode or "max")
         which = f"the {rule or 'last'} of {series.count} values" if series.count > 1 else ""
         return _judged(readings, value.score, f"{source}: {which or 'the only value'}{why}")
+
+    def _at_best(self, others: list[tuple[Value, str]]) -> tuple[Value, str] | None:
+        """Among another metric's values, that of the validation at which this one is best."""
+        if self.finish().score is None or not (candidates := self._candidates()):
+            return None
+        series = verdict.leading(candidates)
+        values = verdict.sharpened(series, candidates)
+        best, _ = verdict.best(values, self._mode or "max")
+        if series.count == others[-1][0].number:
+            return next((pair for pair in others if pair[0].number == best.number), None)
+        same = [pair for pair in others if best.progress and pair[0].progress == best.progress]
+        return same[0] if len(same) == 1 else None
 
     def _nothing_found(self) -> str:
         import difflib  # only failures pay for it

@@ -64,8 +64,11 @@ class Value:
 
 
 class Series:
-    def __init__(self, source: str, kind: int, rank: Rank) -> None:
+    def __init__(self, source: str, kind: int, rank: Rank, printers: int = 1) -> None:
         self.source, self.kind, self.rank = source, kind, rank
+        self._printers = printers  # the processes that may each show a validation
+        self._copies = 0  # of the last value
+        self._echoes = False
         self.values: list[Value] = []
         self.place = Place()  # of the last value
         self._offset = 0.0
@@ -75,6 +78,8 @@ class Series:
         return self.values[-1].number if self.values else 0
 
     def add(self, score: float, place: Place, slack: float = 0.0) -> None:
+        if place.mark is None and self._is_echo(score):
+            return
         before, self.place, number = self.place, place, self.count + 1
         same_unit = (place.epoch is None) == (before.epoch is None)
         if place.mark is not None and before.mark is not None and same_unit:
@@ -101,6 +106,14 @@ class Series:
         if len(self.values) > _MOST_VALUES:
             self._thin()
 
+    def _is_echo(self, score: float) -> bool:
+        """Ranks that all print do so from the start. A repeat that begins later is a plateau."""
+        repeats = bool(self.values) and score == self.values[-1].score
+        echo = repeats and self._copies < self._printers and (self._echoes or self.count <= 2)
+        self._copies = self._copies + 1 if echo else 1
+        self._echoes |= echo
+        return echo
+
     def after(self, number: int) -> list[Value]:
         """The validations of a trained model that follow the one with this number."""
         later = takewhile(lambda value: value.number > number, reversed(self.values))
@@ -118,13 +131,13 @@ class Series:
 class Source:
     """A stream or a file. Each way in which it names the metric makes a series."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, printers: int = 1) -> None:
+        self.name, self._printers = name, printers
         self.series: dict[Rank, Series] = {}
 
     def series_for(self, rank: Rank, kind: int) -> Series:
         if rank not in self.series:
-            self.series[rank] = Series(self.name, kind, rank)
+            self.series[rank] = Series(self.name, kind, rank, self._printers)
         return self.series[rank]
 
     def feed(self, data: bytes) -> None:

@@ -33,8 +33,8 @@ _FLOOD = 20_000  # past this many values, output that outruns the reader is samp
 
 
 class Text(Source):
-    def __init__(self, name: str, kind: int, metric: Metric | None) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, kind: int, metric: Metric | None, ranks: int = 1) -> None:
+        super().__init__(name, ranks)
         self.kind, self.metric = kind, metric
         self.clock = Clock()
         self.start = self.end = b""

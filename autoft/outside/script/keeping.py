@@ -2,11 +2,17 @@
 
 import ast
 import re
+from typing import NamedTuple
 
 from autoft.outside.script.script import Script
 from autoft.outside.script.source import called, literal, names_in
-from autoft.values.flag import plain
+from autoft.values.direction import mode_for
+from autoft.values.errors import InputError
 
+_BEST = re.compile(r"(?i)best|lowest|highest|^(min|max)_.*(loss|acc)|(loss|acc)_(min|max)$")
+_SAVES = re.compile(
+    r"(save|dump|copy|state_dict|checkpoint|write_)\w*$|\)\.write$|^(f|file)\.write$"
+)
 _FAMILIES = {
     "loss": "loss losses ppl perplexity nll bpc",
     "accuracy": "acc accuracy top prec correct",
@@ -14,29 +20,41 @@ _FAMILIES = {
 }
 
 
-def kept_model(script: Script, metric: str | None) -> tuple[str | None, str]:
-    """ "best", "last" or None for unknown, and a note where the choice has a reason to give."""
+class Kept(NamedTuple):
+    rule: str | None = None  # "best" or "last", where known
+    by: str | None = None  # the metric that picks the model, where it is not the score's
+    note: str = ""
+
+
+def kept_model(script: Script, metric: str | None) -> Kept:
     if metric is None:
-        return None, ""
-    framework = _framework_keeps(script)
-    if framework is None:
-        kept, by = _loop_keeps(script)
-        same = not (by and _families(metric)) or bool(_families(metric) & set(by))
-    else:
-        kept, by = bool(framework), framework
+        return Kept()
+    if framework := _framework_keeps(script):
+        by, other = framework, framework[0]
         same = any(name == "?" or _bare(name) == _bare(metric) for name in by)
-    if not kept:
-        return None if framework is None else "last", ""
+    else:
+        kept, by = _loop_keeps(script)
+        if not kept:
+            return Kept(None if framework is None else "last")
+        same = not (by and _families(metric)) or bool(_families(metric) & set(by))
+        split = re.match(r"(?i)(val|valid|validation|eval|dev|test)[_/ ]", metric)
+        other = f"{split[0]}loss" if split and by == ["loss"] else ""
     if same:
-        return "best", ""
-    return "last", (
-        f"{script.name} keeps its best model by {' or '.join(by)}, not by {metric}: the saved "
-        "model may be from another epoch than the score"
-    )
+        return Kept("best")
+    note = f"{script.name} keeps its best model by {' or '.join(by)}, not by {metric}: the "
+    try:
+        mode_for(other)
+    except InputError:
+        return Kept("last", None, f"{note}saved model may be from another epoch than the score")
+    return Kept("last", other, f"{note}score is taken where {other} is best, if that is shown")
 
 
 def _bare(name: str) -> str:
-    return plain(name).removeprefix("eval_")
+    return re.sub(r"[\W_]", "_", name.lower().replace("acc@", "top")).removeprefix("eval_")
+
+
+def _evaluated(name: object) -> str:
+    return "?" if name == "?" else f"eval_{str(name or 'loss').removeprefix('eval_')}"
 
 
 def _families(*names: str) -> set[str]:
@@ -56,16 +74,19 @@ def _framework_keeps(script: Script) -> list[str] | None:
             return script.value(option) if script.named(option) else "?"
         return default
 
-    by = []
+    by: list[object] = []
     if script.value("load_best_model_at_end"):
-        by.append(script.value("metric_for_best_model") or "loss")
+        by.append(_evaluated(script.value("metric_for_best_model")))
     for call in source.calls(".*"):
         if setting(call, "load_best_model_at_end"):
-            by.append(setting(call, "metric_for_best_model") or "loss")
+            by.append(_evaluated(setting(call, "metric_for_best_model")))
         elif setting(call, "save_best_only") or setting(call, "restore_best_weights"):
             by.append(setting(call, "monitor", "val_loss"))
         elif source.lightning and called(call) == "ModelCheckpoint":
             by.append(setting(call, "monitor"))
+        elif called(call) == "save_checkpoint" and setting(call, "metric"):  # timm's saver
+            chosen = script.value("eval_metric")
+            by.append(_evaluated(chosen) if chosen else "?")
     for flag in script.options:
         if flag.leaf == "monitor" and "checkpoint" in flag.name.lower():
             by.append("?" if "${" in str(flag.default) else script.given(flag) or flag.default)
@@ -82,29 +103,28 @@ def _framework_keeps(script: Script) -> list[str] | None:
 def _loop_keeps(script: Script) -> tuple[bool, list[str]]:
     """Whether a hand-written loop saves under `if score > best`, and by which kinds of metric."""
     source = script.source
-    if source.keywords("metric", "save_checkpoint"):  # timm's saver
-        return True, []
     for node in source.nodes:
         if not isinstance(node, ast.If) or not _mentions_best(node.test):
             continue
         either = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.Or)
         if either and any(script.value(name) is True for name in names_in(node.test)):
             continue  # `or always_save`
-        calls = (n for part in node.body for n in ast.walk(part) if isinstance(n, ast.Call))
-        if any(re.search(r"save|dump|copy|state_dict|write", called(call)) for call in calls):
+        calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
+        if saves := [call for call in calls if _SAVES.search(ast.unparse(call.func))]:
             contests = [n for n in source.nodes if isinstance(n, ast.Compare) and _mentions_best(n)]
             own = _families(*names_in(node.test))
-            return True, sorted(own or _families(*names_in(*contests)))
+            given = _families(*(getattr(arg, "id", "") for call in saves for arg in call.args))
+            return True, sorted(own or _families(*names_in(*contests)) or given)
     return False, []
 
 
 def _mentions_best(test: ast.expr) -> bool:
     """A comparison with the best so far, or its outcome, as in `if is_best`."""
     for node in ast.walk(test):
-        if isinstance(node, ast.Compare) and isinstance(
-            node.ops[0], ast.Lt | ast.Gt | ast.LtE | ast.GtE
-        ):
-            if any(re.search(r"(?i)best|^(min|max)_.*(loss|acc)", n) for n in names_in(node)):
+        if isinstance(node, ast.Compare):
+            ordered = isinstance(node.ops[0], ast.Lt | ast.Gt | ast.LtE | ast.GtE | ast.Eq)
+            fixed = isinstance(node.comparators[0], ast.Constant)
+            if ordered and not fixed and any(map(_BEST.search, names_in(node))):
                 return True
         elif isinstance(node, ast.Name) and node.id in ("is_best", "improved"):
             return True

@@ -22,12 +22,15 @@ class Launch:
 
 def prepare(recipe: Recipe, job: Job, output_dir: Path) -> Launch:
     trial_dir = output_dir / job.folder
-    values: Params = {name: str(trial_dir / path) for name, path in recipe.outputs.items()}
+    values: Params = {name: os.path.join(trial_dir, path) for name, path in recipe.outputs.items()}
     values |= job.params
     if job.parent_model:
+        values[recipe.epochs_flag] = 1
+    if job.parent_model and recipe.weights_flag:
         parent = output_dir / job.parent_model
-        start = _weights_in(parent, recipe.score) if recipe.weights_file else parent
-        values |= {recipe.epochs_flag: 1, recipe.weights_flag: str(start)}
+        kept = "best" if recipe.kept_by else recipe.score
+        start = _weights_in(parent, kept) if recipe.weights_file else parent
+        values[recipe.weights_flag] = str(start)
     if job.seed is not None and recipe.seed_flag:
         values[recipe.seed_flag] = job.seed
     for folder in recipe.make:
@@ -52,6 +55,10 @@ def collect(recipe: Recipe, trial_dir: Path) -> Path | None:
         saved = model.rename(trial_dir / f".{MODEL}")
         model.mkdir()
         saved.rename(model / MODEL)
+    for saved in list(trial_dir.glob(f"{MODEL}?*")):  # or for the start of one
+        if saved.name != os.path.basename(recipe.config_file or ""):
+            model.mkdir(exist_ok=True)
+            saved.rename(model / saved.name)
     for folder in (model / "best_model", model):
         for path in folder.rglob("*") if folder.is_dir() else []:
             parts = path.relative_to(folder).parts

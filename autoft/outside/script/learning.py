@@ -8,7 +8,7 @@ from typing import Any
 from autoft.outside.script import outputs
 from autoft.outside.script.config import edited
 from autoft.outside.script.draft import Draft
-from autoft.outside.script.keeping import kept_model
+from autoft.outside.script.keeping import Kept, kept_model
 from autoft.outside.script.roles import check_no_resume, find_continuation, find_seed
 from autoft.outside.script.script import Script
 from autoft.outside.script.trainer import complete_trainer
@@ -50,18 +50,23 @@ def _finish(draft: Draft) -> Recipe:
     check_no_resume(draft)
     if script.hf:
         complete_trainer(draft, metric)
+    logger = script.named("logger") if script.source.lightning and metric else None
+    if logger and logger.default is None and "csv" in logger.choices:
+        draft.add(logger, "csv")  # a Hydra group; with no logger, only the last epoch is shown
     if draft.added:
         draft.notes.append(f"added: {' '.join(draft.added)}")
     if script.config_file:
         _hand_over_config(draft, script.config_file)
-    score, warning = (options.score, "") if options.score else kept_model(script, metric)
+    kept = Kept(options.score) if options.score else kept_model(script, metric)
     return Recipe(
         cwd=os.getcwd(),
         program=script.program.words,
         start=script.program.start,
         script_file=str(script.program.file) if script.program.file else None,
-        notes=[*draft.notes, *filter(None, [warning])],
-        score=score,
+        notes=[*draft.notes, *filter(None, [kept.note])],
+        score=kept.rule,
+        kept_by=kept.by,
+        ranks=script.program.ranks or options.gpus_per_trial,
         metric=script.source.reported(),
         args=script.args,
         style=draft.style,
@@ -89,17 +94,21 @@ def _place_outputs(draft: Draft) -> None:
     elif asked:
         free = [flag for flag in flags if script.given(flag) is None]
         flags = [flag for flag in free if saves or flag.required]
-    elif not flags and not {"AUTOFT_TRIAL_DIR"} & source.strings:
-        by_hand = "--checkpoint_dir" in {text.rstrip("=") for text in source.strings}
-        ignored = source.drops_unknown and source.written()
-        if (ignored or not script.open) and not by_hand:
-            raise InputError(_no_folder(script))
-        flags = [unknown_flag("checkpoint_dir", draft.style)]
+    elif not flags:
+        flags = _contract_flag(draft)
+    # The plain contract: the user's own working folder and arguments, and DIR as it is.
+    plain = flags and flags[0].leaf == "checkpoint_dir" and source.mentions("checkpoint_dir")
+    flags[1:] = [flag for flag in flags[1:] if not plain or script.given(flag) is None]
     for flag in flags:
         outputs.check_unset(script, flag)
     steered = outputs.steer(script, flags)
     paths = {draft.keep(flag, "each trial's folder"): path for flag, path in steered.paths}
     named = [] if script.value("chdir") else [*source.written(), *outputs.listed_paths(script)]
+    if asked:  # a link would let trials write over the user's copy, and over each other's
+        named += source.maybe_written()
+    elif plain and named:
+        draft.notes.append(f"all trials share {', '.join(named)}; --saves gives each its own")
+        named = []
     saves = saves if asked else named
     for flag, path in steered.paths:
         if path.startswith(MODEL):
@@ -109,13 +118,23 @@ def _place_outputs(draft: Draft) -> None:
     if saves:
         draft.notes.append(f"each trial has its own {', '.join(saves)} in the working folder")
     up = max([outputs.climb(script), *(path.count("..") for path in saves)]) if saves else 0
-    draft.fields.update(outputs=paths, make=steered.make, logs=steered.logs)
+    draft.fields.update(outputs=paths, make=steered.make, logs=[] if plain else steered.logs)
     draft.fields.update(saves=saves, private=named, climb=up)
 
 
-def _no_folder(script: Script) -> str:
-    written = " ".join(f"--saves {shlex.quote(path)}" for path in script.source.maybe_written())
-    return (
+def _contract_flag(draft: Draft) -> list[Flag]:
+    """For a script none of whose options is known to name its folder."""
+    script, source = draft.script, draft.script.source
+    by_hand = "--checkpoint_dir" in {text.rstrip("=") for text in source.strings}
+    takes_any = script.open and not (source.drops_unknown and source.written())
+    if source.calls_of("autoft.torch.save") and not by_hand:
+        return []
+    if by_hand or takes_any:
+        return [script.find("checkpoint_dir") or unknown_flag("checkpoint_dir", draft.style)]
+    if source.mentions("AUTOFT_TRIAL_DIR"):
+        return []
+    written = " ".join(f"--saves {shlex.quote(path)}" for path in source.maybe_written())
+    raise InputError(
         f"{script.name} has no flag for an output folder that autoft knows, so trials would "
         f"overwrite each other's files. Add {written or '--saves PATH'} for what it writes in "
         "its working folder, --saves none if it saves nothing, or --checkpoint_flag FLAG"

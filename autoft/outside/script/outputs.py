@@ -14,17 +14,18 @@ from autoft.values.recipe import MODEL
 _PLACE = "_?(dir|directory|folder|path|root|to|file)"
 # Names for the model's place, likeliest first. Some mean an input as often, and need evidence.
 _SURE = [
-    "checkpoint_dir",
     "saved_params_dir",
+    "checkpoint_dir",
     "(output|out)_?(dir|directory|folder)",
     "default_root_dir",
     f"(model_)?(output|out|saved?)(_model)?{_PLACE}|(checkpoints?|ckpts?)_?(dir|folder)",
     "(work|exp|experiment|run|job|results?)_?(dir|folder)|dirpath",
     "output|out|outf|save|model_out(put)?",
 ]
-_UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|save_model"
+_UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|save_model|project"
 _LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}"
-_SAVERS = r"(?i).*save.*|dump|ModelCheckpoint|\w*TrainingArguments|Trainer"
+_SAVERS = r"(?i)(?!load).*save.*|dump|makedirs|mkdir|ModelCheckpoint|\w*TrainingArguments|Trainer"
+_NEVER_OFF = ("default_root_dir", "checkpoint_dir")
 _FRAMEWORK_LOGS = [".hydra", "*.log", "*.csv", "config.yaml", "hparams.yaml", "events.out.*"]
 
 
@@ -40,7 +41,9 @@ def model_flags(script: Script) -> list[Flag]:
     ranked = sorted((_rank(script, f), f.name.count("."), n) for n, f in enumerate(script.options))
     flags = [script.options[n] for rank, _, n in ranked if rank <= len(_SURE) + 1]
     flags = [flag for flag in flags if not _derived(flag, flags)]
-    flags[1:] = [f for f in flags[1:] if re.search(_PLACE, f.leaf) or _file_name(script, f)]
+    flags[1:] = [flag for flag in flags[1:] if _is_second_output(script, flag)]
+    if flags and flags[0].leaf == "saved_params_dir":
+        flags = flags[:1]
     if script.hf:
         flags = [flag for flag in flags if flag.leaf == "output_dir"][:1]
     if script.parser == "hydra" and _saves_in_run_dir(script):
@@ -55,8 +58,10 @@ def steer(script: Script, flags: list[Flag]) -> Outputs:
     logs = [flag for flag in in_use if re.fullmatch(_LOGS, flag.leaf) and _is_path(flag)]
     if script.parser == "hydra":
         logs += filter(None, [script.find("hydra.run.dir")])
+    if flags and flags[0].leaf == "saved_params_dir":  # PaddleHub's scripts clear the other
+        logs += filter(None, [script.find("checkpoint_dir")])
     for at, flag in enumerate([*flags, *(log for log in logs if log not in flags)]):
-        always = flag.required or flag.name == "hydra.run.dir" or flag.leaf == "default_root_dir"
+        always = flag.required or flag.name == "hydra.run.dir" or flag.leaf in _NEVER_OFF
         if at and not (flag.default or always):
             continue  # it is off, or follows from the first
         if any(flag.name == other.name for other, _ in found.paths) or _derived(flag, flags):
@@ -68,10 +73,11 @@ def steer(script: Script, flags: list[Flag]) -> Outputs:
             path = f"{folder}/{file}"
         else:
             path = folder if flags and not at else f"{folder}/{name}"
-            if os.path.isdir(str(flag.default)) and not script.source.calls("mkdir|makedirs"):
+            if _expects_folder(script, flag):
                 found.make.append(path)
             elif "/" in path:
                 found.make.append(folder)
+            path += "/" * str(flag.default).endswith("/")  # for `args.out + "net.pt"`
         found.paths.append((flag, path))
     if script.parser == "hydra" or script.source.lightning:
         found.logs = _FRAMEWORK_LOGS
@@ -108,6 +114,22 @@ def climb(script: Script) -> int:
     return max((up[1].count("..") for up in ups if up), default=0)
 
 
+def _expects_folder(script: Script, flag: Flag) -> bool:
+    """Whether the script may count on the folder, and nothing in it would object to one."""
+    makers = script.source.calls("mkdir|makedirs|copytree")
+    if os.path.isdir(str(flag.default)):
+        return all("exist_ok" in ast.unparse(call) for call in makers)
+    promised_new = flag.leaf in ("checkpoint_dir", "saved_params_dir")
+    return not (makers or promised_new) and script.source.passes(flag.leaf, "join")
+
+
+def _is_second_output(script: Script, flag: Flag) -> bool:
+    """Beside a folder flag, "the saved model" is more often one to start from."""
+    if _rank(script, flag) == len(_SURE) and not script.source.passes(flag.leaf, _SAVERS):
+        return bool(re.search(r"\b(save|write|store|output)\b", flag.help.lower()))
+    return bool(re.search(_PLACE, flag.leaf) or _file_name(script, flag))
+
+
 def _is_path(flag: Flag) -> bool:
     takes_text = not flag.switch and not flag.choices and flag.type in ("", "str", "NoneType")
     return (
@@ -127,9 +149,9 @@ def _rank(script: Script, flag: Flag) -> int:
         return never  # as data.save_dir, or model.output
     text = flag.help.lower()
     saves = re.search(r"\b(sav|writ|stor|output)", text)
-    loads = re.search(r"\b(load|resum|restor|pre-?trained|initiali[sz]|input)", text) or (
-        "out" not in flag.leaf and script.source.passes(flag.leaf, "from_pretrained")
-    )
+    loads = re.search(
+        r"\b(load|resum|restor|pre-?trained|initiali[sz]|input|continu|start)", text
+    ) or ("out" not in flag.leaf and script.source.passes(flag.leaf, "from_pretrained"))
     used = flag.leaf not in ("model", "weights") and script.source.passes(flag.leaf, _SAVERS)
     if sure:
         return never if loads and not (saves or used) else sure[0]

@@ -16,6 +16,7 @@ from autoft.values.recipe import Recipe
 _LAUNCHERS = re.compile(
     r"torchrun|deepspeed|accelerate(\.commands\.launch)?|torch\.distributed\..*"
 )
+_RANKS = re.compile(r" --(?:nproc[-_]per[-_]node|num[-_]processes|num_gpus)[= ](\d+)")
 _LOCATE = """import importlib.util, sys
 spec = importlib.util.find_spec(sys.argv[1])
 print(list(spec.submodule_search_locations or [spec.origin])[0])"""
@@ -33,6 +34,12 @@ class Program:
     @property
     def name(self) -> str:
         return self.words[self.start - 1]
+
+    @property
+    def ranks(self) -> int | None:
+        """How many processes its launcher is told to start."""
+        told = _RANKS.search(" ".join(self.words[: self.start]))
+        return int(told[1]) if told else None
 
 
 def find_program(script: str, python: str | None) -> Program:

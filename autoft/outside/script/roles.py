@@ -4,6 +4,7 @@ import os
 import re
 
 from autoft.outside.script.draft import Draft
+from autoft.outside.script.source import Source
 from autoft.values.errors import InputError
 from autoft.values.flag import Flag
 from autoft.values.recipe import unknown_flag
@@ -25,6 +26,9 @@ def find_continuation(draft: Draft) -> None:
         "epochs": _EPOCHS.split(),
         "weights": [n for n in (*_WEIGHTS.split(), *hub) if n not in taken],
     }
+    if source.calls_of("autoft.torch.load_parent") and not draft.options.weights_flag:
+        del names["weights"]
+    found = {}
     for role, usual in names.items():
         flag = draft.chosen(f"{role}_flag") or script.named(*usual)
         if flag is None and script.open:
@@ -35,13 +39,26 @@ def find_continuation(draft: Draft) -> None:
                 f"populationbased needs a flag for {what}, and {script.name} has none of the "
                 f"usual ones. Name it with --{role}_flag, or choose another --evaluator"
             )
+        found[role] = flag
         draft.fields[f"{role}_flag"] = draft.keep(flag, "continue a trial's parent")
-    weights, epochs = (draft.flags[draft.fields[f"{role}_flag"]] for role in sorted(names)[::-1])
-    _refuse_resume(draft, weights)
-    loaders = source.calls(r"load(_weights|_from_checkpoint|_file|_model|_checkpoint)?")
-    direct = any(getattr(a, "attr", "") == weights.leaf for c in loaders for a in c.args)
-    draft.fields["weights_file"] = direct or weights.leaf == "initial_checkpoint"
-    draft.notes.append(f"a trial continues its parent through {weights} and {epochs}")
+    if weights := found.get("weights"):
+        _refuse_resume(draft, weights)
+        draft.fields["weights_file"] = _wants_file(source, weights.leaf)
+    else:
+        draft.fields["weights_flag"] = None
+    draft.notes.append(
+        f"a trial continues its parent through {weights or 'load_parent'} and {found['epochs']}"
+    )
+
+
+def _wants_file(source: Source, leaf: str) -> bool:
+    """--model_path is promised a folder, so there only a loader that takes none overrules it."""
+    loaders = source.calls_of("torch.load", "numpy.load", "joblib.load", "paddle.load")
+    loaders += source.calls("load_from_checkpoint|load_file|open")
+    if leaf != "model_path" or source.uses("keras", "tensorflow"):
+        loaders += source.calls("load(_weights|_model|_checkpoint)?")
+    direct = any(getattr(arg, "attr", "") == leaf for call in loaders for arg in call.args)
+    return direct or leaf == "initial_checkpoint"
 
 
 def find_seed(draft: Draft) -> None:

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from autoft.outside.script.program import Program
@@ -98,12 +99,28 @@ class Source:
     def calls(self, pattern: str | re.Pattern[str]) -> list[ast.Call]:
         return [call for call in self._calls if re.fullmatch(pattern, called(call))]
 
+    def calls_of(self, *functions: str) -> list[ast.Call]:
+        """Calls of these dotted names, under whatever name they were imported."""
+        origins = {
+            alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
+            for node in self.nodes
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        }
+        parts = ((call, *ast.unparse(call.func).partition(".")) for call in self._calls)
+        return [
+            c for c, head, dot, rest in parts if origins.get(head, head) + dot + rest in functions
+        ]
+
     def keywords(self, name: str, pattern: str = ".*") -> list[ast.expr]:
         return [k.value for call in self.calls(pattern) for k in call.keywords if k.arg == name]
 
     def passes(self, name: str, pattern: str) -> bool:
         """Whether some such call takes an option in one of its arguments."""
         return any(name in names_in(*call.args, *call.keywords) for call in self.calls(pattern))
+
+    def mentions(self, name: str) -> bool:
+        return any(text.strip("-=") == name for text in self.strings | self.attributes)
 
     def uses(self, *packages: str) -> bool:
         return not self.imports.isdisjoint(packages)
@@ -163,17 +180,23 @@ class Source:
                         return constants(self.main.body[:at])
         return {}
 
+    def fired(self) -> Params:
+        """The parameters of the one function that is handed to fire, with their defaults."""
+        names = [ast.unparse(arg) for call in self.calls_of("fire.Fire") for arg in call.args]
+        for node in self.main.body:
+            if isinstance(node, ast.FunctionDef) and [node.name] == names and not node.args.kwarg:
+                given = node.args
+                pairs = [*zip_longest(given.args[::-1], given.defaults[::-1])][::-1]
+                pairs += zip(given.kwonlyargs, given.kw_defaults, strict=True)
+                return {arg.arg: default and literal(default) for arg, default in pairs}
+        return {}
+
     def reported(self) -> str | None:
         """The one name given to autoft.report."""
-        calls = [call for call in self.calls("report") if self._is_autoft(call)]
+        calls = self.calls_of("autoft.report")
         names = {k.arg for call in calls for k in call.keywords} - {"progress", "total"}
         names -= {"epoch", "step"}
         return names.pop() if len(names) == 1 and not any(call.args for call in calls) else None
-
-    def _is_autoft(self, call: ast.Call) -> bool:
-        if isinstance(call.func, ast.Name):
-            return any(isinstance(n, ast.ImportFrom) and n.module == "autoft" for n in self.nodes)
-        return ast.unparse(call.func) == "autoft.report"
 
     def written(self) -> list[str]:
         """Paths in the working folder that the script itself saves to by name."""
@@ -197,7 +220,7 @@ class Source:
         """As `written`, with a guess for advice: the files that its saving functions name."""
         savers = [n for n in self.nodes if isinstance(n, ast.FunctionDef) and "save" in n.name]
         guessed = (name for name in names_in(*savers) if MODEL_FILE.fullmatch(name))
-        return self.written() or sorted(guessed)
+        return list(dict.fromkeys([*self.written(), *sorted(guessed)]))
 
 
 def _pattern(node: ast.expr, named: Params) -> str:

@@ -168,6 +168,8 @@ def on_hydra(app: Any, config_name: str, task_function: Any, overrides: Any, **_
         chdir = not sys.modules["hydra.version"].base_at_least("1.2")
     values = {**dict(leaves(tree)), **groups, "hydra.run.dir": None, "hydra.job.chdir": chdir}
     flags = [describe(key, [key], "hydra", value, type="") for key, value in values.items()]
+    for fields in (fields for fields in flags if fields["name"] in groups):
+        fields["choices"] = app.config_loader.get_group_options(fields["name"].partition("@")[0])
     finish(flags=flags, open=False)
 
 
