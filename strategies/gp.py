@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from autoft.decisions.policy import BEST_BET, Proposal, may_rerun, rerun_of
+from autoft.decisions.policy import BEST_BET, BORROWED, Proposal, may_rerun, rerun_of
 from autoft.decisions.surrogate import Model, Surrogate
 from autoft.decisions.surrogate.features import Features
 from autoft.decisions.surrogate.model import MARGIN
@@ -29,9 +29,11 @@ class GP:
     def proposals(self, history: History, rng: Generator) -> Iterator[Proposal]:
         with one_thread():
             model = self._surrogate.model(history)
-            opening = SCREENING if model.has_curves else OPENING
-            if not model.finished or len(history.trials) <= opening:
-                return (Proposal(point.tolist()) for point in _spread(history, model, rng))
+            # A warm start may mislead, so it takes no place in the opening.
+            own = sum(BORROWED not in trial.notes for trial in history.trials[-100:])
+            if not model.finished or own <= (SCREENING if model.has_curves else OPENING):
+                points = _spread(history, model, rng, central=own == 1)
+                return (Proposal(point.tolist()) for point in points)
             outlook = _Outlook(history, model)
             points, values = outlook.hunt(rng)
             values = np.append(values, outlook.promise_of_reruns())
@@ -48,12 +50,12 @@ def _by_promise(
             yield rerun_of(trial)
 
 
-def _spread(history: History, model: Model, rng: Generator) -> Array:
+def _spread(history: History, model: Model, rng: Generator, central: bool) -> Array:
     """Random points, first those that fill a gap in every parameter's range."""
     features = model.features
     taken = features.snap(np.array([trial.point for trial in history.trials[-100:]]))
     points = rng.uniform(-1, 1, (32, taken.shape[1]))
-    if len(taken) == 1:  # people set their ranges around the values that they believe in
+    if central:  # people set their ranges around the values that they believe in
         points = np.where(features.unordered, points, points / 3)
     gaps = np.abs(features.snap(points)[:, None] - taken)
     gaps = np.where(features.unordered, gaps > 0, gaps)

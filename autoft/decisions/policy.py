@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 BEST_BET = "best bet"  # a note: by the model, no other new trial promised more
+BORROWED = "borrowed"  # a note: the point led an earlier search
 RERUN = "rerun of"  # a note: the stopped trial that this one trains again, to its end
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from autoft.decisions.policy import RERUN, Evaluator, Proposal, Strategy, rerun_of
+from autoft.decisions.policy import BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
 from autoft.decisions.warm import leaders
 from autoft.values import events
 from autoft.values.history import History
@@ -149,7 +149,7 @@ class Search:
 
         space, rng = self.history.space, default_rng([self.seed, len(self.trials)])
         for params in self._leaders if from_scratch else []:
-            yield Proposal(space.encode(params)), params
+            yield Proposal(space.encode(params), {BORROWED: 1}), params
         for proposal in islice(self._policies[0].proposals(self.history, rng), REDRAWS):
             again = proposal.notes.get(RERUN)
             params = self.trials[int(again)].params if again else space.decode(proposal.point)
