@@ -8,6 +8,7 @@ from .kernel import fit
 from .model import Model, Surrogate
 from .numerics import Array, one_thread
 from .posterior import Posterior
+from .scores import HUGE
 
 LEAST_FINISHED = 3
 LEAST_TRIALS = 8
@@ -43,9 +44,11 @@ def importance(history: History) -> dict[str, float] | None:
 
 def _tamed(scores: Array) -> Array:
     """Standardised, with outliers drawn in. The search's own warp would distort the shares."""
-    low, high = np.quantile(scores, [0.1, 0.9], method="nearest")
-    scores = np.clip(scores, low - OUTLYING * (high - low), high + OUTLYING * (high - low))
-    return np.asarray((scores - scores.mean()) / scores.std()) if high > low else 0 * scores
+    low, high = np.quantile(scores.clip(-HUGE, HUGE), [0.1, 0.9], method="nearest")
+    if not (span := high - low):
+        return np.zeros(len(scores))
+    scores = (scores.clip(low - OUTLYING * span, high + OUTLYING * span) - low) / span
+    return np.asarray((scores - scores.mean()) / scores.std())
 
 
 def _explained(posterior: Posterior) -> float:
