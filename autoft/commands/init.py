@@ -25,6 +25,7 @@ _USUAL = {
     "momentum": "momentum",
     "rank": "lora_r lora_rank",
 }
+_MAY_WRITE = "(?i).*(save|checkpoint|write|export|logger|trainer).*|dump|mkdir|makedirs"
 _HEAD = """\
 # Drafted by `autoft init`. Each init_value is the script's own, and trial 0 runs exactly those.
 # Bounds are inclusive. Fewer parameters and narrower ranges make a faster search.
@@ -126,9 +127,8 @@ def _saves(script: Script) -> list[str] | None:
     """Left out where the source does not say; `autoft check` then asks for it."""
     if script.open or outputs.model_flags(script) or script.source.calls_of("autoft.torch.save"):
         return None
-    return script.source.maybe_written() or (
-        None if script.source.calls(".*save.*|dump") else ["none"]
-    )
+    may_write = script.source.calls(_MAY_WRITE)
+    return script.source.maybe_written() or (None if may_write else ["none"])
 
 
 def _metric(script: Script) -> str | None:

@@ -75,7 +75,7 @@ class Recipe:
         paths = {}
         for name, path in self.outputs.items():
             # A file stands beside the folder, which the script would not create for it.
-            tail = os.path.splitext(path)[1] or path.removeprefix(MODEL).replace("logs/", "/", 1)
+            tail = os.path.splitext(path)[1] or path.removeprefix(MODEL).replace("logs/", "_", 1)
             paths[name] = f"{base}_retrained{tail}"
         return {**paths, **params}
 

@@ -347,3 +347,10 @@ def test_a_closing_bar_cannot_stand_for_the_best_epoch(read):
     bar = "Epoch 3/3 \u2501\u2501\u2501 4/4 0:00:00 val_acc: 0.570\n"
     assert read(bar, "val_acc", rule="last").score == 0.57
     assert "shows only the last 'val_acc'" in read(bar, "val_acc", rule="best").problem
+
+
+def test_a_line_that_counts_batches_yields_to_the_validation(read):
+    output = "".join(
+        f"epoch {n} | 5/ 9 batches | ppl 1\nepoch {n} | valid ppl {n}0\n" for n in "123"
+    )
+    assert read(output, "ppl").scores == [10, 20, 30]

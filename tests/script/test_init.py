@@ -69,3 +69,10 @@ def test_a_script_with_nothing_to_learn(bench):
     with pytest.raises(InputError, match=r"cannot learn the options of train\.py"):
         init("train.py", [])
     assert not Path("params.yaml").exists()
+
+
+@pytest.mark.parametrize(("body", "saves"), [("", ["none"]), ("if 0: ModelCheckpoint(path)", None)])
+def test_only_a_script_that_cannot_write_is_said_to_save_nothing(bench, body, saves):
+    bench.argparse(*OPTIONS, body=body)
+    init("train.py", [])
+    assert read_params("params.yaml").options.get("saves") == saves

@@ -248,6 +248,7 @@ def test_a_model_that_is_kept_by_another_metric(bench, code, metric, by):
     ("option", "path", "kept"),
     [
         ("'--save_dir', default='nets/'", "args.save_dir + 'a.pt'", "a.pt"),
+        ("'--model_path', default='nets/a.pt'", "args.model_path", "a.pt"),
         ("'--out', default='net'", "args.out + '.pt'", "model.pt"),
         ("'--out_dir', required=True", "os.path.join(args.out_dir, 'a.pt')", "a.pt"),
     ],
@@ -282,3 +283,14 @@ def test_a_folder_for_the_model_beside_one_that_the_script_clears(bench):
     recipe = bench.learn(LR)
     bench.run(recipe, LR)
     assert bench.files(collect(recipe, bench.trial_dir)) == {"w": ""}
+    bench.call(recipe.retrain(LR, "again"))
+    assert bench.files("again_retrained") == {"w": ""}
+
+
+def test_a_flag_that_reaches_the_saver_through_variables(bench):
+    body = "folder = Path(args.model_dir)\nfile = folder / 'a.pt'\ntorch.save(net, file)"
+    bench.argparse("'--lr'", "'--model_dir'", body=body)
+    assert bench.learn(LR).outputs == {"model_dir": "model"}
+    bench.argparse("'--lr'", "'--model_dir'", body="net = load(args.model_dir)\nsave(net)")
+    with pytest.raises(InputError, match="no flag for an output folder"):
+        bench.learn(LR)

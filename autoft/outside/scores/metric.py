@@ -28,6 +28,7 @@ _SPLIT = re.compile(
     re.I,
 )
 _RECAP = re.compile(r"\b(?:(best|saving|saved)\b|(?:epoch|step|iter)\W{0,4}\d)", re.I)
+_MID_EPOCH = re.compile(r"\d/ *+\d++ batches|batch:? *+\[?\d++/\d", re.I)
 _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
 _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous|ema")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
@@ -99,8 +100,10 @@ class Metric:
             if split == TRAINING:
                 return None
             qualified = 1
-        elif word and not _FILLERS.fullmatch(word):
-            qualified = 2
+        else:
+            qualified = 2 * bool(word and not _FILLERS.fullmatch(word))
+            if split is None and _MID_EPOCH.search(before):
+                split = TRAINING
         recap = _RECAP.search(before)
         if _RECORDS.fullmatch(word) or (recap and recap[1]):
             split = RECAP

@@ -24,7 +24,9 @@ _SURE = [
 ]
 _UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|save_model|project"
 _LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}"
-_SAVERS = r"(?i)(?!load).*save.*|dump|makedirs|mkdir|ModelCheckpoint|\w*TrainingArguments|Trainer"
+_SAVERS = (
+    r"(?i)(?!load).*save.*|dump|open|makedirs|mkdir|ModelCheckpoint|\w*TrainingArguments|Trainer"
+)
 _NEVER_OFF = ("default_root_dir", "checkpoint_dir")
 _FRAMEWORK_LOGS = [".hydra", "*.log", "*.csv", "config.yaml", "hparams.yaml", "events.out.*"]
 

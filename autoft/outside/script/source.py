@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -20,6 +21,7 @@ _WRITERS = re.compile(
 )
 _NO_PARSER = """torch torchvision keras tensorflow lightning pytorch_lightning numpy pandas sklearn
 matplotlib tqdm PIL"""
+_PATH_BUILDERS = ("join", "Path", "str", "format", "abspath", "expanduser")
 _PATH_KEYWORDS = ("f", "filepath", "dirpath", "save_dir", "output_dir", "default_root_dir")
 
 
@@ -116,8 +118,19 @@ class Source:
         return [k.value for call in self.calls(pattern) for k in call.keywords if k.arg == name]
 
     def passes(self, name: str, pattern: str) -> bool:
-        """Whether some such call takes an option in one of its arguments."""
-        return any(name in names_in(*call.args, *call.keywords) for call in self.calls(pattern))
+        """Whether some such call takes an option, or a path that is built from it."""
+        assigned = [
+            (ast.unparse(node.targets[0]), node.value)
+            for node in self.nodes
+            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        ]
+        times, names = Counter(target for target, _ in assigned), {name}
+        for target, value in sorted(assigned, key=lambda pair: pair[1].lineno):
+            builds = not isinstance(value, ast.Call) or called(value) in _PATH_BUILDERS
+            if builds and times[target] == 1 and names & names_in(value):
+                names.add(target)
+        calls = (c for c in self.calls(pattern) if called(c) != "open" or _opens_to_write(c))
+        return any(names & names_in(*call.args, *call.keywords) for call in calls)
 
     def mentions(self, name: str) -> bool:
         return any(text.strip("-=") == name for text in self.strings | self.attributes)
@@ -221,6 +234,10 @@ class Source:
         savers = [n for n in self.nodes if isinstance(n, ast.FunctionDef) and "save" in n.name]
         guessed = (name for name in names_in(*savers) if MODEL_FILE.fullmatch(name))
         return list(dict.fromkeys([*self.written(), *sorted(guessed)]))
+
+
+def _opens_to_write(call: ast.Call) -> bool:
+    return bool({"w", "wb"} & names_in(*call.args[1:], *call.keywords))
 
 
 def _pattern(node: ast.expr, named: Params) -> str:
