@@ -94,7 +94,7 @@ def simulate(
         events.Opened(events.FORMAT, "simulated", "", space, {"cwd": "", "program": []}, {}),
         events.Session("", 0.0, asdict(options), [asdict(slot) for slot in slots], 0, ""),
     )
-    search = Search(record.history, lambda: policies_for(options, 0), options.seed, record.apply)
+    search = Search(record.history, lambda: policies_for(options), options.seed, record.apply)
     backend = SimulatedBackend(slots, train, charge)
     why = Scheduler(record, search, backend, record.apply).run()
     backend.close()

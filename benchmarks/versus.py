@@ -17,11 +17,11 @@ import autoft
 from autoft.outside.paramfile import read_params
 
 DEMO = Path(__file__).resolve().parent.parent / "examples/digits"
-TUNERS = ("autoft", "autoft --cold_start", "optuna default", "optuna gp")
+TUNERS = ("autoft", "optuna default", "optuna gp")
 
 
-def with_autoft(options: list[str], seed: int, given: argparse.Namespace, out: str) -> list[float]:
-    command = [sys.executable, "-m", "autoft", "run", DEMO / "finetune.py", *options]
+def with_autoft(seed: int, given: argparse.Namespace, out: str) -> list[float]:
+    command = [sys.executable, "-m", "autoft", "run", DEMO / "finetune.py"]
     command += ["--param_file", DEMO / "params.yaml", "--output_dir", out, f"--seed={seed}"]
     command += [f"--budget={given.seconds}s", "--workers=2", "--trials_per_gpu=2"]
     subprocess.run([*command, "--", *given.args], check=True, stdout=subprocess.DEVNULL)
@@ -63,7 +63,7 @@ def play(given: argparse.Namespace, match: tuple[str, int]) -> list[float]:
     (tool, *words), seed = match[0].split(), match[1]
     with tempfile.TemporaryDirectory() as out:
         if tool == "autoft":
-            return with_autoft(words, seed, given, out)
+            return with_autoft(seed, given, out)
         return with_optuna(words[0], seed, given, out)
 
 

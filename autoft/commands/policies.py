@@ -4,7 +4,7 @@ from autoft.decisions.policy import Evaluator, Strategy
 from autoft.values.options import Options
 
 
-def policies_for(options: Options, seed: int) -> tuple[Strategy, Evaluator]:
+def policies_for(options: Options) -> tuple[Strategy, Evaluator]:
     from autoft.decisions.surrogate import Surrogate
     from autoft.evaluators import EarlyStop, FullTrail, PopulationBased
     from autoft.strategies import GP, PSHE2, HAZero, Random

@@ -78,9 +78,7 @@ def _lead(stage: Stage) -> Result:
                 tick=LIVE_SECONDS if terminal.live else None,
                 rest=10,
             )
-            search = Search(
-                record.history, lambda: policies_for(plan.options, seed), seed, recorder.emit
-            )
+            search = Search(record.history, lambda: policies_for(plan.options), seed, recorder.emit)
             halt = drive(stage, recorder, search, publishes=True)
         try:
             files.finish(record)

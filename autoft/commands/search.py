@@ -31,4 +31,4 @@ class Search(search.Search):
             earlier=[earlier_results(folder) for folder in options.warm_start or []],
         )
         seed = secrets.randbits(32) if options.seed is None else options.seed
-        super().__init__(history, lambda: policies_for(options, seed), seed)
+        super().__init__(history, lambda: policies_for(options), seed)
