@@ -15,6 +15,7 @@ from autoft.outside.store import folder as folders
 from autoft.outside.store.journal import Journal, read_record
 from autoft.outside.store.models import remove
 from autoft.values.errors import AutoftError, InputError
+from autoft.values.recipe import MODEL
 from autoft.views.page import write_page
 from autoft.views.reruns import RerunLines
 
@@ -63,8 +64,9 @@ def _lead(stage: Stage, shown: str, count: int) -> None:
     if halt:
         view.cut_short(shown, count)
     raise_if(halt, searched)
-    for trial in reruns.trials:
-        remove(stage.plan.folder / trial.folder / "model", stage.plan.folder)
+    for_retries = reruns.evaluator.needed(reruns.history)
+    for trial in (trial for trial in reruns.trials if trial.id not in for_retries):
+        remove(stage.plan.folder / trial.folder / MODEL, stage.plan.folder)
     verdict = reruns.verdict(best.id)
     searched.apply(verdict)
     view.end(searched, recorder.record, stage.plan.shown)

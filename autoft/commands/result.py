@@ -34,7 +34,7 @@ class Result:
     def of(cls, record: Record, folder: str | os.PathLike[str]) -> "Result":
         root, best = Path(folder).absolute(), record.history.best
         model = None
-        if best and best.saved and record.published == best.id:
+        if record.has_best_model:
             model = root / "best_model"
         elif best and best.saved and best.model:
             model = root / best.model

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from autoft.commands.stage import Plan, Request
 from autoft.outside.paramfile import read_params
+from autoft.outside.script import learn
 from autoft.outside.store import folder as folders
 from autoft.outside.store.journal import read_record
 from autoft.values import events
@@ -71,6 +72,12 @@ def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) 
             options = replace(options, round=NO_CAP)
         if not capped and options.round != old.round and "budget" not in given:
             options = replace(options, budget=None)
+    if record.history.best is None:  # a script that did not work may not have shown its options
+        asked = record.opened.request
+        with chdir(recipe.cwd):
+            recipe = learn(
+                asked["script"], asked["args"], asked["fixed"], record.space, options, {}
+            )
     opened = replace(record.opened, recipe=asdict(recipe))
     return Plan(shown, Path(shown).resolve(), opened, options, resumed=True)
 

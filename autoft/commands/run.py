@@ -1,9 +1,7 @@
 """`autoft run` and `autoft resume`."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from autoft.commands.planning import plan_run
@@ -11,20 +9,12 @@ from autoft.commands.policies import policies_for
 from autoft.commands.result import Result
 from autoft.commands.resuming import plan_resume
 from autoft.commands.session import drive, raise_if, recording
-from autoft.commands.stage import Plan, Request, Stage, conduct
+from autoft.commands.stage import Request, Stage, conduct
 from autoft.decisions.search import Search
-from autoft.outside import provenance
-from autoft.outside.script import write_best_config
-from autoft.outside.store.atomic import write_text
-from autoft.outside.store.folder import CONFIG
-from autoft.values import events
 from autoft.values.errors import AutoftError, InputError
 from autoft.values.job import Halt
 from autoft.values.options import convert_options
-from autoft.values.record import Record
-from autoft.views.masking import mask, masker
-from autoft.views.summary import write_summary
-from autoft.views.tensorboard import Board
+from autoft.views.files import Files
 from autoft.views.terminal import Terminal
 
 LIVE_SECONDS = 0.25
@@ -65,7 +55,7 @@ def resume(folder: str, options: Mapping[str, Any]) -> Result:
 
 def _lead(stage: Stage) -> Result:
     plan, terminal = stage.plan, Terminal(stage.plan.shown, plain=stage.ranks > 0)
-    files = _Files(plan)
+    files = Files(plan.folder, plan.shown, terminal.note)
     try:
         with recording(stage) as recorder:
             record, seed = recorder.record, plan.options.seed or 0
@@ -80,8 +70,10 @@ def _lead(stage: Stage) -> Result:
             )
             search = Search(record.history, lambda: policies_for(plan.options), seed, recorder.emit)
             halt = drive(stage, recorder, search, publishes=True)
+        from autoft.views.page import write_page  # not before the first trial
+
         try:
-            files.finish(record)
+            write_page(record, plan.folder, plan.shown)
         except OSError as error:
             halt = halt or Halt(error)
         terminal.end(record)
@@ -91,51 +83,3 @@ def _lead(stage: Stage) -> Result:
     if record.history.best is None:
         raise AutoftError("no trial succeeded")
     return Result.of(record, plan.folder)
-
-
-class _Files:
-    """Keeps the files that users read current."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._board = Board(plan.folder)
-        self._begun = False
-
-    def update(self, record: Record, news: list[events.Event]) -> None:
-        plan, first, self._begun = self._plan, not self._begun, True
-        if first:
-            (plan.folder / "report.html").unlink(missing_ok=True)  # it tells of an earlier end
-        if first or any(isinstance(event, events.Named) for event in news):
-            self._write_config(record)
-        if first or any(
-            isinstance(e, events.Ended | events.Discarded | events.Requeued) for e in news
-        ):
-            write_summary(record, plan.folder, plan.shown)
-            if record.history.best:
-                write_best_config(plan.recipe, record.history.best.params, plan.folder)
-            self._board.update(record)
-
-    def finish(self, record: Record) -> None:
-        from autoft.views.page import write_page
-
-        self._board.close()
-        write_page(record, self._plan.folder, self._plan.shown)
-
-    def _write_config(self, record: Record) -> None:
-        plan, path = self._plan, self._plan.folder / CONFIG
-        options, recipe, request = record.options, plan.recipe, record.opened.request
-        fixed = [f"--{name}={value}" for name, value in request["fixed"].items()]
-        config = {
-            "command": mask([*recipe.program, *request["args"], *fixed]),
-            "working_folder": recipe.cwd,
-            "options": asdict(options)
-            | {"metric": record.metric, "mode": record.history.mode, "score": recipe.score}
-            | {"popsize": options.population, "trial_cap": options.trial_cap}
-            | {"budget": options.budget or options.trainings}
-            | {"flag_style": recipe.style, "seed_flag": recipe.seed_flag},
-            "script": list(map(masker(record), recipe.notes)),
-            "versions": provenance.versions(),
-            "started_utc": record.opened.utc,
-            **record.opened.git,
-        }
-        write_text(path, json.dumps(config, indent=2) + "\n")

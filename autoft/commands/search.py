@@ -27,7 +27,6 @@ class Search(search.Search):
             file.space,
             mode=options.mode or (mode_for(options.metric) if options.metric else "max"),
             popsize=options.population,
-            workers=options.workers,
             earlier=[earlier_results(folder) for folder in options.warm_start or []],
         )
         seed = secrets.randbits(32) if options.seed is None else options.seed

@@ -22,8 +22,10 @@ from autoft.views.masking import masker
 def session_event(plan: Plan, slots: list[Slot], ranks: int, now: float) -> events.Session:
     digest = provenance.digest(plan.recipe.script_file)
     places = [asdict(slot) for slot in slots]
-    home = {name: getattr(plan.recipe, name) for name in ("cwd", "program", "script_file")}
-    return events.Session(provenance.utc(), now, asdict(plan.options), places, ranks, digest, home)
+    recipe = asdict(plan.recipe)
+    return events.Session(
+        provenance.utc(), now, asdict(plan.options), places, ranks, digest, recipe
+    )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Gets every rank ready for a search, and hands rank 0 a backend."""
 
+import os
 import signal
 import sys
 import threading
@@ -57,7 +58,8 @@ class Plan:
         recipe = Recipe(**self.opened.recipe)
         if not self.python_file:
             return recipe
-        return replace(recipe, program=[self.options.python or sys.executable, recipe.program[1]])
+        python = os.path.expanduser(self.options.python or sys.executable)
+        return replace(recipe, program=[python, recipe.program[1]])
 
 
 @dataclass(frozen=True)

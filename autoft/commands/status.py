@@ -14,8 +14,8 @@ from autoft.views.status import status_data, status_lines
 def status(folder: str, as_json: bool) -> int:
     # The lock first: a search that ends between the two looks must not seem dead.
     running, record = is_held(Path(folder)), read_record(Path(folder))
-    now = record.elapsed
-    if running and not record.closed:
+    running, now = running and not record.closed, record.elapsed  # confirm holds the lock too
+    if running:
         since = datetime.now(UTC) - datetime.fromisoformat(record.session.utc)
         now = max(now, record.session.at + since.total_seconds())
     screen = Screen(sys.stdout, plain=as_json)

@@ -166,7 +166,7 @@ class Scheduler:
         reading = message.reading
         if reading.named and not self._record.named:
             self._emit(events.Named(*reading.named))
-        if flight.trial and flight.objection is None:
+        if flight.trial:
             self._search.observe(
                 flight.trial, reading.score, reading.progress, message.seconds, reading.total
             )
@@ -215,7 +215,8 @@ class Scheduler:
     def _retire_broken(self) -> None:
         for device, control, failure, forgiven in self._hardware.retire_broken():
             for trial in forgiven:
-                self._search.requeue(trial)
+                if trial.parent is None or self._history.trials[trial.parent].model:
+                    self._search.requeue(trial)
             reason = f"even trial {control.id}, which has finished, fails here: {failure.reason}"
             lanes = [lane for lane, slot in enumerate(self._record.slots) if slot.device == device]
             self._free, self._dry_at = [lane for lane in self._free if lane not in lanes], None

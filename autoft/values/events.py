@@ -38,7 +38,7 @@ class Session:
     slots: list[dict[str, Any]]  # of Slot
     ranks: int  # 0 without MPI
     script_digest: str
-    home: dict[str, Any] = field(default_factory=dict)  # the recipe's paths, as they are now
+    recipe: dict[str, Any] = field(default_factory=dict)  # its fields, as they are now
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Ended:
     seconds: float | None = None
     reason: str = ""
     output: str = ""
-    source: str = ""
+    source: str = ""  # where the score was read, and by which rule
     saved: bool = False
     model: str | None = None
 

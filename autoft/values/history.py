@@ -15,13 +15,11 @@ class History:
         *,
         mode: str = "max",
         popsize: int = 5,
-        workers: int = 1,
         earlier: Sequence[events.Earlier] = (),
     ) -> None:
         self.space = space
         self.mode = mode
         self.popsize = popsize
-        self.workers = workers
         self.earlier = earlier
         self.trials: list[Trial] = []  # by id
         self.results: list[Trial] = []  # the ended ones, in the order in which they ended
@@ -82,7 +80,7 @@ class History:
     def _end(self, event: events.Ended) -> None:
         trial = self.open.pop(event.trial)
         trial.state, trial.score, trial.seconds = event.state, event.score, event.seconds
-        trial.reason, trial.output, trial.source = event.reason, event.output, event.source
+        trial.reason, trial.output = event.reason, event.output
         trial.saved, trial.model = event.saved, event.model
         self.results.append(trial)
         if self.merit(trial) > (self.merit(self.best) if self.best else -math.inf):

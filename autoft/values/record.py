@@ -32,6 +32,12 @@ class Record:
         self.confirmed: events.Confirmed | None = None
         self._begin(session)
 
+    @property
+    def has_best_model(self) -> bool:
+        """Whether best_model/ holds the model of the current winner."""
+        best = self.history.best
+        return bool(best and best.saved and self.published == best.id)
+
     @classmethod
     def replay(cls, journal: Iterable[events.Event]) -> "Record":
         opened, session, *rest = journal
@@ -67,9 +73,8 @@ class Record:
     def _begin(self, session: events.Session) -> None:
         self.session = session
         self.sessions += 1
-        self.recipe = Recipe(**self.opened.recipe | session.home)
+        self.recipe = Recipe(**self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
         self.slots = [Slot(**fields) for fields in session.slots]
-        self.history.workers = len(self.slots)
         self.retired: dict[int, str] = {}
         self.closed = None

@@ -37,8 +37,8 @@ class Slot:
 
     @property
     def device(self) -> tuple[str, str]:
-        """Equal for slots that share hardware."""
-        return self.host, self.visible or ""
+        """Equal for slots that share hardware. Under srun, each rank may call its GPU 0."""
+        return self.host, f"{self.rank}:{self.visible}" if self.gpu else ""
 
 
 @dataclass(eq=False)
@@ -62,7 +62,6 @@ class Trial:
     started: float = 0.0  # on the search's clock
     reason: str = ""  # why it was stopped or failed
     output: str = ""  # a failure's last lines
-    source: str = ""  # where the score was read, and by which rule
     saved: bool = False  # whether the script wrote a model
     model: str | None = None  # relative to the output folder; None once removed
 

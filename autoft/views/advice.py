@@ -20,7 +20,7 @@ ENOUGH = 8  # finished trials, below which the leaders' values may be anything
 def importance(record: Record) -> dict[str, float] | None:
     """Each parameter's share of the score's variation; None where that cannot be told."""
     history = record.history
-    if history.best is None or record.options.evaluator == "populationbased":
+    if history.best is None or record.options.continues_models:
         return None
     return _shares(history, len(history.results))
 
@@ -33,7 +33,7 @@ def _shares(history: History, results: int) -> dict[str, float] | None:
 
 
 def why_no_importance(record: Record) -> str:
-    if record.options.evaluator == "populationbased":
+    if record.options.continues_models:
         return (
             "Cannot be told here: a trial's score also depends on the model that it went on from."
         )

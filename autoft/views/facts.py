@@ -150,11 +150,16 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     heading = "Retrain the winner"
     if best.parent is not None:
         heading = "Train the last link's values from scratch (this gives another model)"
-    argv = record.recipe.retrain(best.params, shown)
+    recipe, before = record.recipe, []
+    if os.path.isdir(recipe.cwd) and not os.path.samefile(recipe.cwd, os.curdir):
+        shown, before = os.path.abspath(shown), [["cd", recipe.cwd]]
+    paths = recipe.retrain_values({}, shown)
+    if folders := [paths[name] for name, path in recipe.outputs.items() if path in recipe.make]:
+        before.append(["mkdir", "-p", *folders])
+    argv = recipe.retrain(best.params, shown)
     hidden = list(map(masker(record), argv))
-    return heading + (f", with your own values for {MASK}" * (hidden != argv)), words.command(
-        hidden
-    )
+    heading += f", with your own values for {MASK}" * (hidden != argv)
+    return heading, " && ".join(map(words.command, [*before, hidden]))
 
 
 def failures(record: Record) -> list[Trial]:

@@ -193,7 +193,7 @@ def _evidence(record: Record, charts: Charts, figures: dict[str, Figure]) -> Ite
 
 
 def _trials(record: Record, chain: Sequence[Trial] = ()) -> Html:
-    names, chained = record.space.names, record.options.evaluator == "populationbased"
+    names, chained = record.space.names, record.options.continues_models
 
     def cell(text: object, key: object) -> Html:
         numeric = isinstance(key, int | float) and not isinstance(key, bool)

@@ -54,7 +54,7 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         )
 
     best, failed = history.best, facts.failures(record)
-    has_model = best and best.saved and record.published == best.id
+    has_model = record.has_best_model
     model = facts.path(shown, "best_model") if has_model else None
     return {
         "state": facts.state(record, running),

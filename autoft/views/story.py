@@ -92,7 +92,7 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         for tip in tips:
             yield from _prose(tip, width, "  - ")
     yield []
-    if best and best.saved and record.published == best.id:
+    if record.has_best_model:
         yield _entry("Model", facts.path(shown, "best_model"))
     if best:
         yield _entry("Values", facts.path(shown, "best_params.yaml"))

@@ -47,9 +47,6 @@ class Board:
                 self._write_trial(record, trial)
         self._write_best(record)
 
-    def close(self) -> None:
-        self._active = False
-
     def _write_trial(self, record: Record, trial: Trial) -> None:
         written = self._trials.get(trial.id)
         if written is None or written.curve is not trial.curve:

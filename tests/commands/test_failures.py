@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 
@@ -100,3 +101,42 @@ def test_a_full_disk_ends_the_search_and_it_resumes_with_room(project, small_dis
     project.autoft(*line)
     assert [row["state"] for row in project.rows(small_disk / "out")] == ["finished"] * 4
     assert [seen["trial"] for seen in project.launches()].count(1) == 1
+
+
+def test_a_script_that_crashed_above_its_parser_is_learnt_again_on_resume(project):
+    project.script()
+    project.write(
+        "train.py",
+        """
+        import argparse, missing_package
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--x", type=float)
+        parser.add_argument("--output_dir")
+        print(parser.parse_args().x)
+    """,
+    )
+    project.run("--popsize=2", "--round=1", status=1)
+    project.write("missing_package.py", "")
+    project.autoft("resume", "out")
+    assert [row["state"] for row in project.rows()] == ["finished"] * 2
+
+
+def test_the_scripts_own_error_is_found_behind_torchruns(project):
+    project.script("raise RuntimeError('CUDA out of memory')")
+    command = f"{shlex.quote(sys.executable)} -m torch.distributed.run --nproc_per_node 2 train.py"
+    done = project.autoft("run", command, "--output_dir=out", "--popsize=1", "--round=1", status=1)
+    assert project.rows()[0]["reason"] == "out of memory"
+    assert "ChildFailedError" not in done.stderr
+
+
+def test_no_part_of_a_secret_survives_in_a_long_line(project):
+    project.script("sys.exit('word ' * 57 + flags['hub_token'] + ' word' * 99)")
+    done = project.run("--popsize=1", "--round=1", "hub_token", "secret" * 5, status=1)
+    assert "word word" in done.stderr and "secretsecret" not in done.stderr
+
+
+def test_a_broken_tensorboard_does_not_end_the_search(project):
+    project.script()
+    project.write("site/tensorboard/__init__.py", "raise TypeError('another protobuf')")
+    done = project.run("--budget=3", env={"PYTHONPATH": str(project.path / "site")})
+    assert done.stdout.count("another protobuf") == 1 and len(project.rows()) == 3

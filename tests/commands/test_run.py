@@ -194,3 +194,23 @@ def test_a_model_that_links_to_its_parent_outlives_it(project):
     )
     assert (project.out / "best_model/base").read_text() == "frozen"
     assert not (project.out / "trials/0000/model").exists()
+
+
+def test_the_retrain_command_works_from_elsewhere_and_makes_its_folder(project, tmp_path):
+    project.script()
+    project.write("saved/old", "")
+    project.write(
+        "train.py",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--x", type=float)
+        parser.add_argument("--save_dir", default="saved")
+        args = parser.parse_args()
+        open(args.save_dir + "/weights", "w").write(str(args.x)); print(args.x)
+    """,
+    )
+    project.run("--budget=1")
+    command = project.autoft("resume", ".", cwd=project.out).stdout.splitlines()[-1]
+    subprocess.run(["sh", "-c", command], cwd=tmp_path, check=True, capture_output=True)
+    assert (project.path / "out_retrained/weights").read_text() == "0.1"

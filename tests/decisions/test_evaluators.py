@@ -14,6 +14,9 @@ from decisions.tuning import (
     whole,
 )
 
+from autoft.decisions.surrogate.scores import _scored_by_an_earlier_report
+from autoft.values.trial import Report, Trial
+
 X = number("x")
 
 
@@ -167,3 +170,9 @@ def test_every_model_that_is_continued_was_needed_all_along():
         assert not needed & released and len(needed) <= 12
         assert {t.parent for t in search.history.open.values()} <= needed | {None}
         released |= {trial.id for trial in search.history.results} - needed
+
+
+@pytest.mark.parametrize(("score", "earlier"), [(0.41237, False), (0.60825, True)])
+def test_a_score_with_more_digits_still_belongs_to_its_report(score, earlier):
+    curve = [Report(value, epoch) for epoch, value in enumerate([math.nan, 0.6082, 0.4124], 1)]
+    assert _scored_by_an_earlier_report(Trial(0, [], {}, curve=curve, score=score)) is earlier

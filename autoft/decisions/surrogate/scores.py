@@ -32,6 +32,15 @@ def crashed(trial: Trial) -> bool:
     return trial.state == "failed"
 
 
+def _scored_by_an_earlier_report(trial: Trial) -> bool:
+    """The score may have more digits than the report that it comes from."""
+    score = trial.score or 0.0
+    if not trial.curve or trial.curve[-1].score == score:
+        return False
+    last = abs(trial.curve[-1].score - score)
+    return any(abs(report.score - score) < last for report in trial.curve)
+
+
 class Reader:
     """Picks a few scores from each curve: one at each mark, and the latest."""
 
@@ -40,7 +49,7 @@ class Reader:
         finished = [trial for trial in trials if trial.state == "finished"]
         self.lengths = Lengths(history.space, trials if curves else [])
         self._curves = curves
-        self._keeps_best = any(t.curve and t.score != t.curve[-1].score for t in finished)
+        self._keeps_best = any(map(_scored_by_an_earlier_report, finished))
         # Trials that continue others gain from round to round, whatever their settings.
         rounds: dict[int, list[float]] = {}
         if any(trial.parent is not None for trial in finished):

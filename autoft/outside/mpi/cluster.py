@@ -1,6 +1,5 @@
 """The ranks of an MPI launcher. Importing this starts MPI."""
 
-import os
 import socket
 import sys
 import time
@@ -21,9 +20,6 @@ class Cluster(World):
     def __init__(self) -> None:
         self.comm = MPI.COMM_WORLD.Dup()
         super().__init__(self.comm.Get_rank(), self.comm.Get_size())
-        if "OMPI_COMM_WORLD_SIZE" in os.environ and hasattr(os, "sched_setaffinity"):
-            with suppress(OSError):  # Open MPI binds a rank to one core, and trials inherit that
-                os.sched_setaffinity(0, range(os.cpu_count() or 1))
 
     def from_all(self, work: Callable[[], T]) -> list[T]:
         return self._share(work, located=True)

@@ -87,6 +87,7 @@ class Worker:
                 yield None
             result = Exited(job.folder, 0.0, stopped=True)
         del self._results[job.folder]
+        yield None  # the job's other messages are in the outbox, and must leave first
         yield result
 
     def _files(self, job: Job, root: Path) -> Generator[Piece | None, None, Exited]:

@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from autoft.values.errors import InputError
@@ -39,6 +40,9 @@ def launched_rank() -> int:
 
 
 def join() -> World:
+    if "OMPI_COMM_WORLD_SIZE" in os.environ and hasattr(os, "sched_setaffinity"):
+        with suppress(OSError):  # Open MPI binds a rank to one core, and trials inherit that
+            os.sched_setaffinity(0, range(os.cpu_count() or 1))
     told_by = next((name for name in _SIZES if name in os.environ), None)
     size = int(os.environ[told_by]) if told_by else None
     if size == 1:

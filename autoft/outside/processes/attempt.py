@@ -18,7 +18,7 @@ from autoft.outside.processes.tree import Tree
 from autoft.outside.scores import ScoreReader
 from autoft.outside.store import models
 from autoft.values.job import Exited, Halt, Job, Message, Read, Reading
-from autoft.values.recipe import Recipe
+from autoft.values.recipe import MODEL, Recipe
 from autoft.values.trial import TIMEOUT
 
 LOG = "log.txt"
@@ -115,7 +115,7 @@ class Attempt:
         if self._held_back:
             self._place.post(self._held_back)
         if not self._job.keep:
-            models.remove(self._folder / "model", within=self._place.folder)
+            models.remove(self._folder / MODEL, within=self._place.folder)
         model = script.collect(self._place.recipe, self._folder)
         if model and self._job.parent_model:
             models.cut_ties(model, self._place.folder)

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from autoft.values.trial import Slot
 
 # With these, a script's MPI or its framework would take itself for one of autoft's ranks.
-_RANK_PREFIXES = (
-    *("PMI_", "PMIX_", "OMPI_", "PRTE_", "HYDI_", "MPI_LOCAL"),
+_MPI_PREFIXES = ("PMI_", "PMIX_", "OMPI_", "PRTE_", "HYDI_", "MPI_LOCAL")
+_SLURM_PREFIXES = (
     *("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_NPROCS"),
     *("SLURM_NTASKS", "SLURM_TASKS_PER_NODE", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
 )
@@ -17,10 +17,12 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def inherited() -> dict[str, str]:
+    launched = "PMI_RANK" in os.environ or "PMIX_RANK" in os.environ
+    dropped = _SLURM_PREFIXES + _MPI_PREFIXES * (launched or "OMPI_COMM_WORLD_SIZE" in os.environ)
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(_RANK_PREFIXES) and name not in _NOT_THE_TRIALS
+        if not name.startswith(dropped) and name not in _NOT_THE_TRIALS
     }
 
 

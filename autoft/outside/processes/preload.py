@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+from autoft.outside.script.source import read_module
+
 # None of these reads the command line or takes GPU memory when it is imported.
 HEAVY = {
     *("numpy", "scipy", "pandas", "sklearn", "PIL", "yaml", "tqdm"),
@@ -19,10 +21,7 @@ _SETS_VARIABLES = re.compile(r"putenv|environ(?!\.get\(|\[[^]]*\](?!\s*[+|]?=[^=
 
 def early_imports(script: Path) -> list[str]:
     """The import statements that open the script, up to the first thing that is not known."""
-    try:
-        tree = ast.parse(script.read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return []
+    tree = read_module(script)
 
     def known(package: str) -> bool:
         own = (

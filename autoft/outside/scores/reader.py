@@ -4,6 +4,7 @@ import math
 import re
 import time
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -12,14 +13,16 @@ from autoft.outside.scores.files import Files
 from autoft.outside.scores.metric import NUMBER, RECAP, TRAINING, Metric, Rank
 from autoft.outside.scores.reports import Reports
 from autoft.outside.scores.series import BAR, FILE, OUTPUT, REPORT, Series, Source, Value
-from autoft.outside.scores.terminal import LONGEST, screen
+from autoft.outside.scores.terminal import LONGEST, screen, shortened
 from autoft.outside.scores.text import Text
 from autoft.values.direction import mode_for
 from autoft.values.errors import InputError
 from autoft.values.job import Reading
+from autoft.values.recipe import MODEL
 from autoft.values.trial import NO_SCORE, NOT_FINITE
 
 _GRACE = 1.0  # seconds that a file's first value waits for the output to show it too
+_EPILOGUE = re.compile(r"[WE]\d{4} .*torch/distributed/elastic/multiprocessing/api")
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,10 @@ class ScoreReader:
         return Outcome(readings, problem=self._nothing_found())
 
     def tail(self) -> str:
-        lines = (line.expandtabs() for line in screen(self._end)[-20:])
-        return "\n".join(x if len(x) <= 400 else f"{x[:300]} ... {x[-95:]}" for x in lines)
+        """The script's last lines, without what a launcher or a tracker adds after them."""
+        lines = takewhile(lambda line: not _EPILOGUE.match(line), screen(self._end))
+        own = [line for line in lines if not line.startswith("wandb:")] or screen(self._end)
+        return "\n".join(shortened(line.expandtabs()) for line in own[-20:])
 
     def _sources(self) -> list[Source]:
         files = self._files.sources if self._files else []
@@ -170,7 +175,7 @@ class ScoreReader:
         if not math.isfinite(value.score):
             return _judged(readings, value.score, source)
         rule, why = self._rule, ""
-        if rule is None and (self._folder / "model" / "best_model").exists():
+        if rule is None and (self._folder / MODEL / "best_model").exists():
             rule, why = "best", ", as the script saved best_model"
         state = self._files and self._files.state
         if state and (kept := verdict.kept_by_trainer(state, self._folder, rule)):

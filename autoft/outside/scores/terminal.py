@@ -33,3 +33,10 @@ def screen(data: bytes) -> list[str]:
         for line in plain(data).split("\n")
     )
     return [line for line in lines if line]
+
+
+def shortened(line: str) -> str:
+    """Cut between words, since half of a secret would slip past masking."""
+    if len(line) <= 400:
+        return line
+    return f"{line[:300].rpartition(' ')[0]} ... {line[-95:].partition(' ')[2]}"

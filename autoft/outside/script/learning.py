@@ -44,7 +44,7 @@ def _finish(draft: Draft) -> Recipe:
     script, options = draft.script, draft.options
     metric = options.metric or script.source.reported()
     _place_outputs(draft)
-    if options.evaluator == "populationbased":
+    if options.continues_models:
         find_continuation(draft)
     find_seed(draft)
     check_no_resume(draft)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autoft.outside.processes.environment import inherited
 from autoft.outside.processes.tree import run_briefly
+from autoft.outside.scores.terminal import shortened
 from autoft.outside.script.program import Program
 from autoft.outside.script.source import Source, constants, read_module
 from autoft.values.errors import InputError
@@ -41,7 +42,7 @@ def probe(program: Program, source: Source, args: list[str]) -> Probed:
     status, stdout, stderr = _run_spy(program, source, args)
     last_words = (stderr.strip().splitlines() or ["it ended before its parser"])[-1]
     late = f"it did not reach its parser in {SECONDS:g} s"
-    result = Probed(missed=late if status is None else last_words[:200])
+    result = Probed(missed=late if status is None else shortened(last_words))
     for line in stdout.split("\n"):
         if line.startswith(_MARK):
             told = json.loads(line.removeprefix(_MARK))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autoft.outside.store.journal import Journal
 from autoft.values import events
+from autoft.values.recipe import MODEL
 from autoft.values.record import Record
 
 BEST = "best_model"
@@ -110,7 +111,7 @@ class Keeper:
         self._journal.sync()  # a power cut must not bring back a trial whose model is gone
         for trial in discarded:
             if trial.saved and trial.model is None:
-                remove(self._folder / trial.folder / "model", self._folder)
+                remove(self._folder / trial.folder / MODEL, self._folder)
         best = history.best
         if self._publishes and best and best.id != self._copied:
             self._copied = best.id
