@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from support import PARAMS, wait_until
 
 LOOKS_AROUND = """\
@@ -92,3 +93,18 @@ def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
     assert {log.split()[-1] for log in warm} == {project.rows()[0]["score"]}
     first, second = (re.search("drew (.*)", log)[1].split() for log in warm)
     assert all(a != b for a, b in zip(first, second, strict=True))
+
+
+@pytest.mark.parametrize(
+    "holder", ["log = {}", "numpy.log = {}", "class Log: file = {}\nnumpy.Log = Log"]
+)
+def test_a_file_that_is_never_closed_is_still_written(project, holder):
+    project.write("params.yaml", PARAMS)
+    project.write(
+        "train.py",
+        "import numpy\nfile = open('kept', 'wb')\nfile.write(b'data')\n"
+        + holder.format("file")
+        + "\ndel file\ndef cycle(): pass\nprint(1)",
+    )
+    project.run("--budget=1")
+    assert (project.path / "kept").read_text() == "data"

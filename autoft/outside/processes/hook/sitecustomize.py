@@ -4,6 +4,9 @@ The interpreter itself runs the script afterwards, so `__main__`, tracebacks and
 are those of a cold start. This file runs in the user's interpreter, which may be older than ours.
 """
 
+import atexit
+import gc
+import io
 import marshal
 import os
 import sys
@@ -50,16 +53,41 @@ def preload(statements: "list[str]") -> bool:
     return not ("torch.cuda" in sys.modules and sys.modules["torch.cuda"].is_initialized())
 
 
+def freeze_imports() -> None:
+    """Spares the exit a second of taking torch apart, during which the GPU would stay taken."""
+    anchor: list[object] = [sys.modules["__main__"]]
+    anchor.append(anchor)  # a module that outlives the teardown has its globals released by it
+    gc.freeze()
+
+
+def thaw_if_finalizers_are_due() -> None:
+    """What frozen objects hold is never finalized, so an open file or the like undoes it."""
+    newer = gc.get_objects()
+    try:
+        finalized = {kind for kind in set(map(type, newer)) if hasattr(kind, "__del__")}
+        due = any(
+            not (isinstance(thing, io.IOBase) and thing.closed)
+            for thing in newer
+            if type(thing) in finalized
+        )
+    except Exception:
+        due = True
+    if due:
+        gc.unfreeze()
+
+
 def hold() -> None:
     as_started = dict(os.environ)
     plan = os.environ.pop(PLAN)
     if not plan:
         os._exit(ANSWERS)
     channel, *statements = plan.split("\n")
+    atexit.register(thaw_if_finalizers_are_due)  # the first to register runs last
     step_aside()
     if statements and not preload(statements):
         as_started[PLAN] = channel  # start again, and leave the imports to the script
         os.execve(sys.executable, [sys.executable, *sys.argv], as_started)
+    freeze_imports()
     with open(int(channel), "rb") as file:
         arguments, variables = marshal.load(file)
     sys.argv.extend(arguments)
