@@ -1,13 +1,12 @@
 """Ends a training when the rest of its time is better spent on another."""
 
 import math
-import statistics
-from collections.abc import Sequence
 
 import numpy as np
 
 from autoft.decisions.policy import BEST_BET, RERUN, Evaluator, may_rerun
 from autoft.decisions.surrogate import Model, Surrogate
+from autoft.decisions.surrogate.costs import start_up_share
 from autoft.decisions.surrogate.kernel import END, MARKS, Sites
 from autoft.decisions.surrogate.model import MARGIN
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
@@ -16,7 +15,6 @@ from autoft.values.history import History
 from autoft.values.trial import Report, Trial
 
 LAST_STOP = 70  # percent of a training; later, little is saved and the model may be on its way
-LEAST_START_UP = 0.05  # of a training's time
 HOPELESS = 0.05  # a chance of winning, per training's time that it would take to find out
 AUDIT = 25  # results in a row with none finished; then stopping pauses, to test the model
 
@@ -78,7 +76,7 @@ def _judge(model: Model, trial: Trial) -> str | None:
     if lead >= 0:
         return None
 
-    start_up = _start_up(model.finished)
+    start_up = start_up_share(model.finished)
     costs = start_up + (1 - start_up) * percents / END
     left = costs[count:] - costs[count - 1]
     hopeless = np.exp(log_chance(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]
@@ -103,17 +101,3 @@ def _worth(lead: float, covariance: Array, costs: Array) -> float:
     gains = np.cumsum(_WEIGHTS * np.exp(logs - logs.max()), axis=1)
     spent = costs[:, None] + (costs[-1] - costs[:, None]) * np.cumsum(_WEIGHTS)
     return float(logs.max() + np.log((gains / spent).max()))
-
-
-def _start_up(finished: Sequence[Trial]) -> float:
-    """The share of a training's time that passes before it trains. Coarse, so jitter is lost."""
-    shares = []
-    for trial in finished:
-        if not (trial.curve and trial.seconds):
-            continue
-        first, last = trial.curve[0], trial.curve[-1]
-        if first.seconds and last.seconds and last.progress > first.progress:
-            pace = (last.seconds - first.seconds) / (last.progress - first.progress)
-            shares.append((first.seconds - pace * first.progress) / trial.seconds)
-    share = round(statistics.median(shares) * 5) / 5 if shares else 0.0
-    return min(max(share, LEAST_START_UP), 0.8)

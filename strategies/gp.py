@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from autoft.decisions.policy import BEST_BET, BORROWED, Proposal, may_rerun, rerun_of
 from autoft.decisions.surrogate import Model, Surrogate
+from autoft.decisions.surrogate.costs import LEAST_START_UP, start_up_share
 from autoft.decisions.surrogate.features import Features
 from autoft.decisions.surrogate.model import MARGIN
 from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
@@ -15,8 +16,8 @@ from autoft.values.history import History
 from autoft.values.trial import Trial
 
 OPENING = 4  # trials that are spread over the space before the model is asked
-SCREENING = 10  # the same, where most will be stopped early
-GLANCE = 0.15  # of a training: what a trial costs that is stopped at once
+SCREENING = 10  # the same, where most will be stopped early, at under half of their cost
+GLANCE = 0.15  # of a training: what a trial costs that starts fast and is stopped at once
 PENDING = 32  # the most open trials that a proposal keeps clear of
 RECENT = 8  # results; each crash among them doubles the weight of a point's risk of crashing
 RANDOM, MUTANTS, LEADERS, REFINEMENTS = 160, 80, 5, 3  # of the hunt for the best promise
@@ -31,13 +32,18 @@ class GP:
             model = self._surrogate.model(history)
             # A warm start may mislead, so it takes no place in the opening.
             own = sum(BORROWED not in trial.notes for trial in history.trials[-100:])
-            if not model.finished or own <= (SCREENING if model.has_curves else OPENING):
+            cheap = model.has_curves and _glance(model) < 0.5
+            if not model.finished or own <= (SCREENING if cheap else OPENING):
                 points = _spread(history, model, rng, central=own == 1)
                 return (Proposal(point.tolist()) for point in points)
             outlook = _Outlook(history, model)
             points, values = outlook.hunt(rng)
             values = np.append(values, outlook.promise_of_reruns())
         return _by_promise(history, points, model.stopped, values)
+
+
+def _glance(model: Model) -> float:
+    return GLANCE + (start_up_share(model.finished) - LEAST_START_UP)
 
 
 def _by_promise(
@@ -77,6 +83,7 @@ class _Outlook:
             best = max([best, *means[: len(running)]])
             self.posterior = self.posterior.given(ends, means)
         self.bar = best + MARGIN
+        self.glance = _glance(model) if model.has_curves else 1.0
         self.caution = 2 ** sum(map(crashed, history.results[-RECENT:]))
 
     def promise(self, points: Array) -> Array:
@@ -90,7 +97,7 @@ class _Outlook:
         value = log_improvement(leads, deviations) + self.caution * self.model.log_survival(columns)
         if self.model.has_curves:  # a long shot is cheap: it goes on only if it starts well
             goes_on = 2 * np.exp(log_chance(leads / deviations))
-            value -= np.log(np.minimum(GLANCE + goes_on, 1))
+            value -= np.log(np.minimum(self.glance + goes_on, 1))
         return np.asarray(value)
 
     def promise_of_reruns(self) -> Array:

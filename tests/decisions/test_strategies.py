@@ -15,6 +15,8 @@ from decisions.tuning import (
     whole,
 )
 
+import autoft
+from autoft.decisions.policy import BEST_BET
 from autoft.strategies import pshe2
 
 
@@ -116,3 +118,16 @@ def test_hazero_starts_afresh_when_it_has_collapsed():
     search = run(search_of(strategy="hazero", evaluator="fulltrail"), bowl, 300)
     assert search.best.score > -1e-4
     assert min(bowl(params) for params in tried(search)[150:]) < -0.02
+
+
+@pytest.mark.parametrize(("start_up", "first_bet"), [(0, 11), (100, 5)])
+def test_gp_screens_widely_only_where_a_stop_saves_time(start_up, first_bet):
+    search = autoft.Search(
+        {"param_list": [dict(name="x", type="float", greater_than=0, lower_than=1)]}, seed=0
+    )
+    for _ in range(12):
+        trial = search.ask()
+        for step in range(1, 10):
+            search.report(trial, trial.params["x"] * step, seconds=start_up + step)
+        search.tell(trial, trial.params["x"] * 10, seconds=start_up + 10)
+    assert min(trial.id for trial in search.trials if BEST_BET in trial.notes) == first_bet
