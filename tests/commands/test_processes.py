@@ -70,17 +70,25 @@ def test_resume_sweeps_what_a_killed_supervisor_left_but_spares_a_running_copy(p
     assert not project.processes()
 
 
-def test_torchrun_gets_its_own_port_and_its_ranks_die_with_autoft(project):
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "torch.distributed.run --nproc_per_node 2 --master_port 29501",
+        "accelerate.commands.launch --multi_gpu --num_processes 2",
+    ],
+)
+def test_a_launcher_gets_its_own_port_and_its_ranks_die_with_autoft(project, launcher):
     project.script("""
         import torch.distributed as dist
         dist.init_process_group("gloo")
         touch(f"rank{trial}{dist.get_rank()}")
         time.sleep(1000)
     """)
-    command = f"{shlex.quote(sys.executable)} -m torch.distributed.run --nproc_per_node 2 train.py"
+    command = f"{shlex.quote(sys.executable)} -m {launcher} train.py"
     search = project.start("run", command, "--workers=2", "--checkpoint_flag=checkpoint_dir")
     names = [project.path / f"rank{trial}{rank}" for trial in "01" for rank in "01"]
     wait_until(lambda: all(name.exists() for name in names), seconds=200)
-    assert len({seen["env"]["MASTER_PORT"] for seen in project.launches()}) == 2
+    ports = {seen["env"]["MASTER_PORT"] for seen in project.launches()}
+    assert len(ports - {"29500", "29501"}) == 2
     search.kill()
     wait_until(lambda: not project.processes())

@@ -102,6 +102,17 @@ def test_a_script_under_a_launcher_is_probed_without_it(bench, launcher, monkeyp
     assert recipe.ranks == (2 if "2" in launcher else 1)
 
 
+@pytest.mark.parametrize(
+    "launcher",
+    ["deepspeed --num_gpus 2", "deepspeed --include=localhost:0", "accelerate launch --gpu_ids 0"],
+)
+def test_a_launcher_may_not_pick_its_own_gpus(bench, launcher):
+    bench.argparse(*OPTIONS)
+    bench.write(launcher.split()[0], "").chmod(0o755)
+    with pytest.raises(InputError, match="ignores the GPUs that a trial is given"):
+        bench.learn({"batch_size": 4}, script=f"./{launcher} train.py")
+
+
 def test_a_script_that_parses_twice(bench):
     bench.write(
         "train.py",

@@ -87,7 +87,7 @@ class Attempt:
         models.remove(self._folder, within=place.folder)
         self._folder.mkdir(parents=True)
         with (self._folder / LOG).open("wb") as self._log:
-            launch = script.prepare(place.recipe, job, place.folder)
+            launch = script.prepare(place.recipe, job, place.folder, self._variables["MASTER_PORT"])
             how = place.recipe.score, place.recipe.kept_by, place.recipe.ranks
             self._reader = ScoreReader(self._folder, job.metric, job.mode, *how)
             self._write(os.fsencode(f"$ {shlex.join(place.mask(launch.argv))}\n"))

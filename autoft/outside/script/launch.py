@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from autoft.outside.script.config import edited
+from autoft.outside.script.launchers import port_words
 from autoft.outside.script.source import MODEL_FILE
 from autoft.outside.script.workdir import WorkDir
 from autoft.outside.store.atomic import write_text
@@ -20,7 +21,7 @@ class Launch:
     cwd: str
 
 
-def prepare(recipe: Recipe, job: Job, output_dir: Path) -> Launch:
+def prepare(recipe: Recipe, job: Job, output_dir: Path, port: str | None = None) -> Launch:
     trial_dir = output_dir / job.folder
     values: Params = {name: os.path.join(trial_dir, path) for name, path in recipe.outputs.items()}
     values |= job.params
@@ -43,7 +44,9 @@ def prepare(recipe: Recipe, job: Job, output_dir: Path) -> Launch:
         work = WorkDir(recipe, trial_dir)
         work.create(output_dir)
         cwd = str(work.cwd)
-    return Launch(recipe.command(values, str(config)), cwd)
+    argv, at = recipe.command(values, str(config)), recipe.start - 1
+    argv[at:at] = port_words(argv[:at], port) if port else []
+    return Launch(argv, cwd)
 
 
 def collect(recipe: Recipe, trial_dir: Path) -> Path | None:

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import asdict, replace
 from typing import Any
 
-from autoft.outside.script import outputs
+from autoft.outside.script import launchers, outputs
 from autoft.outside.script.config import edited
 from autoft.outside.script.draft import Draft
 from autoft.outside.script.keeping import Kept, kept_model
@@ -66,7 +66,7 @@ def _finish(draft: Draft) -> Recipe:
         notes=[*draft.notes, *filter(None, [kept.note])],
         score=kept.rule,
         kept_by=kept.by,
-        ranks=script.program.ranks or options.gpus_per_trial,
+        ranks=launchers.ranks(script.program.before) or options.gpus_per_trial,
         metric=script.source.reported(),
         args=script.args,
         style=draft.style,

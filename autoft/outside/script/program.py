@@ -10,13 +10,10 @@ from pathlib import Path
 
 from autoft.outside.processes.environment import inherited
 from autoft.outside.processes.tree import run_briefly
+from autoft.outside.script.launchers import LAUNCHERS
 from autoft.values.errors import InputError
 from autoft.values.recipe import Recipe
 
-_LAUNCHERS = re.compile(
-    r"torchrun|deepspeed|accelerate(\.commands\.launch)?|torch\.distributed\..*"
-)
-_RANKS = re.compile(r" --(?:nproc[-_]per[-_]node|num[-_]processes|num_gpus)[= ](\d+)")
 _LOCATE = """import importlib.util, sys
 spec = importlib.util.find_spec(sys.argv[1])
 print(list(spec.submodule_search_locations or [spec.origin])[0])"""
@@ -36,10 +33,9 @@ class Program:
         return self.words[self.start - 1]
 
     @property
-    def ranks(self) -> int | None:
-        """How many processes its launcher is told to start."""
-        told = _RANKS.search(" ".join(self.words[: self.start]))
-        return int(told[1]) if told else None
+    def before(self) -> list[str]:
+        """An interpreter or a launcher, with its own flags."""
+        return self.words[: self.start - 1]
 
 
 def find_program(script: str, python: str | None) -> Program:
@@ -63,7 +59,7 @@ def find_program(script: str, python: str | None) -> Program:
         raise InputError("--python applies to a .py script; name the interpreter in the command")
     _require(words[0], None)
     for at, word in enumerate(words[1:], 1):
-        as_module = words[at - 1] in ("-m", "--module") and not _LAUNCHERS.fullmatch(word)
+        as_module = words[at - 1] in ("-m", "--module") and not LAUNCHERS.fullmatch(word)
         if word.startswith("-") or not (as_module or word.endswith(".py")):
             continue
         if not (runner := _interpreter(words[: at - as_module])):
@@ -105,7 +101,7 @@ def _interpreter(before: list[str]) -> list[str]:
         if re.fullmatch(r"python[\d.]*(\.exe)?", name):
             queued = names[0] in ("srun", "mpirun", "mpiexec")
             return before[at * queued : at + 1]
-        if _LAUNCHERS.fullmatch(name):
+        if LAUNCHERS.fullmatch(name):
             return [*before[:at], "python"] if at else _shebang(before[0]) or [sys.executable]
     return [*before, "python"] if names[:2] == ["uv", "run"] else []
 

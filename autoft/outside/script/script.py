@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from autoft.outside.script.config import read_config, read_scalar
+from autoft.outside.script.launchers import check_gpus_left_open
 from autoft.outside.script.probe import probe
 from autoft.outside.script.program import find_program
 from autoft.outside.script.source import Source
@@ -17,6 +18,7 @@ class Script:
         self, script: str, args: list[str], python: str | None, config_file: str | None
     ) -> None:
         self.program = find_program(script, python)
+        check_gpus_left_open(self.program.before)
         self.name = self.program.name
         self.args = [*self.program.words[self.program.start :], *args]
         self.config_file = config_file
