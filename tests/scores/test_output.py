@@ -61,6 +61,11 @@ def test_recorded_trainings(tmp_path, file, metric, scores, total, chunk, noise)
         ("Test set: Average loss: 0.0312, Accuracy: 9897/10000 (99%)", "loss", 0.0312),
         (" Accuracy: 71.2%, Avg loss: 0.79", "accuracy", 71.2),
         ("Accuracy (%): 71.2", "accuracy", 71.2),
+        ("Test set: Average loss: 0.0312, Accuracy: (91%)", "Accuracy", 91),
+        ("Accuracy of the network on the 10000 test images: 53 %", "accuracy", 53),
+        ("accuracy on the validation set: 0.8, accuracy on the training set: 0.9", "accuracy", 0.8),
+        ("valid_loss_step=0.1, valid_loss_epoch=0.4", "valid_loss", 0.4),
+        ("valid_loss_epoch=0.4, valid_loss=0.3", "valid_loss", 0.3),
         ("ppl 1,234.5", "ppl", 1234.5),
         ("\x1b[1mval_acc\x1b[0m: \x1b[32m0.5\x1b[0m", "val_acc", 0.5),
         ("\u2502   val_acc   \u2502   0.5   \u2502", "val_acc", 0.5),
@@ -98,6 +103,7 @@ def test_ways_to_show_a_score(read, line, metric, score, noise):
         "saved epoch=2-accuracy=0.9.ckpt",
         "accuracy: [0.1, 0.2]",
         "accuracy 0:00:01",
+        "Accuracy of plane : 57 %",
     ],
 )
 def test_what_is_not_the_metric(read, line):
@@ -174,6 +180,17 @@ def test_what_is_not_the_metric(read, line):
             "Test: [   0/1]  Acc@1:  90.0 ( 90.0)\nTest: [   1/1]  Acc@1:  10.0 ( 50.0)\n"
             "Test: [   0/1]  Acc@1:  90.0 ( 90.0)\nTest: [   1/1]  Acc@1:  30.0 ( 60.0)\n",
             *("Acc@1", [50, 60], [None, None], [None, None]),
+        ),
+        (
+            "Test: [   0/0]  Acc@1:  90.0 ( 90.0)\nTest: [   0/0]  Acc@1:  30.0 ( 30.0)\n",
+            *("Acc@1", [90, 30], [None, None], [None, None]),
+        ),
+        (  # the training's batches name no split
+            "".join(
+                f"Epoch: [{e}]  [ 0/7]  loss: 9.0 (9.0)\nTest:   [0/1]  loss: {e}.5 ({e}.5)\n"
+                for e in (0, 1)
+            ),
+            *("loss", [0.5, 1.5], [1, 2], [None, None]),
         ),
         (
             "\repoch 1 acc 0.1\repoch 1 acc 0.2\repoch 2 acc 0.3\n",

@@ -9,12 +9,18 @@ from autoft.values.errors import InputError
 
 NUMBER = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|(?:nan|inf(?:inity)?)\b)"
 _VALUE = (
-    r"(?:[a-z][\w.]{0,20}\(\[?|\[(?=[^,\] ]{1,30}\]))?"  # tensor(0.9), np.float32(0.9), [0.9]
+    # tensor(0.9), np.float32(0.9), [0.9], (90%)
+    r"(?:[a-z][\w.]{0,20}\(\[?|\[(?=[^,\] ]{1,30}\])|(?<=[:=] )\((?=[\d.]{1,20}%\)))?"
     rf"(?P<value>(?>\d++ ?/ ?\d++(?!\.\d)|\d{{1,3}}(?:,\d{{3}})++\.\d++|{NUMBER}))(?!:\d|%\|)"
     rf"(?: ?\( *+(?P<mean>{NUMBER})\))?"
 )
 _LINK = r"""(?: ?\(%\))?["']?(?:[ \t]*+(?:[=-]>|[:=|\u2502\uff1a]|is:? |- )[ \t]*+|[ \t]++)["']?"""
 _START = r"(?<![\w/@])(?<!\w[-.])"
+# What may follow a name: Lightning's suffix for an epoch's mean, or "on the test set:".
+_AFTER = (
+    r"(?P<after>_epoch| o[fn] [a-z\d ]{0,40}?\b(?:val|validation|dev|test|train|training)\b"
+    r"[a-z ]{0,20}(?=[:=]))?"
+)
 _GAPS = "_/. -"
 # Bytes folded by this table hold a metric's `needle` wherever they might hold the metric.
 FOLD = bytes.maketrans(
@@ -28,7 +34,11 @@ _SPLIT = re.compile(
     re.I,
 )
 _RECAP = re.compile(r"\b(?:(best|saving|saved)\b|(?:epoch|step|iter)\W{0,4}\d)", re.I)
-_MID_EPOCH = re.compile(r"\d/ *+\d++ batches|batch:? *+\[?\d++/\d", re.I)
+_MID_EPOCH = re.compile(
+    r"\d/ *+\d++ batches|batch:? *+\[?\d++/\d"
+    r"|epoch\W{0,3}[\d/]++\][ ,]*+(?:step )?\[ *+\d++/\d",  # Epoch: [3][10/50]
+    re.I,
+)
 _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
 _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous|ema")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
@@ -87,9 +97,10 @@ class Metric:
         return found.rank if found else None
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:
-        split = _last_split(before)
+        after = found["after"] or ""
+        split = _last_split(before + after)
         word = match[1].lower() if (match := _WORD_BEFORE.search(before[-40:])) else ""
-        respelt, qualified = int(found["name"] != self.text), 0
+        respelt, qualified = int(found["name"] + after != self.text), 0
         if found.re is self._rest:
             if split != self._split or self.needle.decode() not in before.lower():
                 return None
@@ -135,7 +146,7 @@ def _expression(text: str) -> re.Pattern[str] | None:
 
 def _pattern(words: list[str]) -> re.Pattern[str]:
     name = f"[{_GAPS}]".join(map(re.escape, words)).rstrip(":=")
-    return re.compile(f"{_START}(?P<name>{name}){_LINK}{_VALUE}", re.I)
+    return re.compile(f"{_START}(?P<name>{name}){_AFTER}{_LINK}{_VALUE}", re.I)
 
 
 def _last_split(text: str) -> int | None:

@@ -28,6 +28,7 @@ _JOINT = re.compile(r"(\[\d[\d:]{3,9}[<,][^\]]{0,400}\]|\}(?=, ?\{))")
 _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
 _KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
+_ONE_BATCH = re.compile(r"\[ *+0/0\]")  # timm's count of a validation in one batch
 _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
 _FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
 
@@ -107,6 +108,8 @@ class Text(Source):
         batch = _BATCH.search(line)
         if batch and seen.mean is not None:
             self._hold(seen._replace(score=seen.mean), place, int(batch[1]))
+            if place.epoch is None and _ONE_BATCH.search(line):
+                self._release()  # no lower count will tell where the next validation begins
         elif line.endswith("\r") or (_BAR.search(line) and not _KERAS_DONE.match(line)):
             self._hold(seen, place, int(batch[1]) if batch else 1)
         else:
