@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from autoft.commands.resuming import claim_search
+from autoft.commands.resuming import claim_search, learn_again
 from autoft.commands.session import drive, raise_if, recording, script_remarks
 from autoft.commands.stage import Plan, Stage, conduct
 from autoft.decisions.confirmation import Reruns, fresh_seeds
@@ -15,6 +15,7 @@ from autoft.outside.store import folder as folders
 from autoft.outside.store.journal import Journal, read_record
 from autoft.outside.store.models import remove
 from autoft.values.errors import AutoftError, InputError
+from autoft.values.events import DONE
 from autoft.values.recipe import MODEL
 from autoft.views.page import write_page
 from autoft.views.reruns import RerunLines
@@ -31,18 +32,27 @@ def _plan(shown: str, seeds: int, given: Mapping[str, Any], stack: ExitStack) ->
     best = record.history.best
     if best is None:
         raise AutoftError(f"no trial has finished in {shown}, so there is no winner to confirm")
-    flag = given.get("seed_flag") or record.recipe.seed_flag
-    if not flag:
-        raise InputError("the script's flag for its seed was not found; name it with --seed_flag")
-    word = "".join(filter(str.isalnum, flag))  # another flag begins another confirmation
+    options = replace(record.options, **given, metric=record.metric, mode=record.history.mode)
+    recipe = record.recipe
+    if "seed_flag" in given or not recipe.seed_flag:
+        now = learn_again(record, recipe.cwd, options)
+        recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
+    if not recipe.seed_flag:
+        raise InputError("the script's seed flag was not found, or is tuned; give --seed_flag")
+    word = "".join(filter(str.isalnum, recipe.seed_flag))  # another flag begins another folder
     inside = os.path.join(shown, "confirm", f"{best.id:04d}_{word}")
     folder = Path(inside).resolve()
+    done = read_record(folder) if folders.holds_search(folder) else None
+    ignored = record.confirmed and record.confirmed.verdict == "seed ignored"
+    if ignored and done and done.closed and done.closed.why in DONE:
+        remove(folder, folder.parent)  # those runs tell nothing of a script that has been mended
+        done = None
     stack.enter_context(folders.claim(folder, resume=True))
-    trainings = seeds * (1 + len(record.history.chain(best)))
-    options = replace(record.options, **given, metric=record.metric, mode=record.history.mode)
-    options = replace(options, popsize=1, round=trainings, budget=None, max_to_keep=1)
-    opened = replace(record.opened, recipe=asdict(record.recipe) | {"seed_flag": flag}, earlier=[])
-    return Plan(inside, folder, opened, options, resumed=folders.holds_search(folder))
+    # Runs on other seeds than today's must not use up the cap.
+    cap = seeds * (1 + len(record.history.chain(best))) + (len(done.history.trials) if done else 0)
+    options = replace(options, popsize=1, round=cap, budget=None, max_to_keep=1)
+    opened = replace(record.opened, recipe=asdict(recipe), earlier=[])
+    return Plan(inside, folder, opened, options, resumed=bool(done))
 
 
 def _lead(stage: Stage, shown: str, count: int) -> None:
@@ -62,7 +72,7 @@ def _lead(stage: Stage, shown: str, count: int) -> None:
         reruns.retry_failures()
         halt = drive(stage, recorder, reruns, publishes=False)
     if halt:
-        view.cut_short(shown, count)
+        view.cut_short()
     raise_if(halt, searched)
     for_retries = reruns.evaluator.needed(reruns.history)
     for trial in (trial for trial in reruns.trials if trial.id not in for_retries):

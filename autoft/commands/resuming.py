@@ -33,11 +33,6 @@ def plan_resume(shown: str, given: Mapping[str, Any], stack: ExitStack) -> Plan:
             + "\n  ".join(changes)
             + "\nUndo that, or move the file away to go on with the recorded space"
         )
-    if not os.path.isdir(record.recipe.cwd):
-        raise InputError(
-            f"the search ran in {record.recipe.cwd}, which is missing. If it has moved, "
-            "repeat the `autoft run` line there with --resume"
-        )
     return _plan(shown, record, record.recipe, given)
 
 
@@ -60,7 +55,20 @@ def claim_search(folder: Path, stack: ExitStack) -> Record:
     if not folders.holds_search(folder):
         raise InputError(f"{folder} holds no search; `autoft run` begins one")
     stack.enter_context(folders.claim(folder, resume=True))
-    return read_record(folder)
+    record = read_record(folder)
+    if not os.path.isdir(record.recipe.cwd):
+        raise InputError(
+            f"the search ran in {record.recipe.cwd}, which is missing. If it has moved, "
+            "repeat the `autoft run` line there with --resume"
+        )
+    return record
+
+
+def learn_again(record: Record, cwd: str, options: Options) -> Recipe:
+    """From the script as it is now."""
+    asked = record.opened.request
+    with chdir(cwd):
+        return learn(asked["script"], asked["args"], asked["fixed"], record.space, options, {})
 
 
 def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) -> Plan:
@@ -73,11 +81,7 @@ def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) 
         if not capped and options.round != old.round and "budget" not in given:
             options = replace(options, budget=None)
     if record.history.best is None:  # a script that did not work may not have shown its options
-        asked = record.opened.request
-        with chdir(recipe.cwd):
-            recipe = learn(
-                asked["script"], asked["args"], asked["fixed"], record.space, options, {}
-            )
+        recipe = learn_again(record, recipe.cwd, options)
     opened = replace(record.opened, recipe=asdict(recipe))
     return Plan(shown, Path(shown).resolve(), opened, options, resumed=True)
 
@@ -111,7 +115,8 @@ def _space_changes(old: Space, new: Space) -> list[str]:
 def _request_changes(record: Record, request: Request, given: Mapping[str, Any]) -> list[str]:
     """Whatever else would make new scores mean something other than the old ones."""
     recorded = asdict(record.options) | {"popsize": record.options.population}
-    recorded |= {"metric": record.metric, "mode": record.history.mode}
+    if record.history.best:  # until then, a mode that was left out may be what is missing
+        recorded |= {"metric": record.metric, "mode": record.history.mode}
     changes = [
         f"--{name} was {recorded[name] or 'not given'}, and is now {value}"
         for name, value in given.items()

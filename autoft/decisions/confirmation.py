@@ -26,8 +26,8 @@ def _latest(history: History) -> dict[int, Trial]:
 
 
 class _Chains(Evaluator):
-    def __init__(self, runs: Sequence[Sequence[Params]]) -> None:
-        self._runs = runs
+    def __init__(self, sides: Sequence[Sequence[Params]]) -> None:
+        self._sides = sides
 
     def needed(self, history: History) -> set[int]:
         """Each run's latest model, until its last training has finished."""
@@ -35,7 +35,7 @@ class _Chains(Evaluator):
         for run, last in _latest(history).items():
             if last.state != "finished":
                 needed |= {last.parent} if last.parent is not None else set()
-            elif run < len(self._runs) and len(history.chain(last)) < len(self._runs[run]):
+            elif len(history.chain(last)) < len(self._sides[run % 2]):
                 needed.add(last.id)
         return needed
 
@@ -57,7 +57,12 @@ class Reruns(Search):
 
     @property
     def evaluator(self) -> Evaluator:
-        return _Chains(self._runs)
+        return _Chains(self._runs[:2])
+
+    def waiting(self) -> Trial | None:
+        """Runs that were begun under more seeds wait until those are asked for again."""
+        asked = (t for t in self.trials if t.notes["run"] < len(self._runs))
+        return next((trial for trial in asked if trial.state == "waiting"), None)
 
     def retry_failures(self) -> None:
         """A diverged training is a result. Any other failure may have passed."""

@@ -33,9 +33,8 @@ class RerunLines:
                 step = f"  (training {link} of the chain)" if link > 1 else ""
                 self._say(f"seed {trial.seed:<10}  {side:<6}  {words.safe(record, outcome)}{step}")
 
-    def cut_short(self, shown: str, seeds: int) -> None:
-        command = words.command(["autoft", "confirm", shown, "--seeds", str(seeds)])
-        self._say(f"Cut short. To go on: {command}")
+    def cut_short(self) -> None:
+        self._say("Cut short. To go on, give the same command again.")
 
     def end(self, searched: Record, reruns: Record, shown: str) -> None:
         self._say("", *verdict_lines(searched))

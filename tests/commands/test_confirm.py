@@ -40,7 +40,7 @@ def test_both_sides_run_on_the_same_fresh_seeds_and_it_resumes(project):
     first = project.start("confirm", "out", "--seeds=4")
     project.wait_for("hung")
     first.send_signal(signal.SIGINT)
-    assert "autoft confirm out" in first.communicate()[0] and first.returncode == 130
+    assert "the same command" in first.communicate()[0] and first.returncode == 130
     assert "gain is real" in project.autoft("confirm", "out", "--seeds=4").stdout
     reruns = runs(project)[5:]
     seeds = {seed for seed, _ in reruns}
@@ -59,6 +59,35 @@ def test_a_chain_is_replayed(project):
     level = float((project.out / "best_model/weights").read_text())
     assert len(runs(project)) == 6 + 2 * (1 + 3)
     assert all(abs(score - level) < 0.05 for score in found["winner"])
+
+
+def test_fewer_seeds_after_an_interrupt_and_then_more(project):
+    searched(project, "--evaluator=populationbased", "--popsize=2", "--round=2")
+    hangs = "if args.model_path: open('hung', 'w'); time.sleep(1000)\nlevel ="
+    project.write("train.py", SEEDED.replace("level =", hangs))
+    first = project.start("confirm", "out", "--seeds=3", "--workers=6")
+    project.wait_for("hung")
+    first.send_signal(signal.SIGINT)
+    first.communicate()
+    project.write("train.py", SEEDED)
+    assert project.autoft("confirm", "out", "--seeds=2").stdout.count("of the chain") == 2
+    project.autoft("confirm", "out", "--seeds=3", "--workers=2")
+    for found in project.events("confirmed"):
+        assert None not in found["winner"] + found["baseline"]
+
+
+def test_a_named_seed_flag_is_found_in_the_script_as_it_is_now(project):
+    project.write("params.yaml", PARAMS)
+    script = SEEDED.replace('"--seed"', '"--shuffle-state"').replace("s.seed", "s.shuffle_state")
+    project.write("train.py", script.replace("{args.shuffle_state} ", ""))
+    project.run("--seed=0", "--budget=3")
+    line = "confirm", "out", "--seeds=2", "--seed_flag"
+    assert "is tuned" in project.autoft(*line, "x", status=2).stderr
+    project.autoft(*line, "shuffle_state")
+    project.write("train.py", script)
+    project.autoft(*line, "shuffle_state")
+    before, after = project.events("confirmed")
+    assert before["verdict"] == "seed ignored" and len(set(after["winner"])) == 2
 
 
 def test_a_seed_flag_that_is_unknown_or_ignored(project):
