@@ -1,7 +1,9 @@
 import json
+import os
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from views.searches import Scripted, typical
@@ -109,3 +111,16 @@ def test_no_view_shows_a_credential_or_a_host(tmp_path, capsys, monkeypatch):
     assert len(files) == 7
     for text in (out, err, *files):
         assert not [word for word in (*secrets, "secret-host") if word in text]
+
+
+def test_one_who_may_only_read_sees_that_a_search_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.chmod(0o755)
+    user = os.geteuid()
+    with lock.hold(tmp_path):
+        (tmp_path / lock.NAME).chmod(0o444)
+        os.seteuid(user or 65534)  # root may write to anything
+        try:
+            assert lock.is_held(Path())
+        finally:
+            os.seteuid(user)

@@ -1,6 +1,7 @@
 """One autoft at a time writes to an output folder. The lock dies with its holder."""
 
 import errno
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,9 +36,19 @@ def is_held(folder: Path) -> bool:
     if not (folder / NAME).exists():
         return False
     try:
-        with FileLock(folder / NAME, timeout=0.1, fallback_to_soft=False):
-            return False
-    except Timeout:
+        _glance(folder / NAME)
+    except (Timeout, BlockingIOError):
         return True
-    except OSError:  # a folder that we may only read, or a mount without locks
-        return False
+    except OSError:  # a mount without locks
+        pass
+    return False
+
+
+def _glance(path: Path) -> None:
+    if sys.platform == "win32":
+        with FileLock(path, timeout=0.1):
+            return
+    import fcntl
+
+    with path.open("rb") as file:  # FileLock must write, which a colleague may not
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
