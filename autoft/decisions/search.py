@@ -67,6 +67,7 @@ class Search:
         total: float | None = None,
     ) -> bool:
         """Record one validation. False: the trial has been ended, so stop training it."""
+        trial = self.trials[trial.id]  # one that comes back from another process is a copy
         if trial.ended:
             return False
         self.observe(trial, score, progress, seconds, total)
@@ -82,6 +83,7 @@ class Search:
         seconds: float | None = None,
     ) -> None:
         """End a trial with its last score, or with None where it crashed."""
+        trial = self.trials[trial.id]
         if trial.ended:
             return
         if score is None or not math.isfinite(score):
@@ -114,9 +116,9 @@ class Search:
         seconds: float | None = None,
         total: float | None = None,
     ) -> None:
-        finite = float(score) if math.isfinite(score) else None
-        progress = len(trial.curve) + 1 if progress is None else float(progress)
-        self._emit(events.Reported(trial.id, finite, progress, seconds, total))
+        progress = _finite(progress)
+        progress = len(trial.curve) + 1 if progress is None else progress
+        self._emit(events.Reported(trial.id, _finite(score), progress, seconds, _finite(total)))
 
     def objection(self, trial: Trial) -> str | None:
         """Why a running trial should end now. The baseline never does."""
@@ -174,3 +176,7 @@ class Search:
         sign = self.history.sign
         best = max((sign * r.score for r in trial.curve if not math.isnan(r.score)), default=None)
         return score == last.score or sign * score == best
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

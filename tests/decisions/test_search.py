@@ -1,3 +1,4 @@
+import copy
 import math
 import subprocess
 import sys
@@ -109,6 +110,16 @@ def test_a_score_that_is_no_number_is_a_failure(score):
     search.tell(trial, score)
     search.tell(trial, 1.0)
     assert (trial.state, trial.score, search.best) == ("failed", None, None)
+
+
+def test_a_trial_that_comes_back_as_a_copy_is_the_same_trial():
+    search = search_of()
+    trial = copy.deepcopy(search.ask())
+    search.report(trial, 0.25, progress=math.nan)
+    search.tell(trial, 0.5)
+    search.tell(trial, 0.75)
+    assert not search.report(trial, 1.0)
+    assert [(r.score, r.progress) for r in search.best.curve] == [(0.25, 1), (0.5, 2)]
 
 
 def test_the_default_search_needs_no_scipy():
