@@ -37,9 +37,10 @@ def to_bool(value: Any) -> bool:
 
 
 def to_text(value: Any) -> str:
-    if value is None or isinstance(value, bool | list | dict) or not str(value).strip():
+    text = "" if value is None or isinstance(value, bool | list | dict) else str(value)
+    if not text.strip() or re.search("[\0\ud800-\udbff]", text):  # no path can hold these
         raise InputError(f"must be text, not {value!r}")
-    return str(value)
+    return text
 
 
 def one_of(*names: str, **aliases: str) -> Callable[[Any], str]:
@@ -79,7 +80,7 @@ def _positive(value: Any, examples: str) -> float:
         number = _duration(value) or to_number(value)
     except InputError:
         number = 0
-    if number <= 0:
+    if not 0 < number < math.inf:
         raise InputError(f"must be above 0 and look like {examples}, not {value!r}")
     return number
 

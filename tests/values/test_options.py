@@ -31,6 +31,8 @@ def test_which_limits_apply(given, limits):
         {"popsize": 2.5},
         {"max_to_keep": 0},
         {"timeout": "inf"},
+        {"timeout": "9" * 400 + "d"},
+        {"output_dir": "runs\0"},
     ],
 )
 def test_bad_values_name_their_option(given):
