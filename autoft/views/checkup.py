@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from autoft.values.job import Exited, Read
 from autoft.values.record import Record
 from autoft.views import words
+from autoft.views.masking import masker
 from autoft.views.screen import Screen
 
 FILES_SHOWN = 8
@@ -23,7 +24,8 @@ class Checkup:
             self._entry("Note", remark)
 
     def command(self, argv: Sequence[str]) -> None:
-        self._entry("Command", words.command(argv))
+        # Masked first: a secret that has been quoted for a shell is not found again.
+        self._entry("Command", words.command(list(map(masker(self._record), argv))))
 
     def reading(self, message: Read) -> None:
         reading = message.reading

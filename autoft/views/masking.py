@@ -20,7 +20,7 @@ _OF_A_MODEL = re.compile(
     r"(^|_)(pad|padding|[bes]os|unk|cls|sep|mask|special|start|end|stop|class|image|placeholder"
     r"|initializer|max|min|num|n|per|first|last|next|new)_?token$"
 )
-_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|none|null|0|1|")
+_SETTING = re.compile(r"(?i)true|false|yes|no|on|off|none|null|\d{0,3}")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{20,}")
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+)["']?(?=[ ]?[=:][ ]?["']?([^\s"',;&)}]{8,}))""")
 _BY_SHAPE = re.compile(
@@ -32,7 +32,7 @@ _BY_SHAPE = re.compile(
 def _is_secret(name: str, value: str) -> bool:
     words = re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
     name = "_".join(words)
-    if _SWITCH.fullmatch(value):
+    if _SETTING.fullmatch(value):
         return False
     if name == "key":  # short ones name a column
         return len(value) >= LONG

@@ -132,7 +132,8 @@ def test_default_folders_never_collide(project):
 
 def test_check_runs_the_first_trial_and_leaves_nothing(project):
     project.script("print('val_acc: 0.25'); print('val_acc: 0.5'); save()")
-    shown = project.autoft("check", "train.py", "--metric", "val_acc").stdout
+    shown = project.autoft("check", "train.py", "--metric", "val_acc", "password", "it's").stdout
+    assert " '--password=***' " in shown
     assert "--x=0.1" in shown and "stdout" in shown and "weights" in shown
     assert [
         line.split()[1].rstrip(",")

@@ -35,6 +35,7 @@ def test_a_credential_is_masked_in_every_flag_style(name):
             "--author",
             "somebody",
         ],
+        ["--early_stop_pat", "5", "--epochs=5", "--dropout=0.5"],
         ["--use_auth_token", "--output_dir", "out", "--hub_token=None", "--token", "True"],
         ["--data", "https://example.org:8080/a@b", "--model", "sk-" + "learn-" * 8],
     ],
