@@ -76,7 +76,7 @@ def load(output_dir: str | os.PathLike[str]) -> Result:
 
 def earlier_results(folder: str) -> Earlier:
     """What a warm start learns from a search: its finished trials, best first."""
-    history = read_record(Path(folder)).history
+    history = read_record(Path(folder).expanduser()).history
     finished = [trial for trial in history.results if trial.state == "finished"]
     ranked = sorted(finished, key=history.merit, reverse=True)
     return [(trial.params, history.merit(trial)) for trial in ranked]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from autoft.decisions.warm import leaders
 from autoft.values import events
 from autoft.values.record import Record
-from autoft.values.space import Param
+from autoft.values.space import Param, key
 from autoft.values.trial import Trial
 from autoft.views import facts, words
 from autoft.views.advice import advice, caveats
@@ -31,6 +32,8 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
     yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
     yield _entry("Budget", facts.limits(record))
     yield _entry("Workers", f"{len(places)} on {where}{ranks}")
+    if record.history.earlier:
+        yield _entry("Earlier", _warm_start(record))
     for note in record.recipe.notes:
         yield _entry("Script", words.safe(record, note))
     if record.sessions > 1:
@@ -171,6 +174,14 @@ def _scoring(record: Record) -> str:
     name = record.metric or record.recipe.metric
     unnamed = "what the script reports" if record.named else "the last line of the output"
     return f"{words.safe(record, name) if name else unnamed}, {words.direction(record)}"
+
+
+def _warm_start(record: Record) -> str:
+    space = record.space
+    new = {key(params) for params in leaders(space, record.history.earlier)} - {key(space.initial)}
+    if not new:
+        return "--warm_start found no leader that differs from your starting values"
+    return f"trying {words.count(len(new), 'leader')} from --warm_start first"
 
 
 def _score(trial: Trial) -> str:

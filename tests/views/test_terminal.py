@@ -131,6 +131,14 @@ def test_the_plan_and_a_line_for_each_result(capsys):
     assert re.findall(r"(?m)^trial (\d+)", out) == [str(number) for number in range(12)]
 
 
+@pytest.mark.parametrize(("name", "said"), [(LR.name, "trying 1 leader"), ("other", "no leader")])
+def test_the_plan_says_what_a_warm_start_brings(capsys, name, said):
+    record = Scripted().record
+    record.history.earlier = [[({name: 0.05}, 1.0)]]
+    Terminal("out", plain=True).begin(record)
+    assert said in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("workers", "height"), [(2, 40), (2, 22), (8, 22), (64, 22)])
 def test_the_panel_fits_80_columns_with_12_parameters(workers, height):
     params = [Param(f"hyperparameter_{n}", "float", 1.23e-5, 1e-6, 1.0) for n in range(12)]
