@@ -1,6 +1,7 @@
 """Each command's arguments, and the call that they make."""
 
 import argparse
+import signal
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,7 @@ class _Given:
 def dispatch(command: str, parser: argparse.ArgumentParser, words: list[str]) -> int:
     given = _parse(command, parser, words)
     own = given.own
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a start is undone too
     if command in ("run", "check"):
         from autoft.commands.stage import Request
 

@@ -227,3 +227,19 @@ def test_a_mount_without_locks(project, error):
     """,
     )
     assert project.run("--budget=1", env={"PYTHONPATH": str(project.path / "site")}).stderr == ""
+
+
+def test_sigterm_while_the_options_are_learnt_leaves_nothing(project):
+    project.write("params.yaml", PARAMS)
+    slow = "import argparse, time\ntime.sleep(1000)\n"
+    project.write("train.py", slow + "argparse.ArgumentParser().parse_args()")
+    search = project.start_run()
+    wait_until(lambda: len(project.processes()) > 2)
+    search.terminate()
+    assert search.wait() == 130 and not project.out.exists()
+
+
+def test_a_mode_that_was_missing_is_not_silently_dropped(project):
+    project.script("import autoft; autoft.report(x)")
+    assert "add --mode" in project.run(status=2).stderr
+    assert "--mode was not given" in project.run("--resume", "--mode=max", status=2).stderr
