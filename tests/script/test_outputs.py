@@ -41,6 +41,18 @@ def test_no_folder_flag_says_what_to_add(bench, option):
     assert bench.learn(LR, saves=["none"]).outputs == {}
 
 
+@pytest.mark.parametrize(
+    ("body", "saves"),
+    [
+        ("def f():\n  to = 'net_{}.pt'.format(n)\n  if n: torch.save(net, to)", ["net_*.pt"]),
+        ("def f():\n  to = 'data.txt'\ndef g(to): torch.save(net, to)", []),
+    ],
+)
+def test_a_path_in_a_local_variable(bench, body, saves):
+    bench.argparse("'--lr'", "'--out_dir'", body=body)
+    assert bench.learn(LR).saves == saves
+
+
 def test_the_users_own_folder_is_refused(bench):
     bench.argparse("'--lr'", "'-o', '--out-dir'")
     with pytest.raises(InputError, match="--out-dir is given as runs, so every trial"):
@@ -203,6 +215,7 @@ def test_a_seed_replaces_the_users(bench):
         ("ModelCheckpoint(path, save_best_only=True)", "val_loss", "best"),
         ("EarlyStopping(monitor='val_loss', restore_best_weights=True)", "val_accuracy", "last"),
         ("import lightning\nModelCheckpoint(monitor='val/acc')", "val/acc", "best"),
+        ("ModelCheckpoint(path, n_saved=2, score_function=accuracy)", "accuracy", "best"),
         ("TrainingArguments(load_best_model_at_end=False)", "eval_loss", "last"),
         ("TrainingArguments(load_best_model_at_end=True)", "eval_loss", "best"),
         ("TrainingArguments(load_best_model_at_end=True)", "eval_f1", "last"),

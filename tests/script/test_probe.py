@@ -180,6 +180,15 @@ def test_a_function_that_is_handed_to_fire(bench):
     assert bench.learn({"lr": 1}).outputs == {"out_dir": "model"}
     with pytest.raises(InputError, match="no option 'rate'"):
         bench.learn({"rate": 1})
+    bench.write("train.py", "import fire\ndef go(out_dir='o', **more): ...\nfire.Fire({'go': go})")
+    assert bench.learn({"rate": 1}, "go").outputs == {"out_dir": "model"}
+
+
+@pytest.mark.parametrize(("metric", "added"), [("perplexity", ["--do_eval"]), ("train_loss", [])])
+def test_a_trainer_script_evaluates_for_any_score_but_the_trainings(bench, metric, added):
+    options = ("'--lr'", "'--output_dir'", "'--num_train_epochs'", "'--load_best_model_at_end'")
+    bench.argparse(*options, "'--do_eval', action='store_true'", body="args.do_eval")
+    assert bench.learn({"lr": 1}, metric=metric).args == added
 
 
 def test_a_hydra_lightning_script_with_no_logger_gets_its_csv_one(bench):

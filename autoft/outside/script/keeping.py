@@ -84,6 +84,8 @@ def _framework_keeps(script: Script) -> list[str] | None:
             by.append(setting(call, "monitor", "val_loss"))
         elif source.lightning and called(call) == "ModelCheckpoint":
             by.append(setting(call, "monitor"))
+        elif called(call).endswith("Checkpoint") and setting(call, "score_function"):  # Ignite's
+            by.append("?")
         elif called(call) == "save_checkpoint" and setting(call, "metric"):  # timm's saver
             chosen = script.value("eval_metric")
             by.append(_evaluated(chosen) if chosen else "?")

@@ -35,8 +35,9 @@ def probe(program: Program, source: Source, args: list[str]) -> Probed:
             named |= constants(read_module(Path(word)).body) if word.endswith(".py") else {}
         flags = [Flag(k, [f"--{k}"], "globals", type(v).__name__, v) for k, v in named.items()]
         return Probed(flags, open=False)
-    if named := source.fired():  # fire would train first, and only then refuse an unknown flag
-        return Probed([Flag(k, [f"--{k}"], "fire", default=v) for k, v in named.items()], False)
+    named, more = source.fired()  # fire would train first, and only then refuse an unknown flag
+    if named:
+        return Probed([Flag(k, [f"--{k}"], "fire", default=v) for k, v in named.items()], more)
     if not source.has_parser:
         return Probed(missed="it uses no parser that autoft knows")
     status, stdout, stderr = _run_spy(program, source, args)

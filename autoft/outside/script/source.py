@@ -193,16 +193,18 @@ class Source:
                         return constants(self.main.body[:at])
         return {}
 
-    def fired(self) -> Params:
-        """The parameters of the one function that is handed to fire, with their defaults."""
-        names = [ast.unparse(arg) for call in self.calls_of("fire.Fire") for arg in call.args]
+    def fired(self) -> tuple[Params, bool]:
+        """The defaults of the one function that is handed to fire, and whether it takes more."""
+        handed = [arg for call in self.calls_of("fire.Fire") for arg in call.args]
+        names = [ast.unparse(one) for arg in handed for one in getattr(arg, "values", [arg])]
         for node in self.main.body:
-            if isinstance(node, ast.FunctionDef) and [node.name] == names and not node.args.kwarg:
+            if isinstance(node, ast.FunctionDef) and [node.name] == names:
                 given = node.args
                 pairs = [*zip_longest(given.args[::-1], given.defaults[::-1])][::-1]
                 pairs += zip(given.kwonlyargs, given.kw_defaults, strict=True)
-                return {arg.arg: default and literal(default) for arg, default in pairs}
-        return {}
+                defaults = {arg.arg: default and literal(default) for arg, default in pairs}
+                return defaults, given.kwarg is not None
+        return {}, False
 
     def reported(self) -> str | None:
         """The one name given to autoft.report."""
@@ -215,13 +217,13 @@ class Source:
         """Paths in the working folder that the script itself saves to by name."""
         found = []
         own = set(ast.walk(self.main))
-        named = constants(self.main.body)
         for call in (call for call in self.calls(_WRITERS) if call in own):
             whole = ast.unparse(call.func)
             if whole in self._functions or whole.startswith(("np.", "numpy.")):
                 continue  # a function of its own may mean anything, and arrays are cached data
             at = int(whole in ("torch.save", "paddle.save") or called(call) == "save_file")
             given = [k.value for k in call.keywords if k.arg in _PATH_KEYWORDS]
+            named = _assigned_before(call, self.main)
             found += [_pattern(node, named) for node in [*call.args[at : at + 1], *given]]
         placed = self.keywords("default_root_dir") or self.keywords("logger", "Trainer")
         if self.lightning and self.calls("Trainer") and not placed:
@@ -240,11 +242,25 @@ def _opens_to_write(call: ast.Call) -> bool:
     return bool({"w", "wb"} & names_in(*call.args[1:], *call.keywords))
 
 
-def _pattern(node: ast.expr, named: Params) -> str:
+def _assigned_before(call: ast.Call, module: ast.Module) -> dict[str, ast.expr]:
+    """The values of the module's variables, and of those set on the way down to the call."""
+    around = (node for node in ast.walk(module) if call in ast.walk(node))
+    return {
+        ast.unparse(line.targets[0]): line.value
+        for node in around
+        for line in ast.iter_child_nodes(node)
+        if isinstance(line, ast.Assign) and (node is module or line.lineno < call.lineno)
+    }
+
+
+def _pattern(node: ast.expr, named: dict[str, ast.expr]) -> str:
     """A path as written, with `*` for each field of a format string."""
+    node = named.get(node.id, node) if isinstance(node, ast.Name) else node
     if isinstance(node, ast.JoinedStr):
         return "".join(str(literal(part) or "*") for part in node.values)
-    value = named.get(node.id) if isinstance(node, ast.Name) else literal(node)
+    if isinstance(node, ast.Call) and called(node) == "format":
+        node = getattr(node.func, "value", node)
+    value = literal(node)
     return re.sub(r"\{.*?\}", "*", value) if isinstance(value, str) else ""
 
 

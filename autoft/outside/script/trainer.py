@@ -6,14 +6,14 @@ from autoft.outside.script.draft import Draft
 def complete_trainer(draft: Draft, metric: str | None) -> None:
     """Left to its defaults, a Trainer script does not train, or validates only at the end."""
     script, source = draft.script, draft.script.source
-    evaluates = metric is not None and "eval" in metric
+    evaluates = metric is not None and "train" not in metric  # run_clm's is "perplexity"
 
     for name in ("do_train", "do_eval"):
         if name in source.attributes and (evaluates or name == "do_train"):
             draft.add(script.named(name), True)
     strategy = ("eval_strategy", "evaluation_strategy")
     if (
-        evaluates
+        "eval" in (metric or "")
         and draft.options.evaluator == "earlystop"
         and source.keywords("eval_dataset", r"\w*Trainer")
         and (script.value("do_eval") or "do_eval" not in source.attributes)
