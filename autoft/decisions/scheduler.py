@@ -1,7 +1,7 @@
 """The one loop that keeps slots busy, on local processes, MPI ranks or a simulation."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -233,7 +233,8 @@ class Scheduler:
             and self._history.best is None
             and self._history.trials[0].ended
             and all(trial.state == "failed" for trial in results)
-            and not any(trial.curve for trial in self._history.open.values())
+            # A running trial gives hope only once it has got further than those that failed.
+            and _furthest(self._history.open.values()) <= _furthest(results)
         )
 
     def _why(self) -> str:
@@ -243,3 +244,7 @@ class Scheduler:
             return events.ALL_FAILING
         dry = self._dry_at == len(self._history.results)
         return events.SPACE_USED_UP if dry else events.BUDGET_SPENT
+
+
+def _furthest(trials: Iterable[Trial]) -> int:
+    return max((len(trial.curve) for trial in trials), default=0)

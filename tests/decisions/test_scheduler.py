@@ -79,6 +79,14 @@ def test_it_gives_up_when_everything_fails():
     assert 5 <= states(record)["failed"] <= 6
 
 
+def test_it_gives_up_when_every_training_fails_at_its_end():
+    def train(job, slot, neighbours=0):
+        return 100.0 + 37 * (job.trial % 5), [0.5] * 9 + [None]
+
+    record, _, why = simulate(LINE, train, 4, round=20, **PLAIN)
+    assert (why, states(record)) == (events.ALL_FAILING, {"failed": 8})
+
+
 def test_a_broken_gpu_is_retired_and_its_trials_run_elsewhere():
     def train(job, slot, neighbours=0):
         return (1.0, "exit status 1") if slot.gpu == "0" else rising(job, slot)
