@@ -210,6 +210,7 @@ def test_resuming_a_finished_search_leaves_best_model_alone_and_can_keep_less(pr
     line = "--popsize=3", "--round=1", "--budget=9", "--resume"
     project.run(*line)
     project.write("out/best_model/README.md", "mine")
+    os.utime(project.out / "best_model/weights", (0, 0))  # as after cp -r
     project.run(*line, "--max_to_keep=1")
     assert (project.out / "best_model/README.md").exists()
     assert (len(project.rows()), len(list(project.out.glob("trials/*/model")))) == (3, 1)

@@ -1,5 +1,6 @@
 """Copying and removing models."""
 
+import filecmp
 import os
 import shutil
 import stat
@@ -71,12 +72,8 @@ def cut_ties(model: Path, folder: Path) -> None:
 
 def _holds(best: Path, model: Path) -> bool:
     """Whether the copy is there already, perhaps with files that the user has added."""
-
-    def stamp(file: Path) -> tuple[int, int] | None:
-        return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else None
-
-    files = [path for path in contents(model) if path.is_file()]
-    return bool(files) and all(stamp(f) == stamp(best / f.relative_to(model)) for f in files)
+    pairs = [(f, best / f.relative_to(model)) for f in contents(model) if f.is_file()]
+    return bool(pairs) and all(copy.is_file() and filecmp.cmp(f, copy) for f, copy in pairs)
 
 
 def _copy(model: Path, target: Path) -> None:
