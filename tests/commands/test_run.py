@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -87,6 +88,10 @@ def test_populationbased_continues_from_whole_models(project):
     for row in rows[4:]:
         assert float(row["score"]) == float(rows[int(row["parent"])]["score"]) + float(row["x"])
     assert "chain" in done.stdout
+
+    shutil.rmtree(project.out / "trials")
+    assert "which is missing" in project.autoft("resume", "out", "--round=4", status=1).stderr
+    assert len(project.rows()) == 12 and (project.out / "best_model/weights").exists()
 
 
 def test_a_report_names_the_metric_and_its_direction(project):

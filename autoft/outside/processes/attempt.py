@@ -17,6 +17,7 @@ from autoft.outside.processes.launcher import Launcher
 from autoft.outside.processes.tree import Tree
 from autoft.outside.scores import ScoreReader
 from autoft.outside.store import models
+from autoft.values.errors import AutoftError
 from autoft.values.job import Exited, Halt, Job, Message, Read, Reading
 from autoft.values.recipe import MODEL, Recipe
 from autoft.values.trial import TIMEOUT
@@ -84,6 +85,8 @@ class Attempt:
 
     def _train(self) -> Exited:
         job, place = self._job, self._place
+        if job.parent_model and not (parent := place.folder / job.parent_model).exists():
+            raise AutoftError(f"trial {job.trial} continues {parent}, which is missing")
         models.remove(self._folder, within=place.folder)
         self._folder.mkdir(parents=True)
         with (self._folder / LOG).open("wb") as self._log:
