@@ -199,14 +199,14 @@ def test_jsonargparse(bench):
             lr: float = 0.1
             sizes: tuple[int, ...] = (4,)
             bias: bool = True
-        def fit(model: Model, out_dir: str = "out"):
-            print(json.dumps([vars(model), out_dir]))
+        def fit(checkpoint_dir: str, model: Model, out_dir: str = "out"):
+            print(json.dumps([vars(model), checkpoint_dir, out_dir]))
         def test(): pass
-        jsonargparse.auto_cli([fit, test], as_positional=False)
+        jsonargparse.auto_cli([fit, test])
         """,
     )
-    seen = bench.seen({"lr": 1e-5, "model.sizes": [8, 8], "model.bias": False})
-    assert seen == [{"lr": 1e-5, "sizes": [8, 8], "bias": False}, str(bench.model)]
+    seen = bench.seen({"lr": 1e-5, "model.sizes": [8, 8], "model.bias": False}, "start")
+    assert seen == [{"lr": 1e-5, "sizes": [8, 8], "bias": False}, "start", str(bench.model)]
 
 
 HYDRA = """

@@ -144,7 +144,9 @@ def on_jsonargparse(parser: Any, args: Any = None, *more: Any, **named: Any) -> 
         if not isinstance(value, dict) and "__" not in key
     }
     for action in (chosen or parser)._actions:
-        if action.option_strings and not action.dest.endswith("help"):
+        if not action.option_strings:
+            found.pop(action.dest, None)  # a positional has a key, but no flag
+        elif not action.dest.endswith("help"):
             fields = argparse_flag(action, [action])
             fields.update(found.get(action.dest, {}), parser="jsonargparse", type="")
             fields["spellings"] = [word for word in action.option_strings if word[-1] != "+"]
