@@ -19,7 +19,8 @@ from autoft.values.space import Value, is_number
 _USUAL = {
     "rate": "learning_rate lr base_lr init_lr max_lr lr0 blr lr_base",
     "decay": "weight_decay wd l2",
-    "batch": "per_device_train_batch_size train_batch_size batch_size batchsize batch bs",
+    "batch": "per_device_train_batch_size train_batch_size batch_size global_batch_size batchsize "
+    "batch bs",
     "warmup": "warmup_ratio warmup_proportion",
     "dropout": "dropout dropout_rate drop_rate drop lora_dropout",
     "momentum": "momentum",

@@ -71,7 +71,14 @@ def test_a_script_with_nothing_to_learn(bench):
     assert not Path("params.yaml").exists()
 
 
-@pytest.mark.parametrize(("body", "saves"), [("", ["none"]), ("if 0: ModelCheckpoint(path)", None)])
+@pytest.mark.parametrize(
+    ("body", "saves"),
+    [
+        ("", ["none"]),
+        ("if 0: ModelCheckpoint(path)", None),
+        ("def save(to): torch.save(net, to / 'a.pt'); warn('cannot write a .pt')", None),
+    ],
+)
 def test_only_a_script_that_cannot_write_is_said_to_save_nothing(bench, body, saves):
     bench.argparse(*OPTIONS, body=body)
     init("train.py", [])

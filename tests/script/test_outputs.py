@@ -18,6 +18,7 @@ LR = {"lr": 1}
         (["'--data_dir'", "'--save-dir'"], {"save_dir": "model"}),
         (["'--save', default='net.pt'"], {"save": "model/net.pt"}),
         (["'--model_dir', help='where to save the model'"], {"model_dir": "model"}),
+        (["'--logs', help='for logs and checkpoints'"], {"logs": "model"}),
         (["'--checkpoint_dir', help='load from here'", "'--outdir'"], {"outdir": "model"}),
         (
             ["'--out_dir'", "'--ckpt_dir', default='c'", "'--log_dir', default='l'", "'--run_dir'"],

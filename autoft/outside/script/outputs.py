@@ -23,7 +23,7 @@ _SURE = [
     "output|out|outf|save|model_out(put)?",
 ]
 _UNSURE = f"(best_)?(model|checkpoints?|ckpts?|weights|snapshot|exp)({_PLACE})?|save_model|project"
-_LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}"
+_LOGS = f"(log|logs|logging|tensorboard|tb)(_log)?{_PLACE}|logs"
 _SAVERS = (
     r"(?i)(?!load).*save.*|dump|open|makedirs|mkdir|ModelCheckpoint|\w*TrainingArguments|Trainer"
 )

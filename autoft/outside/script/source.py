@@ -234,7 +234,10 @@ class Source:
     def maybe_written(self) -> list[str]:
         """As `written`, with a guess for advice: the files that its saving functions name."""
         savers = [n for n in self.nodes if isinstance(n, ast.FunctionDef) and "save" in n.name]
-        guessed = (name for name in names_in(*savers) if MODEL_FILE.fullmatch(name))
+        joined = [arg for call in self.calls("join") for arg in call.args[1:]]
+        joined += [node.right for node in self.nodes if isinstance(node, ast.BinOp)]
+        bare = names_in(*savers) - names_in(*joined)  # the others lie in some folder
+        guessed = (name for name in bare if MODEL_FILE.fullmatch(name) and " " not in name)
         return list(dict.fromkeys([*self.written(), *sorted(guessed)]))
 
 
