@@ -209,6 +209,13 @@ def test_jsonargparse(bench):
     assert seen == [{"lr": 1e-5, "sizes": [8, 8], "bias": False}, "start", str(bench.model)]
 
 
+def test_a_key_that_no_flag_of_jsonargparse_reaches(bench):
+    fit = "def fit(opt: dict = {'eps': 1, 'init_args': {'lr': 1}}, out_dir: str = 'o'): ..."
+    bench.write("train.py", f"import jsonargparse\n{fit}\njsonargparse.auto_cli(fit)")
+    with pytest.raises(InputError, match=r":3: .* no option 'opt\.init_args\.lr'"):
+        bench.learn({"opt.eps": 2, "opt.init_args.lr": 2})
+
+
 HYDRA = """
     import hydra, json
     from omegaconf import OmegaConf

@@ -134,8 +134,15 @@ def on_jsonargparse(parser: Any, args: Any = None, *more: Any, **named: Any) -> 
     commands: Any = getattr(parser, "_subcommands_action", None)
     chosen = commands and subcommand(commands.choices, args, add)
     try:
-        config = parser.parse_args(add + args, _skip_validation=True).as_dict()
-        values = dict(leaves(config[config[commands.dest]] if chosen else config))
+        config = parser.parse_args(add + args, _skip_validation=True)
+        config = config[config[commands.dest]] if chosen else config
+        # A flag reaches only a plain dict's own keys. A deeper one is taken, and has no effect.
+        dicts = tuple(f"{key}." for key, value in config.items() if isinstance(value, dict))
+        values = {
+            key: value
+            for key, value in leaves(config.as_dict())
+            if not key.rpartition(".")[0].startswith(dicts)
+        }
     except (Exception, SystemExit):  # the trial's own error will say why
         values = {}
     found = {
