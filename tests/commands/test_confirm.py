@@ -1,5 +1,6 @@
 import signal
 
+import pytest
 from support import PARAMS
 
 SEEDED = """\
@@ -52,16 +53,7 @@ def test_both_sides_run_on_the_same_fresh_seeds_and_it_resumes(project):
     assert "gain is real" in (project.out / "report.html").read_text()
 
 
-def test_a_chain_is_replayed(project):
-    searched(project, "--evaluator=populationbased", "--popsize=2", "--round=3")
-    project.autoft("confirm", "out", "--seeds=2", "--workers=2")
-    (found,) = project.events("confirmed")
-    level = float((project.out / "best_model/weights").read_text())
-    assert len(runs(project)) == 6 + 2 * (1 + 3)
-    assert all(abs(score - level) < 0.05 for score in found["winner"])
-
-
-def test_fewer_seeds_after_an_interrupt_and_then_more(project):
+def test_a_chain_is_replayed_on_fewer_seeds_after_an_interrupt_and_then_on_more(project):
     searched(project, "--evaluator=populationbased", "--popsize=2", "--round=2")
     hangs = "if args.model_path: open('hung', 'w'); time.sleep(1000)\nlevel ="
     project.write("train.py", SEEDED.replace("level =", hangs))
@@ -72,8 +64,10 @@ def test_fewer_seeds_after_an_interrupt_and_then_more(project):
     project.write("train.py", SEEDED)
     assert project.autoft("confirm", "out", "--seeds=2").stdout.count("of the chain") == 2
     project.autoft("confirm", "out", "--seeds=3", "--workers=2")
-    for found in project.events("confirmed"):
-        assert None not in found["winner"] + found["baseline"]
+    level = float((project.out / "best_model/weights").read_text())
+    assert [found["winner"] for found in project.events("confirmed")] == [
+        pytest.approx([level] * seeds, abs=0.05) for seeds in (2, 3)
+    ]
 
 
 def test_a_named_seed_flag_is_found_in_the_script_as_it_is_now(project):
