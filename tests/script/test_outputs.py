@@ -54,6 +54,15 @@ def test_a_path_in_a_local_variable(bench, body, saves):
     assert bench.learn(LR).saves == saves
 
 
+@pytest.mark.parametrize(
+    ("file", "first"), [("tokenizer.json", "out_dir"), ("a", "checkpoint_dir")]
+)
+def test_a_checkpoint_dir_that_holds_the_model_to_start_from(bench, file, first):
+    bench.write(f"base/{file}", "")
+    bench.argparse("'--lr'", "'--out_dir'", "'--checkpoint_dir', default='base'")
+    assert bench.learn(LR).outputs == {first: "model"}
+
+
 def test_the_users_own_folder_is_refused(bench):
     bench.argparse("'--lr'", "'-o', '--out-dir'")
     with pytest.raises(InputError, match="--out-dir is given as runs, so every trial"):

@@ -39,6 +39,7 @@ _MID_EPOCH = re.compile(
     r"|epoch\W{0,3}[\d/]++\][ ,]*+(?:step )?\[ *+\d++/\d",  # Epoch: [3][10/50]
     re.I,
 )
+_COUNTER = re.compile(r" ++\[ *+\d++/ *+\d++\]")  # loss: 2.3 [64/600]
 _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
 _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous|ema")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
@@ -70,9 +71,10 @@ class Metric:
         self.expression = _expression(text)
         words = [word for word in re.split(f"[{_GAPS}]", self.text) if word] or [self.text]
         self._split = _last_split(" ".join(words))
-        self._whole = _pattern(words)
+        spaced = re.split(f"[{_GAPS}]", self.text.strip(_GAPS) or self.text)  # as in "Avg. PSNR"
+        self._whole = _pattern(spaced)
         self._rest = None
-        self.needle = " ".join(words).encode().translate(FOLD)
+        self.needle = " ".join(spaced).encode().translate(FOLD)
         if len(words) > 1 and _SPLIT.fullmatch(words[0]) and self.text[len(words[0])] != "_":
             self._rest = _pattern(words[1:])
             self.needle = words[0].lower().encode()
@@ -113,7 +115,8 @@ class Metric:
             qualified = 1
         else:
             qualified = 2 * bool(word and not _FILLERS.fullmatch(word))
-            if split is None and _MID_EPOCH.search(before):
+            counts = _MID_EPOCH.search(before) or _COUNTER.match(found.string, found.end())
+            if split is None and counts:
                 split = TRAINING
         recap = _RECAP.search(before)
         if _RECORDS.fullmatch(word) or (recap and recap[1]):

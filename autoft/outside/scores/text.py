@@ -19,7 +19,8 @@ _PLANNED = re.compile(
     r"""["']? *+[:=] *+(\d{1,12}(?:\.\d+)?)""",
     re.I,
 )
-_CUES = (b"epoch", b"step", b"iter", b"validat")
+_CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:")
+_HEADING = re.compile(r"\b(?:train|val|eval|test)\w{0,9} metrics:\s*$", re.I)
 _BEST = re.compile(r"\b(?:best|saving|saved)\b", re.I)
 _NO_LABEL = re.compile(rf"{_BEST.pattern}|Namespace\(", re.I)
 _UNTRAINED = re.compile(r"\b(?:before (?:train|fine)|initial\b|untrained|zero.shot)", re.I)
@@ -45,6 +46,7 @@ class Text(Source):
         self._held: tuple[Sighting, Place, int] | None = None  # a bar's latest, with its batch
         self._shown: float | None = None
         self._stale: float | None = None
+        self._heading = ""  # names the split of the indented lines below it
 
     def feed(self, data: bytes) -> None:
         self.start += data[: LONGEST - len(self.start)]
@@ -102,7 +104,11 @@ class Text(Source):
             self._release()
         if line.startswith("Validat"):
             self._stale = None
-        if not (seen := metric.find(line)):
+        if heading := _HEADING.search(line[-40:]):
+            self._heading = heading[0]
+        elif not line[0].isspace():
+            self._heading = ""
+        if not (seen := metric.find(line if metric.expression else self._heading + line)):
             return
         self._sightings += seen.rank == Rank()
         batch = _BATCH.search(line)

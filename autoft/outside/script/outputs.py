@@ -4,6 +4,7 @@ import ast
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from autoft.outside.script.script import Script
 from autoft.outside.script.source import MODEL_FILE
@@ -149,6 +150,10 @@ def _rank(script: Script, flag: Flag) -> int:
         return never  # a section of a config
     if "." in flag.name and (flag.name.startswith("data") or not re.search(_PLACE, flag.leaf)):
         return never  # as data.save_dir, or model.output
+    if flag.leaf == "checkpoint_dir" and script.named("output_dir", "out_dir"):
+        folder = Path(str(script.given(flag) or flag.default or os.devnull))
+        if any(folder.glob("tokenizer*")):
+            return never  # the pretrained model, as in LitGPT and torchtune
     text = flag.help.lower()
     saves = re.search(r"\b(sav|writ|stor|output)", text)
     loads = re.search(
