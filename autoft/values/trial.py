@@ -47,7 +47,7 @@ class Trial:
 
     id: int
     point: list[float]
-    params: Params
+    _params: Params
     round: int = 0
     parent: int | None = None  # the trial whose model this one continues
     seed: int | None = None  # for the script's own seed flag
@@ -64,6 +64,11 @@ class Trial:
     output: str = ""  # a failure's last lines
     saved: bool = False  # whether the script wrote a model
     model: str | None = None  # relative to the output folder; None once removed
+
+    @property
+    def params(self) -> Params:
+        """A copy, since a caller may well pop a value before passing on the rest."""
+        return dict(self._params)
 
     @property
     def ended(self) -> bool:

@@ -122,6 +122,15 @@ def test_a_trial_that_comes_back_as_a_copy_is_the_same_trial():
     assert [(r.score, r.progress) for r in search.best.curve] == [(0.25, 1), (0.5, 2)]
 
 
+def test_changing_a_trials_params_leaves_the_record_alone():
+    search = search_of()
+    trial = search.ask()
+    asked = dict(trial.params)
+    trial.params.clear()
+    search.tell(trial, 0.5)
+    assert search.best.params == asked != {}
+
+
 def test_the_default_search_needs_no_scipy():
     code = """if True:
         import sys, autoft

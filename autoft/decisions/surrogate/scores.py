@@ -83,7 +83,7 @@ def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Readi
         if percent >= NEARLY * MARKS[0] and not math.isnan(score):
             if best:
                 score = np.nanmax([sign * report.score for report in curve[: index + 1]])
-            readings.append((min(round(percent), NOT_YET), score))
+            readings.append((round(min(percent, NOT_YET)), score))
     return readings
 
 
