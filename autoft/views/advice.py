@@ -52,6 +52,15 @@ def caveats(record: Record) -> Iterator[str]:
             "it, so its gain includes that further training. The best values are the last link's; "
             "read the chain in report.html, or by the parent column of trials.csv."
         )
+    continued = [trial for trial in history.results if trial.parent is not None]
+    if continued and all(trial.state == "failed" for trial in continued):
+        first = continued[0]
+        yield (
+            f"Every trial that continued a model failed. Trial {first.id}: "
+            + ": ".join(
+                [words.safe(record, first.reason), *words.output_lines(record, first.output)[-1:]]
+            )
+        )
     if not best.saved:
         yield (
             "The winner saved no model, so there is no best_model/. If the script does save one, "

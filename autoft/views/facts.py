@@ -141,7 +141,8 @@ def ending(record: Record, shown: str) -> str:
         events.BUDGET_SPENT: "The budget is spent.",
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
         events.INTERRUPTED: f"The search was interrupted. {resume}",
-        events.ALL_FAILING: f"The search gave up, as every trial failed. Mend the cause. {resume}",
+        events.ALL_FAILING: "The search gave up, as every trial failed. To change --metric or "
+        f"another option, begin a new one. If the script is at fault, mend it. {resume}",
     }.get(record.closed.why if record.closed else None, f"A fault ended the search. {resume}")
 
 

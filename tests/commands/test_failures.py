@@ -34,6 +34,12 @@ def test_a_broken_script_ends_the_search_with_its_error_and_resumes_once_mended(
     assert [row["state"] for row in project.rows()] == ["finished"] * 6
 
 
+def test_the_summary_says_why_no_model_could_be_continued(project):
+    project.script("assert 'model_path' not in flags, 'wrong shapes'; save(); print(x)")
+    shown = project.run("--evaluator=populationbased", "--popsize=1", "--round=3").stdout
+    assert "continued a model failed. Trial 1: exit status 1: AssertionError: wrong shapes" in shown
+
+
 def test_a_broken_gpu_is_retired(project):
     project.script("""
         if gpu == "0": sys.exit("CUDA error: unknown error")
