@@ -136,7 +136,7 @@ def _metric(script: Script) -> str | None:
     source = script.source
     names = [source.reported(), *map(literal, source.keywords("monitor", "ModelCheckpoint"))]
     names += [flag.default for flag in script.options if flag.leaf == "monitor"]
-    if script.hf or source.calls(r"\w*TrainingArguments"):
+    if script.hf or script.named("eval_strategy") or source.calls(r"\w*TrainingArguments"):
         best = [script.value("metric_for_best_model")]
         best += [*map(literal, source.keywords("metric_for_best_model")), "loss"]
         names += [f"eval_{str(name).removeprefix('eval_')}" for name in best if name]

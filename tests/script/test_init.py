@@ -49,10 +49,11 @@ def test_what_the_command_fixes_is_left_out(bench):
 
 def test_from_a_config_file(bench):
     bench.write("train.py", "import json, sys\nprint(json.dumps(open(sys.argv[1]).read()))")
-    bench.write("c.yaml", "optim:\n  lr: 1e-3\nout_dir: runs")
+    bench.write("c.yaml", "optim:\n  lr: 1e-3\nout_dir: runs\neval_strategy: epoch")
     init("train.py", ["c.yaml"], config_file="c.yaml")
     file, seen = drafted(bench, "c.yaml")
     assert file.space.initial == {"optim.lr": 1e-3}
+    assert file.options["metric"] == "eval_loss"
     assert "lr: 0.001" in seen
 
 

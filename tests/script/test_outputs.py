@@ -46,6 +46,7 @@ def test_no_folder_flag_says_what_to_add(bench, option):
     ("body", "saves"),
     [
         ("def f():\n  to = 'net_{}.pt'.format(n)\n  if n: torch.save(net, to)", ["net_*.pt"]),
+        ("def f():\n  to = 'step'\n  if out: to = join(out, to)\n  net.save_state(to)", []),
         ("def f():\n  to = 'data.txt'\ndef g(to): torch.save(net, to)", []),
     ],
 )

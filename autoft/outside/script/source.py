@@ -246,14 +246,12 @@ def _opens_to_write(call: ast.Call) -> bool:
 
 
 def _assigned_before(call: ast.Call, module: ast.Module) -> dict[str, ast.expr]:
-    """The values of the module's variables, and of those set on the way down to the call."""
-    around = (node for node in ast.walk(module) if call in ast.walk(node))
-    return {
-        ast.unparse(line.targets[0]): line.value
-        for node in around
-        for line in ast.iter_child_nodes(node)
-        if isinstance(line, ast.Assign) and (node is module or line.lineno < call.lineno)
-    }
+    """The module's variables, and the latest value of each above the call in its own function."""
+    functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
+    nodes = ast.walk(next((node for node in functions if call in ast.walk(node)), module))
+    above = [node for node in nodes if isinstance(node, ast.Assign) and node.lineno < call.lineno]
+    lines = [*module.body, *sorted(above, key=lambda node: node.lineno)]
+    return {ast.unparse(n.targets[0]): n.value for n in lines if isinstance(n, ast.Assign)}
 
 
 def _pattern(node: ast.expr, named: dict[str, ast.expr]) -> str:
