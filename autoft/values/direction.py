@@ -6,7 +6,7 @@ from autoft.values.errors import InputError
 
 _HIGH = """acc accuracy f1 fscore auc auroc auprc bleu sacrebleu rouge rougel rougelsum meteor chrf
 precision recall map ap iou miou dice ndcg mrr em pearson pearsonr spearman spearmanr correlation
-mcc matthews r2 kappa psnr ssim reward prec"""
+mcc matthews r2 kappa psnr ssim reward prec exact"""
 _LOW = (
     "loss error err wer cer perplexity ppl mse rmse mae mape nll logloss crossentropy fid bpc bpb"
 )

@@ -1,6 +1,5 @@
 """Each trial writes somewhere of its own, and its model is the one that it wrote."""
 
-import dataclasses
 import os
 from pathlib import Path
 
@@ -203,7 +202,7 @@ def test_a_seed_replaces_the_users(bench):
         "--lr=1",
         "--seed=7",
     ]
-    seen = bench.run(dataclasses.replace(recipe, seed_flag="data_seed"), LR, seed=7)
+    seen = bench.run(bench.learn(LR, "--seed", "1", seed_flag="data_seed"), LR, seed=7)
     assert (seen["seed"], seen["data_seed"]) == ("1", "7")
 
 

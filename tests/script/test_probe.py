@@ -184,7 +184,9 @@ def test_a_function_that_is_handed_to_fire(bench):
     assert bench.learn({"rate": 1}, "go").outputs == {"out_dir": "model"}
 
 
-@pytest.mark.parametrize(("metric", "added"), [("perplexity", ["--do_eval"]), ("train_loss", [])])
+@pytest.mark.parametrize(
+    ("metric", "added"), [("perplexity", ["--do_eval"]), ("train_loss", []), ("loss", [])]
+)
 def test_a_trainer_script_evaluates_for_any_score_but_the_trainings(bench, metric, added):
     options = ("'--lr'", "'--output_dir'", "'--num_train_epochs'", "'--load_best_model_at_end'")
     bench.argparse(*options, "'--do_eval', action='store_true'", body="args.do_eval")

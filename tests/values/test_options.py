@@ -41,9 +41,8 @@ def test_bad_values_name_their_option(given):
 
 
 def test_the_direction_follows_from_whole_words():
-    assert {
-        mode_for(n) for n in ("val/acc", "eval_F1", "Acc@1", "valAccuracy", "mAP50", "top1")
-    } == {"max"}
+    high = "val/acc", "eval_F1", "Acc@1", "valAccuracy", "mAP50", "top1", "eval_exact_match"
+    assert set(map(mode_for, high)) == {"max"}
     assert {mode_for(n) for n in ("val loss", "eval_wer", "top1_error", "RMSE")} == {"min"}
     for name in ("power", "glossary", "score", "accuracy_loss"):
         with pytest.raises(InputError, match="--mode"):

@@ -62,11 +62,7 @@ def _wants_file(source: Source, leaf: str) -> bool:
 
 
 def find_seed(draft: Draft) -> None:
-    """`autoft confirm` may name any of these later."""
     tuned = {flag.name for flag in draft.flags.values()}
-    for flag in draft.script.options[::-1]:
-        if "seed" in flag.leaf and flag.name not in tuned:
-            draft.flags[flag.name] = flag
     seed = draft.chosen("seed_flag") or draft.script.named(*_SEEDS.split())
     if seed and seed.name not in tuned and not seed.switch:
         draft.fields["seed_flag"] = draft.keep(seed, "each rerun's seed")

@@ -6,7 +6,8 @@ from autoft.outside.script.draft import Draft
 def complete_trainer(draft: Draft, metric: str | None) -> None:
     """Left to its defaults, a Trainer script does not train, or validates only at the end."""
     script, source = draft.script, draft.script.source
-    evaluates = metric is not None and "train" not in metric  # run_clm's is "perplexity"
+    # Not every evaluation's score says so, as "perplexity". A bare "loss" is the training's.
+    evaluates = metric is not None and metric != "loss" and "train" not in metric
 
     for name in ("do_train", "do_eval"):
         if name in source.attributes and (evaluates or name == "do_train"):
