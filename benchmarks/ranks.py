@@ -1,4 +1,4 @@
-"""What MPI costs. `transfer` needs root, for network namespaces.
+"""What MPI costs. `transfer` needs root, for network namespaces. `limit` takes 40 minutes.
 
 python -m benchmarks.ranks [busy] [idle] [transfer] [limit]
 """
@@ -97,7 +97,7 @@ def limit() -> None:
         return 600 * rng.uniform(0.8, 1.2), curve
 
     print("ten-minute trainings with ten reports, rank 0's CPU time on the clock, for 30 minutes")
-    for gpus in (64, 256, 512, 1024, 2048):
+    for gpus in (64, 256, 1024, 2048, 4096):
         _, backend, _ = simulate({"param_list": SPACE}, train, gpus, charge=True, budget="30m")
         share = busy_share(backend.spans, gpus)
         print(f"  {gpus:5} GPUs: {len(backend.spans):6} trials, slots busy {share:.1%}")
