@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
@@ -103,6 +104,10 @@ class Source:
 
     def calls_of(self, *functions: str) -> list[ast.Call]:
         """Calls of these dotted names, under whatever name they were imported."""
+        return [call for call, name in self._dotted_calls if name in functions]
+
+    @cached_property
+    def _dotted_calls(self) -> list[tuple[ast.Call, str]]:
         origins = {
             alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
             for node in self.nodes
@@ -110,27 +115,35 @@ class Source:
             for alias in node.names
         }
         parts = ((call, *ast.unparse(call.func).partition(".")) for call in self._calls)
-        return [
-            c for c, head, dot, rest in parts if origins.get(head, head) + dot + rest in functions
-        ]
+        return [(call, origins.get(head, head) + dot + rest) for call, head, dot, rest in parts]
 
     def keywords(self, name: str, pattern: str = ".*") -> list[ast.expr]:
         return [k.value for call in self.calls(pattern) for k in call.keywords if k.arg == name]
 
     def passes(self, name: str, pattern: str) -> bool:
         """Whether some such call takes an option, or a path that is built from it."""
-        assigned = [
-            (ast.unparse(node.targets[0]), node.value)
-            for node in self.nodes
-            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
-        ]
-        times, names = Counter(target for target, _ in assigned), {name}
-        for target, value in sorted(assigned, key=lambda pair: pair[1].lineno):
-            builds = not isinstance(value, ast.Call) or called(value) in _PATH_BUILDERS
-            if builds and times[target] == 1 and names & names_in(value):
+        names = {name}
+        for target, parts in self._built_from:
+            if names & parts:
                 names.add(target)
         calls = (c for c in self.calls(pattern) if called(c) != "open" or _opens_to_write(c))
         return any(names & names_in(*call.args, *call.keywords) for call in calls)
+
+    @cached_property
+    def _built_from(self) -> list[tuple[str, set[str]]]:
+        """Each variable that is set once and may be a path, with the names that go into it."""
+        assigned = [
+            (node.targets[0].id, node.value)
+            for node in self.nodes
+            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        ]
+        times = Counter(target for target, _ in assigned)
+        return [
+            (target, names_in(value))
+            for target, value in sorted(assigned, key=lambda pair: pair[1].lineno)
+            if times[target] == 1
+            and (not isinstance(value, ast.Call) or called(value) in _PATH_BUILDERS)
+        ]
 
     def mentions(self, name: str) -> bool:
         return any(text.strip("-=") == name for text in self.strings | self.attributes)
