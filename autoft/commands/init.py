@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autoft.outside.script import outputs
 from autoft.outside.script.config import read_scalar
+from autoft.outside.script.keeping import eval_name
 from autoft.outside.script.script import Script
 from autoft.outside.script.source import literal
 from autoft.values.direction import mode_for
@@ -139,7 +140,7 @@ def _metric(script: Script) -> str | None:
     if script.hf or script.named("eval_strategy") or source.calls(r"\w*TrainingArguments"):
         best = [script.value("metric_for_best_model")]
         best += [*map(literal, source.keywords("metric_for_best_model")), "loss"]
-        names += [f"eval_{str(name).removeprefix('eval_')}" for name in best if name]
+        names += [eval_name(name) for name in best if name]
     if source.lightning:
         logged = (literal(call.args[0]) for call in source.calls("log") if call.args)
         names += sorted(name for name in map(str, logged) if name.startswith("val"))

@@ -42,7 +42,7 @@ class Result:
             root,
             record.metric,
             record.history.mode,
-            dict(best.params) if best else None,
+            best.params if best else None,
             best.score if best else None,
             model,
             _rows(record, root),

@@ -53,7 +53,8 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "_", name.lower().replace("acc@", "top")).removeprefix("eval_")
 
 
-def _evaluated(name: object) -> str:
+def eval_name(name: object) -> str:
+    """What the Trainer logs its `metric_for_best_model` as."""
     return "?" if name == "?" else f"eval_{str(name or 'loss').removeprefix('eval_')}"
 
 
@@ -76,10 +77,10 @@ def _framework_keeps(script: Script) -> list[str] | None:
 
     by: list[object] = []
     if script.value("load_best_model_at_end"):
-        by.append(_evaluated(script.value("metric_for_best_model")))
+        by.append(eval_name(script.value("metric_for_best_model")))
     for call in source.calls(".*"):
         if setting(call, "load_best_model_at_end"):
-            by.append(_evaluated(setting(call, "metric_for_best_model")))
+            by.append(eval_name(setting(call, "metric_for_best_model")))
         elif setting(call, "save_best_only") or setting(call, "restore_best_weights"):
             by.append(setting(call, "monitor", "val_loss"))
         elif source.lightning and called(call) == "ModelCheckpoint":
@@ -88,7 +89,7 @@ def _framework_keeps(script: Script) -> list[str] | None:
             by.append("?")
         elif called(call) == "save_checkpoint" and setting(call, "metric"):  # timm's saver
             chosen = script.value("eval_metric")
-            by.append(_evaluated(chosen) if chosen else "?")
+            by.append(eval_name(chosen) if chosen else "?")
     for flag in script.options:
         if flag.leaf == "monitor" and "checkpoint" in flag.name.lower():
             by.append("?" if "${" in str(flag.default) else script.given(flag) or flag.default)
