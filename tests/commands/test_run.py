@@ -43,6 +43,7 @@ def test_a_search_leaves_its_results(project):
     assert all(seen["fresh"] for seen in launches.values())
     env = launches[3]["env"]
     assert "RANK" not in env
+    assert env["PET_MASTER_PORT"] == env["MASTER_PORT"]
     assert env["AUTOFT_TRIAL_DIR"] == str(project.out / "trials/0003")
     assert (env["PYTHONUNBUFFERED"], env["FLAGS_eager_delete_tensor_gb"]) == ("1", "0.0")
 
