@@ -65,8 +65,11 @@ class Project:
         return path
 
     def script(self, body="save(); print(x)", params=PARAMS):
+        self.whole_script(PREAMBLE + textwrap.dedent(body), params)
+
+    def whole_script(self, text, params=PARAMS):
         self.write("params.yaml", params)
-        self.write("train.py", PREAMBLE + textwrap.dedent(body))
+        self.write("train.py", text)
 
     def start(self, *words, prefix=AUTOFT, env=None, **how):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.path}

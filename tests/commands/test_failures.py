@@ -110,9 +110,7 @@ def test_a_full_disk_ends_the_search_and_it_resumes_with_room(project, small_dis
 
 
 def test_a_script_that_crashed_above_its_parser_is_learnt_again_on_resume(project):
-    project.script()
-    project.write(
-        "train.py",
+    project.whole_script(
         """
         import argparse, missing_package
         parser = argparse.ArgumentParser()

@@ -39,8 +39,7 @@ def logs(project, *words, **how):
 
 
 def test_the_script_sees_and_prints_the_same(project):
-    project.write("params.yaml", PARAMS)
-    project.write("train.py", LOOKS_AROUND)
+    project.whole_script(LOOKS_AROUND)
     project.write("extra/sitecustomize.py", "")
     how = {"status": 1, "env": {"PYTHONPATH": str(project.path / "extra")}}
     (warm, reasons), (cold, _) = logs(project, **how), logs(project, "--cold_start", **how)
@@ -67,15 +66,12 @@ def test_imports_are_done_while_the_slot_trains(project):
 
 
 def test_an_import_that_fails_is_the_scripts_own_error(project):
-    project.write("params.yaml", PARAMS)
-    project.write("train.py", "from numpy import no_such_thing")
+    project.whole_script("from numpy import no_such_thing")
     assert 'train.py", line 1' in project.run("--popsize=1", "--round=1", status=1).stderr
 
 
 def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
-    project.write("params.yaml", PARAMS)
-    project.write(
-        "train.py",
+    project.whole_script(
         """\
         import random, sys
         import numpy, torch
@@ -99,9 +95,7 @@ def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
     "holder", ["log = {}", "numpy.log = {}", "class Log: file = {}\nnumpy.Log = Log"]
 )
 def test_a_file_that_is_never_closed_is_still_written(project, holder):
-    project.write("params.yaml", PARAMS)
-    project.write(
-        "train.py",
+    project.whole_script(
         "import numpy\nfile = open('kept', 'wb')\nfile.write(b'data')\n"
         + holder.format("file")
         + "\ndel file\ndef cycle(): pass\nprint(1)",

@@ -59,9 +59,7 @@ def test_only_the_main_process_saves(monkeypatch):
 
 
 def test_two_lines_make_a_script_fit_for_population_based_search(project):
-    project.script()
-    project.write(
-        "train.py",
+    project.whole_script(
         """
         import argparse, torch, autoft.torch
         parser = argparse.ArgumentParser()
