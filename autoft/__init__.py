@@ -14,19 +14,19 @@ if not os.path.isdir(os.path.join(__path__[0], "strategies")):
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from autoft.commands.result import load
-    from autoft.commands.run import run
-    from autoft.commands.search import Search
-    from autoft.inside.reporting import report, report_final_result
-    from autoft.values.errors import AutoftError
+    from autoft.api.result import load
+    from autoft.api.run import run
+    from autoft.api.search import Search
+    from autoft.core.errors import AutoftError
+    from autoft.runtime.report import report, report_final_result
 
 _HOMES = {
-    "AutoftError": "values.errors",
-    "Search": "commands.search",
-    "load": "commands.result",
-    "report": "inside.reporting",
-    "report_final_result": "inside.reporting",
-    "run": "commands.run",
+    "AutoftError": "core.errors",
+    "Search": "api.search",
+    "load": "api.result",
+    "report": "runtime.report",
+    "report_final_result": "runtime.report",
+    "run": "api.run",
 }
 
 

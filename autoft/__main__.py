@@ -1,3 +1,3 @@
-from autoft.commands.cli import main
+from autoft.cli.main import main
 
 raise SystemExit(main())

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from autoft.inside.reporting import send
+from autoft.runtime.report import send
 
 # Lightning goes by two names, and a Trainer takes only callbacks of its own.
 if TYPE_CHECKING or ("pytorch_lightning" not in sys.modules and find_spec("lightning")):

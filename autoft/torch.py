@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from autoft.inside.reporting import is_main_process
+from autoft.runtime.report import is_main_process
 
 __all__ = ["load", "load_parent", "save"]
 

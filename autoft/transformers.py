@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from autoft.inside.reporting import send
+from autoft.runtime.report import send
 
 __all__ = ["ReportCallback"]
 

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
-from autoft.commands.policies import policies_for
-from autoft.decisions.scheduler import Scheduler
-from autoft.decisions.search import Search
-from autoft.outside.paramfile import read_params
-from autoft.values import events
-from autoft.values.job import Exited, Job, Message, Read, Reading
-from autoft.values.options import Options
-from autoft.values.record import Record
-from autoft.values.trial import Slot
+from autoft.core import events
+from autoft.core.job import Exited, Job, Message, Read, Reading
+from autoft.core.options import Options
+from autoft.core.record import Record
+from autoft.core.trial import Slot
+from autoft.policies import policies_for
+from autoft.search.scheduler import Scheduler
+from autoft.search.tuner import Tuner
+from autoft.storage.paramfile import read_params
 
 # From a job, its slot and how many others run on that GPU: its length in seconds, and its scores
 # or the reason why it fails.
@@ -30,7 +30,7 @@ class SimulatedBackend:
         self._due: list[tuple[float, int, int, Message]] = []
         self._order = itertools.count()
         self._running: dict[int, tuple[Job, float]] = {}
-        self.jobs: list[tuple[Job, int, float]] = []  # each with its lane and start
+        self.jobs: list[tuple[Job, int, float]] = []  # each with its slot_id and start
         self.spans: list[tuple[float, float]] = []  # when each job held its slot
 
     def now(self) -> float:
@@ -39,29 +39,31 @@ class SimulatedBackend:
             self._clock += self._cpu - before
         return self._clock
 
-    def start(self, job: Job, lane: int) -> None:
-        assert lane not in self._running
+    def start(self, job: Job, slot_id: int) -> None:
+        assert slot_id not in self._running
         began = self.now()
-        neighbours = sum(self._slots[other].gpu == self._slots[lane].gpu for other in self._running)
-        self._running[lane] = job, began
-        self.jobs.append((job, lane, began))
-        seconds, curve = self._train(job, self._slots[lane], neighbours)
+        neighbours = sum(
+            self._slots[other].gpu == self._slots[slot_id].gpu for other in self._running
+        )
+        self._running[slot_id] = job, began
+        self.jobs.append((job, slot_id, began))
+        seconds, curve = self._train(job, self._slots[slot_id], neighbours)
         if isinstance(curve, str):
-            self._post(began + seconds, lane, Exited(job.folder, seconds, reason=curve))
+            self._post(began + seconds, slot_id, Exited(job.folder, seconds, reason=curve))
             return
         for step, score in enumerate(curve, 1):
             after = seconds * (step / len(curve))
-            self._post(began + after, lane, Read(job.folder, Reading(score), after))
+            self._post(began + after, slot_id, Read(job.folder, Reading(score), after))
         done = Exited(job.folder, seconds, curve[-1], saved=True, model=f"{job.folder}/model")
-        self._post(began + seconds, lane, done)
+        self._post(began + seconds, slot_id, done)
 
-    def stop(self, lane: int) -> None:
-        job, began = self._running[lane]
+    def stop(self, slot_id: int) -> None:
+        job, began = self._running[slot_id]
         now = self.now()
-        if any(on == lane and at > now for at, _, on, _ in self._due):
-            self._due = [item for item in self._due if item[2] != lane]
+        if any(on == slot_id and at > now for at, _, on, _ in self._due):
+            self._due = [item for item in self._due if item[2] != slot_id]
             heapq.heapify(self._due)
-            self._post(now, lane, Exited(job.folder, now - began, stopped=True))
+            self._post(now, slot_id, Exited(job.folder, now - began, stopped=True))
 
     def wait(self, timeout: float | None) -> list[Message]:
         now = self.now()
@@ -69,17 +71,17 @@ class SimulatedBackend:
         self._clock = max(now, until if timeout is None else min(until, now + timeout))
         messages = []
         while self._due and self._due[0][0] <= self._clock:
-            at, _, lane, message = heapq.heappop(self._due)
+            at, _, slot_id, message = heapq.heappop(self._due)
             if isinstance(message, Exited):
-                self.spans.append((self._running.pop(lane)[1], at))
+                self.spans.append((self._running.pop(slot_id)[1], at))
             messages.append(message)
         return messages
 
     def close(self) -> None:
         assert not self._running
 
-    def _post(self, at: float, lane: int, message: Message) -> None:
-        heapq.heappush(self._due, (at, next(self._order), lane, message))
+    def _post(self, at: float, slot_id: int, message: Message) -> None:
+        heapq.heappush(self._due, (at, next(self._order), slot_id, message))
 
 
 def simulate(
@@ -94,7 +96,7 @@ def simulate(
         events.Opened(events.FORMAT, "simulated", "", space, {"cwd": "", "program": []}, {}),
         events.Session("", 0.0, asdict(options), [asdict(slot) for slot in slots], 0, ""),
     )
-    search = Search(record.history, lambda: policies_for(options), options.seed, record.apply)
+    search = Tuner(record.history, lambda: policies_for(options), options.seed, record.apply)
     backend = SimulatedBackend(slots, train, charge)
     why = Scheduler(record, search, backend, record.apply).run()
     backend.close()

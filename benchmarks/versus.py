@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import autoft
-from autoft.outside.paramfile import read_params
+from autoft.storage.paramfile import read_params
 
 DEMO = Path(__file__).resolve().parent.parent / "examples/digits"
 TUNERS = ("autoft", "optuna default", "optuna gp")

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from autoft.decisions.policy import BEST_BET, RERUN, Evaluator, may_rerun
-from autoft.decisions.surrogate import Model, Surrogate
-from autoft.decisions.surrogate.costs import start_up_share
-from autoft.decisions.surrogate.kernel import END, MARKS, Sites
-from autoft.decisions.surrogate.model import MARGIN
-from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
-from autoft.decisions.surrogate.scores import NEARLY
-from autoft.values.history import History
-from autoft.values.trial import Report, Trial
+from autoft.core.history import History
+from autoft.core.trial import Report, Trial
+from autoft.search.gp import Model, Surrogate
+from autoft.search.gp.costs import start_up_share
+from autoft.search.gp.kernel import END, MARKS, Sites
+from autoft.search.gp.model import MARGIN
+from autoft.search.gp.numerics import Array, log_chance, log_improvement, one_thread
+from autoft.search.gp.scores import NEARLY
+from autoft.search.policy import BEST_BET, RERUN, Evaluator, may_rerun
 
 LAST_STOP = 70  # percent of a training; later, little is saved and the model may be on its way
 HOPELESS = 0.05  # a chance of winning, per training's time that it would take to find out
@@ -27,7 +27,7 @@ class EarlyStop(Evaluator):
         self._surrogate = surrogate
         self._passed: dict[int, tuple[list[Report], int]] = {}  # a curve, and the tenth it passed
 
-    def objection(self, history: History, trial: Trial) -> str | None:
+    def stop_reason(self, history: History, trial: Trial) -> str | None:
         if RERUN in trial.notes or not trial.curve:
             return None
         if not any(other.state == "finished" for other in history.results[-AUDIT:]):

@@ -1,6 +1,6 @@
 """Every trial trains from scratch and to its end."""
 
-from autoft.decisions.policy import Evaluator
+from autoft.search.policy import Evaluator
 
 
 class FullTrail(Evaluator):

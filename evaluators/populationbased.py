@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from autoft.decisions.policy import Evaluator
-from autoft.values.history import History
-from autoft.values.trial import Trial
+from autoft.core.history import History
+from autoft.core.trial import Trial
+from autoft.search.policy import Evaluator
 
 
 class PopulationBased(Evaluator):
@@ -36,5 +36,7 @@ def _better_half(history: History) -> list[Trial]:
     size = history.popsize
     for end in range(len(history.results) // size * size, 0, -size):
         if usable := _with_model(history.results[end - size : end]):
-            return sorted(usable, key=history.merit, reverse=True)[: max(1, len(usable) // 2)]
+            return sorted(usable, key=history.signed_score, reverse=True)[
+                : max(1, len(usable) // 2)
+            ]
     return []

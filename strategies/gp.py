@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from autoft.decisions.policy import BEST_BET, BORROWED, Proposal, may_rerun, rerun_of
-from autoft.decisions.surrogate import Model, Surrogate
-from autoft.decisions.surrogate.costs import LEAST_START_UP, start_up_share
-from autoft.decisions.surrogate.features import Features
-from autoft.decisions.surrogate.model import MARGIN
-from autoft.decisions.surrogate.numerics import Array, log_chance, log_improvement, one_thread
-from autoft.decisions.surrogate.scores import crashed
-from autoft.values.history import History
-from autoft.values.trial import Trial
+from autoft.core.history import History
+from autoft.core.trial import Trial
+from autoft.search.gp import Model, Surrogate
+from autoft.search.gp.costs import LEAST_START_UP, start_up_share
+from autoft.search.gp.features import Features
+from autoft.search.gp.model import MARGIN
+from autoft.search.gp.numerics import Array, log_chance, log_improvement, one_thread
+from autoft.search.gp.scores import crashed
+from autoft.search.policy import BEST_BET, BORROWED, Proposal, may_rerun, rerun_of
 
 OPENING = 4  # trials that are spread over the space before the model is asked
 SCREENING = 10  # the same, where most will be stopped early, at under half of their cost

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from autoft.decisions.policy import Proposal
-from autoft.decisions.rounds import FAILED, closed_rounds, standing
-from autoft.values.history import History
-from autoft.values.trial import Trial
+from autoft.core.history import History
+from autoft.core.trial import Trial
+from autoft.search.policy import Proposal
+from autoft.search.rounds import FAILED, closed_rounds, standing
 
 SIGMA = 0.5
 LEAST_POPULATION = 4  # cmaes divides by zero below this, so smaller rounds are pooled

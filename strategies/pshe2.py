@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from autoft.decisions.policy import Proposal
-from autoft.decisions.rounds import FAILED, closed_rounds, standing
-from autoft.values.history import History
-from autoft.values.trial import Trial
+from autoft.core.history import History
+from autoft.core.trial import Trial
+from autoft.search.policy import Proposal
+from autoft.search.rounds import FAILED, closed_rounds, standing
 
 Array = NDArray[np.float64]
 

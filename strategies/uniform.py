@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from autoft.decisions.policy import Proposal
-from autoft.values.history import History
+from autoft.core.history import History
+from autoft.search.policy import Proposal
 
 
 class Random:

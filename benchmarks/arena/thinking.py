@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 import autoft
-from autoft.values import events
+from autoft.core import events
 
 PARAMETERS = 20
 TIMED = 40  # trials at each size

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import autoft
-from autoft.values.events import Earlier
+from autoft.core.events import Earlier
 
 from . import clock, tasks
 from .referee import regret

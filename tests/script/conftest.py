@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from autoft.outside.paramfile import read_params
-from autoft.outside.script import learn, prepare
-from autoft.values.job import Job
-from autoft.values.options import Options
+from autoft.core.job import Job
+from autoft.core.options import Options
+from autoft.script import detect_recipe, prepare
+from autoft.storage.paramfile import read_params
 
 
 class Bench:
@@ -30,7 +30,7 @@ class Bench:
         lines += ["args = p.parse_args()", textwrap.dedent(body), "print(json.dumps(vars(args)))"]
         self.write(name, "\n".join(lines))
 
-    def learn(self, params, *args, script="train.py", fixed=None, **options):
+    def detect_recipe(self, params, *args, script="train.py", fixed=None, **options):
         """`params` maps a name to its one value, or to its entry in param_list."""
         entries = [
             {"name": name, **(v if isinstance(v, dict) else {"type": "choice", "values": [v]})}
@@ -38,7 +38,7 @@ class Bench:
         ]
         space = read_params({"param_list": entries}).space
         places = {name: f"params.yaml:{line}" for line, name in enumerate(params, 2)}
-        recipe = learn(script, list(args), fixed or {}, space, Options(**options), places)
+        recipe = detect_recipe(script, list(args), fixed or {}, space, Options(**options), places)
         return type(recipe)(**json.loads(json.dumps(vars(recipe))))  # as the journal keeps it
 
     def prepare(self, recipe, params, **job):
@@ -60,7 +60,7 @@ class Bench:
 
     def seen(self, params, *args, **options):
         """What the script makes of these values."""
-        return self.run(self.learn(params, *args, **options), params)
+        return self.run(self.detect_recipe(params, *args, **options), params)
 
     def files(self, folder=None):
         folder = Path(folder or self.folder)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from autoft.outside.script import write_best_config
-from autoft.outside.script.config import edited
-from autoft.values.errors import InputError
+from autoft.core.errors import InputError
+from autoft.script import write_best_config
+from autoft.script.config import edited
 
 READER = """
     import yaml

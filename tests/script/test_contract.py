@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoft.outside.script import collect
+from autoft.script import collect
 
 LR = {"lr": 1}
 CONTRACT = ("'--lr'", "'--checkpoint_dir'")

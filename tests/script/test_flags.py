@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from autoft.values.errors import InputError
+from autoft.core.errors import InputError
 
 OUT = "'--output-dir'"
 AWKWARD = ["a b; $(c)", "-5", "--x", 'it\'s "so"', "k=v,w", "${x}\\", "\\'", "010", "true", "é"]

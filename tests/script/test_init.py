@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from autoft.commands.init import init
-from autoft.outside.paramfile import read_params
-from autoft.outside.script import learn
-from autoft.values.errors import InputError
-from autoft.values.options import Options
+from autoft.cli.init import init
+from autoft.core.errors import InputError
+from autoft.core.options import Options
+from autoft.script import detect_recipe
+from autoft.storage.paramfile import read_params
 
 OPTIONS = (
     "'--lr', type=float, default=2e-5",
@@ -24,7 +24,9 @@ OPTIONS = (
 def drafted(bench, *args):
     """The file, and what the script sees of its starting values."""
     file = read_params("params.yaml")
-    recipe = learn("train.py", list(args), {}, file.space, Options(**file.options), file.places)
+    recipe = detect_recipe(
+        "train.py", list(args), {}, file.space, Options(**file.options), file.places
+    )
     return file, bench.run(recipe, file.space.initial)
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from autoft.outside.script import collect
-from autoft.values.errors import InputError
+from autoft.core.errors import InputError
+from autoft.script import collect
 
 LR = {"lr": 1}
 

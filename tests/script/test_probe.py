@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from autoft.outside.script import check_present, probe
-from autoft.values.errors import InputError
+from autoft.core.errors import InputError
+from autoft.script import check_present, probe
 
 PYTHON = shlex.quote(sys.executable)
 OPTIONS = ("'--out-dir'", "'--batch-size', type=int")

@@ -1,0 +1,73 @@
+"""`autoft.load`: a search's result, from its output folder."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from autoft.core.errors import InputError
+from autoft.core.record import Record
+from autoft.core.space import Params
+from autoft.reporting import table
+from autoft.storage import weights
+from autoft.storage.journal import read_record
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+    import torch
+
+
+@dataclass(frozen=True)
+class Result:
+    """A search as it stood when it was read. The `best_` fields are None until a trial finishes."""
+
+    output_dir: Path
+    metric: str | None
+    mode: str
+    best_params: Params | None
+    best_score: float | None
+    best_model: Path | None
+    trials: list[dict[str, Any]] = field(repr=False)
+
+    @classmethod
+    def of(cls, record: Record, folder: str | os.PathLike[str]) -> "Result":
+        root, best = Path(folder).absolute(), record.history.best
+        model = None
+        if record.has_best_model:
+            model = root / "best_model"
+        elif best and best.saved and best.model:
+            model = root / best.model
+        return cls(
+            root,
+            record.metric,
+            record.history.mode,
+            best.params if best else None,
+            best.score if best else None,
+            model,
+            _rows(record, root),
+        )
+
+    def state_dict(self, file: str | os.PathLike[str] | None = None) -> "dict[str, torch.Tensor]":
+        """The winner's weights on the CPU. `file`, within `best_model`, chooses among several."""
+        if self.best_model is None:
+            raise InputError(f"the search in {self.output_dir} has no model of a finished trial")
+        return weights.read_weights(self.best_model / (file or ""))
+
+    def arrays(self, file: str | os.PathLike[str] | None = None) -> "dict[str, npt.NDArray[Any]]":
+        """The same as numpy arrays."""
+        return {name: weights.as_array(tensor) for name, tensor in self.state_dict(file).items()}
+
+
+def _rows(record: Record, root: Path) -> list[dict[str, Any]]:
+    columns, rows = [*table.BEFORE, *table.headings(record), *table.AFTER], []
+    for trial in record.history.trials:
+        values = list(map(trial.params.get, record.space.names))
+        model = str(root / trial.model) if trial.model else None
+        rows.append(dict(zip(columns, table.row(trial, values, trial.reason, model), strict=True)))
+    return rows
+
+
+def load(output_dir: str | os.PathLike[str]) -> Result:
+    """The result of a search, be it finished, running or moved."""
+    folder = Path(output_dir).expanduser()
+    return Result.of(read_record(folder), folder)

@@ -1,0 +1,108 @@
+"""`autoft.run`, and the command behind `autoft run` and `autoft resume`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from autoft import runner
+from autoft.api.result import Result
+from autoft.backends.mpi.join import join
+from autoft.core.errors import AutoftError, InputError
+from autoft.core.job import Halt
+from autoft.core.options import convert_options
+from autoft.planning.new import plan_run
+from autoft.planning.plan import Plan, Request, ResumeRequest
+from autoft.planning.resume import plan_resume
+from autoft.policies import policies_for
+from autoft.reporting.files import SummaryFiles
+from autoft.reporting.terminal import Terminal
+from autoft.search.tuner import Tuner
+
+LIVE_SECONDS = 0.25
+
+
+def run(
+    script: str | os.PathLike[str],
+    param_file: str | os.PathLike[str] | Mapping[str, Any] = "params.yaml",
+    *,
+    args: Sequence[str] = (),
+    fixed: Mapping[str, object] | None = None,
+    **options: Any,
+) -> Result:
+    """Search, as `autoft run` does. Under MPI every rank calls it and gets the same result.
+
+    Args:
+        script: A training script, or a command such as "torchrun train.py".
+        param_file: The path of a parameter file, or its content as a dict.
+        args: Words that reach the script untouched.
+        fixed: Values that every trial gets, each as --KEY=VALUE.
+        **options: The command's options, such as `metric="val_loss"` or `gpu="0,1"`.
+
+    Raises:
+        AutoftError: Where the command would exit with status 1 or 2.
+    """
+    if isinstance(args, str):
+        raise InputError("args must be a list of words, not one string")
+    request = Request(
+        os.fspath(script),
+        list(map(str, args)),
+        {name: str(value) for name, value in (fixed or {}).items()},
+        param_file if isinstance(param_file, Mapping) else os.fspath(param_file),
+        convert_options(options, repr),
+    )
+    return run_search(request)
+
+
+def run_search(request: Request | ResumeRequest) -> Result:
+    result = runner.run(SearchCommand(request), join())
+    assert result is not None
+    return result
+
+
+class SearchCommand:
+    publishes = True
+
+    def __init__(self, request: Request | ResumeRequest) -> None:
+        self._request = request
+
+    def plan(self, cleanup: ExitStack) -> Plan:
+        self._cleanup = cleanup
+        if isinstance(self._request, ResumeRequest):
+            return plan_resume(self._request.folder, self._request.options, cleanup)
+        return plan_run(self._request, cleanup)
+
+    def start(self, search: runner.OpenSearch) -> Tuner:
+        plan, recorder = search.plan, search.recorder
+        terminal = self._terminal = Terminal(plan.shown, plain=recorder.record.session.ranks > 0)
+        self._cleanup.callback(terminal.close)
+        terminal.begin(recorder.record)
+        for note in search.notes:
+            terminal.note(note)
+        files = SummaryFiles(plan.folder, plan.shown, terminal.note)
+        self._file_writer = recorder.follow(files.update, rest=20)
+        recorder.follow(
+            lambda record, news: terminal.update(record, news, search.inbox.now()),
+            tick=LIVE_SECONDS if terminal.live else None,
+            rest=10,
+        )
+        seed = plan.options.seed or 0
+        return Tuner(
+            recorder.record.history, lambda: policies_for(plan.options), seed, recorder.emit
+        )
+
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Result:
+        from autoft.reporting.page import write_page  # slow to import, so not before the trials
+
+        plan, record = search.plan, search.recorder.record
+        try:
+            write_page(record, plan.folder, plan.shown)
+        except OSError as error:
+            halt = halt or Halt(error)
+        self._terminal.end(record)
+        if halt is None and self._file_writer.error:
+            halt = Halt(self._file_writer.error)
+        runner.raise_if_halted(halt, record)
+        if record.history.best is None:
+            raise AutoftError("no trial succeeded")
+        return Result.of(record, plan.folder)

@@ -1,0 +1,33 @@
+"""`autoft.Search`."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from autoft.core.direction import mode_for
+from autoft.core.history import History
+from autoft.core.options import Options, convert_options
+from autoft.planning.earlier import earlier_results
+from autoft.policies import policies_for
+from autoft.search import tuner
+from autoft.storage.paramfile import read_params
+
+
+class Search(tuner.Tuner):
+    """Ask, report and tell, for those who run the trainings themselves.
+
+    `params` is a parameter file's path or its content. Keywords are options, and win over the file.
+    """
+
+    def __init__(self, params: str | os.PathLike[str] | Mapping[str, Any], **given: Any) -> None:
+        file = read_params(params)
+        options = Options(**file.options | convert_options(given, repr))
+        history = History(
+            file.space,
+            mode=options.mode or (mode_for(options.metric) if options.metric else "max"),
+            popsize=options.population,
+            earlier=[earlier_results(folder) for folder in options.warm_start or []],
+        )
+        seed = secrets.randbits(32) if options.seed is None else options.seed
+        super().__init__(history, lambda: policies_for(options), seed)

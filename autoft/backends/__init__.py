@@ -1,0 +1,1 @@
+"""Where trials run: on this machine, or on the ranks of an MPI job."""

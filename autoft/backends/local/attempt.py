@@ -1,0 +1,189 @@
+"""One launch of the script, from its empty folder to its result."""
+
+import errno
+import os
+import shlex
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import IO, Literal
+
+from autoft import script
+from autoft.backends.local import failures
+from autoft.backends.local.preloader import Preloader
+from autoft.core.errors import AutoftError
+from autoft.core.job import Exited, Halt, Job, Launched, Message, Read, Reading, TrialSettings
+from autoft.core.recipe import MODEL
+from autoft.core.trial import TIMEOUT
+from autoft.metrics import ScoreReader
+from autoft.processes.tree import Tree
+from autoft.storage import checkpoints
+
+LOG = "log.txt"
+POLL_SECONDS = 0.1  # for score files, which give no notice on a network disk
+ALL_READINGS = 1000  # past this many, a curve is thinned to one reading in each 1% of its length
+SHUTDOWN_SECONDS = 1.0
+_SHUTDOWN = {128 + signal.SIGTERM, 128 + signal.SIGINT}
+
+
+class Attempt:
+    """Runs on its own threads, and always ends by posting `Exited`."""
+
+    def __init__(
+        self,
+        job: Job,
+        settings: TrialSettings,
+        preloader: Preloader,
+        variables: Mapping[str, str],
+        send: Callable[[Message], None],
+    ) -> None:
+        self._job, self._settings, self._preloader, self._variables = (
+            job,
+            settings,
+            preloader,
+            variables,
+        )
+        self._send = send
+        self._folder = settings.folder / job.folder
+        self._began = time.monotonic()
+        self._tree: Tree | None = None
+        self._stopped, self._gone = threading.Event(), threading.Event()
+        self._timed_out = self._broken = False
+        self._reading = threading.Lock()  # the reader, the log and the counts below
+        self._seen = self._posted = 0
+        self._held_back: Read | None = None
+        self.thread = threading.Thread(target=self._run, daemon=True)
+        self.thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._tree:
+            self._tree.stop()
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def _run(self) -> None:
+        try:
+            result = self._train()
+        except Exception as error:
+            self._break(error)
+            if self._tree:
+                self._tree.wait()
+        if self._broken:  # autoft's trouble, not the trial's
+            result = Exited(self._job.folder, self._seconds, stopped=True)
+        self._send(result)
+
+    def _break(self, error: Exception) -> None:
+        self._broken = True
+        self._send(Halt(error))
+        self.stop()
+
+    def _train(self) -> Exited:
+        job, settings = self._job, self._settings
+        if job.parent_model and not (parent := settings.folder / job.parent_model).exists():
+            raise AutoftError(f"trial {job.trial} continues {parent}, which is missing")
+        checkpoints.remove(self._folder, within=settings.folder)
+        self._folder.mkdir(parents=True)
+        with (self._folder / LOG).open("wb") as self._log:
+            launch = script.prepare(
+                settings.recipe, job, settings.folder, self._variables["MASTER_PORT"]
+            )
+            how = settings.recipe.score, settings.recipe.kept_by, settings.recipe.ranks
+            self._reader = ScoreReader(self._folder, job.metric, job.mode, *how)
+            self._write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
+            self._send(Launched(job.folder, launch.argv))
+            tree = self._tree = self._preloader.launch(
+                launch, {**launch.variables, **self._variables}
+            )
+            if self._stopped.is_set():
+                tree.stop()
+            helpers = [
+                self._beside(lambda: self._pump("stdout", tree.stdout)),
+                self._beside(lambda: self._pump("stderr", tree.stderr)),
+                self._beside(self._watch),
+            ]
+            status = tree.wait()
+            seconds = self._seconds
+            self._gone.set()
+            for helper in helpers:
+                helper.join()
+        return self._result(status, seconds)
+
+    def _result(self, status: int, seconds: float) -> Exited:
+        if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
+            self._stopped.wait(SHUTDOWN_SECONDS)
+        outcome = self._reader.finish()
+        stopped = status != 0 and self._stopped.is_set() and not self._timed_out
+        self._post(outcome.readings)
+        if self._held_back:
+            self._send(self._held_back)
+        if not self._job.keep:
+            checkpoints.remove(self._folder / MODEL, within=self._settings.folder)
+        model = script.collect(self._settings.recipe, self._folder)
+        if model and self._job.parent_model:
+            checkpoints.cut_ties(model, self._settings.folder)
+        result = Exited(
+            self._job.folder,
+            seconds,
+            stopped=stopped,
+            source=outcome.source,
+            saved=model is not None,
+            model=model.relative_to(self._settings.folder).as_posix() if model else None,
+        )
+        if stopped:
+            return result
+        if status == 0 and outcome.score is not None:
+            return replace(result, score=outcome.score)
+        output = self._reader.tail()
+        if status and self._timed_out:
+            return replace(
+                result, reason=f"{TIMEOUT} after {self._settings.timeout:g} s", output=output
+            )
+        if failures.disk_is_full(self._settings.folder, output):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._folder))
+        reason = failures.reason(status, output) if status else outcome.problem
+        return replace(result, reason=reason, output=output)
+
+    def _beside(self, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._break(error)
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _pump(self, name: Literal["stdout", "stderr"], pipe: IO[bytes]) -> None:
+        with pipe:
+            while data := pipe.read(1 << 16):
+                with self._reading:
+                    self._write(data)
+                    self._post(self._reader.feed(name, data))
+
+    def _watch(self) -> None:
+        limit = self._settings.timeout
+        while (limit or self._reader.watches_files) and not self._gone.wait(POLL_SECONDS):
+            if limit and self._seconds > limit and not self._stopped.is_set():
+                self._timed_out = True
+                self.stop()
+            if self._reader.watches_files:
+                with self._reading:
+                    self._post(self._reader.poll())
+
+    def _write(self, data: bytes) -> None:
+        self._log.write(data)
+        self._log.flush()
+
+    def _post(self, readings: Iterable[Reading]) -> None:
+        for reading in readings:
+            self._seen += 1
+            self._held_back = Read(self._job.folder, reading, self._seconds)
+            if self._seen <= ALL_READINGS or self._seen > 1.01 * self._posted:
+                self._send(self._held_back)
+                self._posted, self._held_back = self._seen, None

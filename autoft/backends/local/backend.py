@@ -1,0 +1,68 @@
+"""The backend for this machine's slots."""
+
+from collections.abc import Callable, Sequence
+
+from autoft.backends.local.attempt import Attempt
+from autoft.backends.local.inbox import Inbox
+from autoft.backends.local.preloader import Preloader
+from autoft.core.job import Job, Message, TrialSettings
+from autoft.core.trial import Slot
+from autoft.processes import environment
+
+
+class SlotPool:
+    """Runs jobs on the slots of one rank."""
+
+    def __init__(
+        self,
+        settings: TrialSettings,
+        slots: Sequence[Slot],
+        rank: int,
+        post: Callable[[Message], None],
+    ) -> None:
+        self._settings, self._post = settings, post
+        self._preloaders = {
+            slot_id: Preloader(
+                settings.recipe,
+                environment.for_slot(slot, sum(other.host == slot.host for other in slots)),
+                settings.search_id,
+                settings.cold_start,
+            )
+            for slot_id, slot in enumerate(slots)
+            if slot.rank == rank
+        }
+        self._attempts: dict[int, Attempt] = {}
+        self._ports: dict[int, int] = {}
+
+    def start(self, job: Job, slot_id: int) -> None:
+        port = self._ports[slot_id] = environment.free_port(self._ports.values())
+        variables = {
+            "AUTOFT_TRIAL": str(job.trial),
+            "AUTOFT_TRIAL_DIR": str(self._settings.folder / job.folder),
+            "MASTER_PORT": str(port),
+            "PET_MASTER_PORT": str(port),  # torchrun's own
+        }
+        if job.parent_model:
+            variables["AUTOFT_PARENT_MODEL"] = str(self._settings.folder / job.parent_model)
+        self._attempts[slot_id] = Attempt(
+            job, self._settings, self._preloaders[slot_id], variables, self._post
+        )
+
+    def stop(self, slot_id: int) -> None:
+        if slot_id in self._attempts:  # a stop may cross a job that was withdrawn
+            self._attempts[slot_id].stop()
+
+    def close(self) -> None:
+        """Returns when no process is left."""
+        for attempt in self._attempts.values():
+            attempt.stop()
+        for attempt in self._attempts.values():
+            attempt.thread.join()
+        for preloader in self._preloaders.values():
+            preloader.close()
+
+
+class LocalBackend:
+    def __init__(self, inbox: Inbox, pool: SlotPool) -> None:
+        self.now, self.wait = inbox.now, inbox.wait
+        self.start, self.stop, self.close = pool.start, pool.stop, pool.close

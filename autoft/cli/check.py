@@ -1,0 +1,65 @@
+"""`autoft check`: a search of one trial, which shows what autoft makes of the script."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from autoft import runner
+from autoft.backends.mpi.world import World, launched_rank
+from autoft.core.errors import AutoftError
+from autoft.core.job import Exited, Halt, Launched, Message, Read
+from autoft.planning.new import plan_new
+from autoft.planning.plan import Plan, Request
+from autoft.policies import policies_for
+from autoft.reporting import formatting
+from autoft.reporting.checkup import Checkup
+from autoft.search.tuner import Tuner
+from autoft.storage import checkpoints
+from autoft.storage.paramfile import read_params
+
+
+def check(request: Request) -> None:
+    if launched_rank() == 0:  # one trial needs one rank
+        runner.run(CheckCommand(request), World())
+
+
+class CheckCommand:
+    publishes = False
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._result: Exited | None = None
+
+    def plan(self, cleanup: ExitStack) -> Plan:
+        file = read_params(self._request.params)
+        folder = Path(tempfile.mkdtemp(prefix="autoft_check_", dir=".")).resolve()
+        cleanup.callback(checkpoints.remove, folder, folder.parent)
+        plan = plan_new(self._request, file, folder.name, folder)
+        return replace(plan, options=replace(plan.options, popsize=1, round=1, budget=None))
+
+    def start(self, search: runner.OpenSearch) -> Tuner:
+        recorder = search.recorder
+        options = search.plan.options
+        self._view = Checkup(recorder.record, search.notes)
+        search.inbox.listeners.append(self._show)
+        return Tuner(recorder.record.history, lambda: policies_for(options), 0, recorder.emit)
+
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> None:
+        record, result = search.recorder.record, self._result
+        runner.raise_if_halted(halt, record)
+        assert result
+        model = record.history.trials[0].model
+        saved = sorted((search.plan.folder / model).iterdir()) if model else []
+        self._view.end(result, [path.name for path in saved])
+        if result.score is None:
+            raise AutoftError(f"the first trial failed: {formatting.safe(record, result.reason)}")
+
+    def _show(self, message: Message) -> None:
+        match message:
+            case Launched():
+                self._view.command(message.argv)
+            case Read():
+                self._view.reading(message)
+            case Exited():
+                self._result = message

@@ -1,0 +1,116 @@
+"""`autoft confirm`: a small search of its own, in a folder inside the one that it confirms."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from autoft import runner
+from autoft.backends.mpi.join import join
+from autoft.backends.mpi.world import launched_by_mpi
+from autoft.core.errors import AutoftError, InputError
+from autoft.core.events import DONE
+from autoft.core.job import Halt
+from autoft.core.options import Options
+from autoft.core.recipe import MODEL, Recipe
+from autoft.core.record import Record
+from autoft.planning.plan import Plan
+from autoft.planning.resume import claim_search, detect_again, script_change_notes
+from autoft.reporting.page import write_page
+from autoft.reporting.reruns import RerunLines
+from autoft.search.confirmation import Reruns, fresh_seeds
+from autoft.storage import folder as folders
+from autoft.storage.checkpoints import remove
+from autoft.storage.journal import Journal, read_record
+
+
+def confirm(shown: str, seeds: int, given: Mapping[str, Any]) -> None:
+    runner.run(ConfirmCommand(shown, seeds, given), join())
+
+
+class ConfirmCommand:
+    publishes = False
+
+    def __init__(self, shown: str, seeds: int, given: Mapping[str, Any]) -> None:
+        self._shown, self._seeds, self._given = shown, seeds, given
+        self._view = RerunLines(plain=launched_by_mpi())
+
+    def plan(self, cleanup: ExitStack) -> Plan | None:
+        searched = self._searched = claim_search(Path(self._shown), cleanup)
+        history = searched.history
+        if history.best is None:
+            raise AutoftError(
+                f"no trial has finished in {self._shown}, so there is no winner to confirm"
+            )
+        self._winner = history.best
+        options = replace(searched.options, **self._given)
+        options = replace(options, metric=searched.metric, mode=history.mode)
+        recipe = self._recipe_with_seed_flag(options)
+        if self._winner is history.trials[0]:
+            self._view.nothing_to_confirm()
+            return None
+
+        flag_word = "".join(filter(str.isalnum, recipe.seed_flag or ""))  # a folder for each flag
+        shown = os.path.join(self._shown, "confirm", f"{self._winner.id:04d}_{flag_word}")
+        folder = Path(shown).resolve()
+        earlier = self._earlier_reruns(folder)
+        cleanup.enter_context(folders.claim(folder, resume=True))
+        trial_cap = self._seeds * (1 + len(history.chain(self._winner)))
+        if earlier:  # runs on other seeds than today's must not use up the cap
+            trial_cap += len(earlier.history.trials)
+        options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
+        opened = replace(searched.opened, recipe=asdict(recipe), earlier=[])
+        return Plan(shown, folder, opened, options, resumed=earlier is not None)
+
+    def start(self, search: runner.OpenSearch) -> Reruns:
+        searched, recorder = self._searched, search.recorder
+        chain = [link.params for link in searched.history.chain(self._winner)]
+        notes = search.notes + script_change_notes(search.plan, searched)
+        self._view.begin(self._winner.id, len(chain), self._seeds, [*dict.fromkeys(notes)])
+        recorder.follow(self._view.update)
+        seeds = fresh_seeds(searched.options.seed or 0, self._seeds)
+        baseline = searched.history.trials[0].params
+        self._reruns = Reruns(recorder.record.history, baseline, chain, seeds, recorder.emit)
+        self._reruns.retry_failures()
+        return self._reruns
+
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> None:
+        searched, reruns, folder = self._searched, self._reruns, search.plan.folder
+        if halt:
+            self._view.cut_short()
+        runner.raise_if_halted(halt, searched)
+        needed_for_retries = reruns.evaluator.needed(reruns.history)
+        for trial in reruns.trials:
+            if trial.id not in needed_for_retries:
+                remove(folder / trial.folder / MODEL, folder)
+
+        verdict = reruns.verdict(self._winner.id)
+        searched.apply(verdict)
+        self._view.end(searched, search.recorder.record, search.plan.shown)
+        if verdict.verdict == "too few":  # an earlier verdict stays valid
+            raise AutoftError("too few reruns succeeded")
+        with closing(Journal(Path(self._shown))) as journal:
+            journal.append(verdict)
+            journal.sync()
+        write_page(searched, Path(self._shown), self._shown)
+
+    def _recipe_with_seed_flag(self, options: Options) -> Recipe:
+        recipe = self._searched.recipe
+        if "seed_flag" in self._given or not recipe.seed_flag:
+            now = detect_again(self._searched, recipe.cwd, options)
+            recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
+        if not recipe.seed_flag:
+            raise InputError("the script's seed flag was not found, or is tuned; give --seed_flag")
+        return recipe
+
+    def _earlier_reruns(self, folder: Path) -> Record | None:
+        if not folders.holds_search(folder):
+            return None
+        earlier, confirmed = read_record(folder), self._searched.confirmed
+        complete = earlier.closed is not None and earlier.closed.why in DONE
+        if complete and confirmed and confirmed.verdict == "seed ignored":
+            remove(folder, folder.parent)  # the user has probably fixed the script since
+            return None
+        return earlier

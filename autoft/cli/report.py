@@ -1,0 +1,22 @@
+"""`autoft report`: write report.html for a running or ended search."""
+
+import sys
+from pathlib import Path
+
+from autoft.core.errors import AutoftError
+from autoft.reporting import facts
+from autoft.reporting.page import write_page
+from autoft.reporting.screen import Screen
+from autoft.storage.journal import read_record
+from autoft.storage.lock import is_held
+
+
+def report(folder: str) -> int:
+    running, record = is_held(Path(folder)), read_record(Path(folder))
+    page = facts.path(folder, "report.html")
+    try:
+        write_page(record, Path(folder), folder, running and not record.closed)
+    except OSError as error:
+        raise AutoftError(f"cannot write {page}: {error.strerror}") from None
+    Screen(sys.stdout, plain=True).print([[page]])
+    return 0

@@ -1,1 +1,0 @@
-"""The commands and the Python API: they wire the other layers together."""

@@ -1,0 +1,26 @@
+"""Whether a metric should be high or low, by the words of its name."""
+
+import re
+
+from autoft.core.errors import InputError
+
+_HIGH = """acc accuracy f1 fscore auc auroc auprc bleu sacrebleu rouge rougel rougelsum meteor chrf
+precision recall map ap iou miou dice ndcg mrr em pearson pearsonr spearman spearmanr correlation
+mcc matthews r2 kappa psnr ssim reward prec exact"""
+_LOW = (
+    "loss error err wer cer perplexity ppl mse rmse mae mape nll logloss crossentropy fid bpc bpb"
+)
+
+
+def mode_for(metric: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", metric).lower()
+    words = {*re.findall(r"[a-z]+\d*", spaced), *re.findall(r"[a-z]+", spaced)}
+    high, low = (not words.isdisjoint(names.split()) for names in (_HIGH, _LOW))
+    if not (high or low) and words & {"top1", "top5"}:  # alone, these are accuracies
+        return "max"
+    if high == low:
+        raise InputError(
+            f"cannot tell whether a higher or a lower '{metric}' is better; "
+            "add --mode max or --mode min"
+        )
+    return "max" if high else "min"

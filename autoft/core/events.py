@@ -1,0 +1,153 @@
+"""Everything that can happen in a search. The journal holds one event a line.
+
+Fields hold only what JSON can. `at` is on the search's clock, which stands still between sessions.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from autoft.core.space import Params
+from autoft.core.trial import State
+
+FORMAT = 1
+
+Earlier = list[tuple[Params, float]]  # another search's results, best first; higher is better
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The first line: what makes this search the one that it is."""
+
+    format: int
+    id: str
+    utc: str
+    space: list[dict[str, Any]]  # of Param
+    recipe: dict[str, Any]  # of Recipe
+    request: dict[str, Any]  # the script, its arguments and the fixed values, as the user gave them
+    earlier: list[Earlier] = field(default_factory=list)
+    git: dict[str, Any] = field(default_factory=dict)  # the script's commit, and whether dirty
+
+
+@dataclass(frozen=True)
+class Session:
+    """autoft took up the search, for the first time or again."""
+
+    utc: str
+    at: float
+    options: dict[str, Any]  # of Options
+    slots: list[dict[str, Any]]  # of Slot
+    ranks: int  # 0 without MPI
+    script_digest: str
+    recipe: dict[str, Any] = field(default_factory=dict)  # its fields, as they are now
+
+
+@dataclass(frozen=True)
+class Named:
+    """The script's first `autoft.report` told what the score is."""
+
+    metric: str | None
+    mode: str
+
+
+@dataclass(frozen=True)
+class Proposed:
+    trial: int
+    point: list[float]
+    params: Params
+    parent: int | None = None
+    seed: int | None = None
+    notes: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Started:
+    trial: int
+    slot_id: int = 0
+    at: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reported:
+    trial: int
+    score: float | None  # None: not finite
+    progress: float
+    seconds: float | None = None
+    total: float | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    trial: int
+    state: State
+    score: float | None = None
+    seconds: float | None = None
+    reason: str = ""
+    output: str = ""
+    source: str = ""  # where the score was read, and by which rule
+    saved: bool = False
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Requeued:
+    """The attempt tells nothing about its parameters, so the trial waits to run again."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Discarded:
+    """Nothing needs the trial's model any more."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Published:
+    """best_model/ holds this trial's model, or is absent because the trial saved none."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Retired:
+    """The slot's hardware fails on a configuration that finished elsewhere."""
+
+    slot_id: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Closed:
+    """The session ended in good order. `why` is one of DONE, or a reason to resume."""
+
+    at: float
+    why: str
+    detail: str = ""
+
+
+BUDGET_SPENT = "budget spent"
+SPACE_USED_UP = "space used up"
+DONE = (BUDGET_SPENT, SPACE_USED_UP)
+INTERRUPTED = "interrupted"
+ALL_FAILING = "all failing"
+FAULT = "fault"  # a full disk, an error on a rank, no GPU left
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """The winner and the baseline, trained again on the same fresh seeds."""
+
+    trial: int
+    seeds: list[int]
+    winner: list[float | None]  # a score for each seed; None where it failed
+    baseline: list[float | None]
+    verdict: str  # "better", "worse", "noise", "unstable", "seed ignored" or "too few"
+    winner_mean: float | None = None  # means are over the seeds on which both finished
+    baseline_mean: float | None = None
+    difference: float | None = None  # winner minus baseline
+    interval: list[float] | None = None  # 95%, around the difference
+
+
+TrialEvent = Named | Proposed | Started | Reported | Ended | Requeued | Discarded
+Event = TrialEvent | Opened | Session | Published | Retired | Closed | Confirmed

@@ -1,0 +1,99 @@
+"""What the scheduler asks of a backend, and what it hears back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoft.core.recipe import Recipe
+from autoft.core.space import Params
+
+
+@dataclass(frozen=True)
+class TrialSettings:
+    """What all jobs on one rank share."""
+
+    recipe: Recipe
+    folder: Path  # the output folder, absolute
+    search_id: str
+    timeout: float | None
+    cold_start: bool  # never do the script's imports ahead
+    mask: Callable[[list[str]], list[str]]  # hides the secrets in a command line
+
+
+@dataclass(frozen=True)
+class Job:
+    """One launch of the script. Paths are relative to the output folder."""
+
+    trial: int
+    folder: str  # also the job's name in messages
+    params: Params
+    parent_model: str | None = None
+    seed: int | None = None
+    metric: str | None = None
+    mode: str | None = None  # None while neither the user nor the script has settled it
+    keep: bool = True  # False: its model is removed as soon as it ends
+    keep_past: float | None = None  # a model whose score is no better will be removed
+
+    def keeps(self, score: float | None) -> bool:
+        """Whether the search may keep the model of this job, if it ends with this score."""
+        if score is None or self.keep_past is None:
+            return score is not None
+        return score < self.keep_past if self.mode == "min" else score > self.keep_past
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One validation, as the script showed it."""
+
+    score: float  # may be NaN or infinite
+    progress: float | None = None  # epochs done where known, else steps
+    total: float | None = None  # the progress at which the training ends, where known
+    source: str = ""  # "stdout", "autoft.report", or a file's name
+    named: tuple[str | None, str] | None = None  # (metric, mode), where autoft.report settles them
+
+
+@dataclass(frozen=True)
+class Launched:
+    """The job's command line, which `autoft check` shows."""
+
+    folder: str
+    argv: list[str]
+
+
+@dataclass(frozen=True)
+class Read:
+    folder: str
+    reading: Reading
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Released:
+    """The job's processes are gone, but its result waits for its files to arrive."""
+
+    folder: str
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The job's processes are gone. It succeeded if and only if it has a score."""
+
+    folder: str
+    seconds: float
+    score: float | None = None
+    stopped: bool = False  # the script was still running when it was told to stop
+    reason: str = ""
+    output: str = ""
+    source: str = ""
+    saved: bool = False
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Halt:
+    """The search must end now: on a signal where `error` is None."""
+
+    error: Exception | None = None
+
+
+Message = Launched | Read | Released | Exited | Halt

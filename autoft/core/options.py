@@ -1,0 +1,253 @@
+"""The options of a search: one table for the command line, the parameter file and Python."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from autoft.core.errors import InputError, suggest
+
+DEFAULT_POPSIZE = 5
+DEFAULT_ROUNDS = 10
+DEFAULT_TRAININGS = 20.0
+NO_CAP = 0  # as `round`, after a finished search was given a budget
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*"
+
+
+def to_number(value: Any) -> float:
+    """An int stays an int, so that it loses no digits."""
+    for convert in (int, float):
+        try:
+            number: float = convert(str(value))
+            if math.isfinite(number):
+                return number
+        except (ValueError, OverflowError):
+            continue
+    raise InputError(f"must be a finite number, not {value!r}")
+
+
+def to_bool(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise InputError(f"must be true or false, not {value!r}")
+    return word in ("true", "yes", "on", "1")
+
+
+def to_text(value: Any) -> str:
+    text = "" if value is None or isinstance(value, bool | list | dict) else str(value)
+    if not text.strip() or re.search("[\0\ud800-\udbff]", text):  # no path can hold these
+        raise InputError(f"must be text, not {value!r}")
+    return text
+
+
+def one_of(*names: str, **aliases: str) -> Callable[[Any], str]:
+    def convert(value: Any) -> str:
+        word = str(value).strip().lower()
+        word = aliases.get(word, word)
+        if word not in names:
+            raise InputError(
+                f"must be one of {', '.join(names)}, not {value!r}{suggest(word, names)}"
+            )
+        return word
+
+    return convert
+
+
+def whole(least: int, most: int = 2**63) -> Callable[[Any], int]:
+    def convert(value: Any) -> int:
+        number = to_number(value)
+        if number != int(number) or not least <= number <= most:
+            limit = f"from {least} to {most}" if most < 2**63 else f"of {least} or more"
+            raise InputError(f"must be a whole number {limit}, not {value!r}")
+        return int(number)
+
+    return convert
+
+
+def _duration(value: Any) -> float | None:
+    """The seconds in `90m` or `1h30m`; None where the value names no unit."""
+    text = str(value).strip().lower()
+    if not re.fullmatch(f"({_AMOUNT})+", text):
+        return None
+    return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+
+
+def _positive(value: Any, examples: str) -> float:
+    try:
+        number = _duration(value) or to_number(value)
+    except InputError:
+        number = 0
+    if not 0 < number < math.inf:
+        raise InputError(f"must be above 0 and look like {examples}, not {value!r}")
+    return number
+
+
+def _budget(value: Any) -> str:
+    if _positive(value, "20 (trainings), 90m or 2h") < 1 and _duration(value) is None:
+        raise InputError(f"must allow one training at least, not {value!r}")
+    return str(value).strip()
+
+
+def _timeout(value: Any) -> float:
+    return _positive(value, "600 (seconds), 90m or 2h")
+
+
+def _keep(value: Any) -> int | str:
+    return "all" if str(value).lower() == "all" else whole(1)(value)
+
+
+def _texts(value: Any) -> list[str]:
+    return [to_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _gpus(value: Any) -> list[str]:
+    ids = [word.strip() for word in ",".join(_texts(value)).split(",")]
+    for word in ids:
+        if not re.fullmatch(r"[0-9]+|(GPU|MIG)-[\w/-]+", word):
+            raise InputError(
+                f"must be GPU numbers or UUIDs with commas, such as 0,1, not {value!r}"
+            )
+    ids = [str(int(word)) if word.isdigit() else word for word in ids]
+    if len(set(ids)) < len(ids):
+        raise InputError("names a GPU twice; trials_per_gpu puts several trials on one GPU")
+    return ids
+
+
+def _option(default: Any, convert: Callable[[Any], Any], metavar: str, help: str) -> Any:
+    return field(default=default, metadata={"convert": convert, "metavar": metavar, "help": help})
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for an option that was left out and whose default depends on the others."""
+
+    metric: str | None = _option(
+        None, to_text, "NAME", "the score's name in the script's output (default: its last line)"
+    )
+    mode: str | None = _option(
+        None,
+        one_of("max", "min", maximize="max", minimize="min", maximise="max", minimise="min"),
+        "max|min",
+        "the better direction (default: from the metric's name)",
+    )
+    score: str | None = _option(
+        None, one_of("last", "best"), "last|best", "the report that belongs to the saved model"
+    )
+    budget: str | None = _option(
+        None, _budget, "B", "20: the time of 20 full trainings (the default); 90m, 2h: wall time"
+    )
+    gpu: list[str] | None = _option(
+        None, _gpus, "0,1", "GPUs to use (default: every visible one, else the CPU)"
+    )
+    output_dir: str | None = _option(None, to_text, "DIR", "default: output_YYYYmmddHHMMSS")
+    resume: bool = _option(False, to_bool, "", "go on if --output_dir holds this search")
+    tuning_strategy: str = _option(
+        "gp",
+        one_of("gp", "pshe2", "hazero", "random"),
+        "NAME",
+        "gp (default), pshe2, hazero, random",
+    )
+    evaluator: str = _option(
+        "earlystop",
+        one_of("earlystop", "fulltrail", "populationbased", modelbased="populationbased"),
+        "NAME",
+        "earlystop (default), fulltrail, populationbased",
+    )
+    popsize: int | None = _option(None, whole(1, 10_000), "N", "trials in a round (default: 5)")
+    round: int | None = _option(None, whole(1), "N", "rounds to run (default: 10)")
+    warm_start: list[str] | None = _option(
+        None, _texts, "DIR", "output folders of earlier searches to learn from"
+    )
+    seed: int | None = _option(None, whole(0), "N", "the search's seed (default: random)")
+    timeout: float | None = _option(None, _timeout, "T", "the limit for a trial: seconds, 90m, 2h")
+    max_to_keep: int | str = _option(
+        5, _keep, "N|all", "how many models stay (default: the best 5)"
+    )
+    workers: int = _option(1, whole(1, 1024), "N", "trials at a time on the CPU, on each rank")
+    gpus_per_trial: int = _option(1, whole(1, 1024), "N", "GPUs that each trial gets")
+    trials_per_gpu: int = _option(1, whole(1, 1024), "N", "trials that share each GPU")
+    cold_start: bool = _option(False, to_bool, "", "never do the script's imports ahead of a trial")
+    python: str | None = _option(None, to_text, "PATH", "the interpreter for a .py script")
+    checkpoint_flag: str | None = _option(
+        None, to_text, "FLAG", "the script's flag for its output folder (default: found)"
+    )
+    saves: list[str] | None = _option(
+        None, _texts, "PATH", "for a script with no such flag: what it writes, or none"
+    )
+    flag_style: str | None = _option(
+        None,
+        one_of("--k=v", "--k v", "k=v", equals="--k=v", space="--k v", hydra="k=v"),
+        "STYLE",
+        "--k=v, '--k v' or k=v (default: found)",
+    )
+    config_file: str | None = _option(
+        None, to_text, "FILE", "the script's YAML or JSON; each trial gets a copy with its values"
+    )
+    epochs_flag: str | None = _option(
+        None, to_text, "FLAG", "populationbased: the script's flag for epochs (default: found)"
+    )
+    weights_flag: str | None = _option(
+        None, to_text, "FLAG", "populationbased: its flag for starting weights (default: found)"
+    )
+    seed_flag: str | None = _option(
+        None, to_text, "FLAG", "confirm: the script's flag for its seed (default: found)"
+    )
+
+    @property
+    def population(self) -> int:
+        return self.popsize or DEFAULT_POPSIZE
+
+    @property
+    def continues_models(self) -> bool:
+        return self.evaluator == "populationbased"
+
+    @property
+    def trial_cap(self) -> int | None:
+        if self.round == NO_CAP:
+            return None
+        in_rounds = self.tuning_strategy in ("pshe2", "hazero") or self.continues_models
+        if self.popsize or self.round or (in_rounds and self.budget is None):
+            return self.population * (self.round or DEFAULT_ROUNDS)
+        return None
+
+    @property
+    def wall_seconds(self) -> float | None:
+        return _duration(self.budget)
+
+    @property
+    def trainings(self) -> float | None:
+        """The budget, where it counts full trainings."""
+        if self.budget is None:
+            return None if self.trial_cap else DEFAULT_TRAININGS
+        return None if self.wall_seconds else float(self.budget)
+
+
+OPTIONS = {option.name: option for option in fields(Options)}
+# These say where and how long a search runs, so they may change when it is resumed.
+MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
+CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep")
+
+
+def option_name(word: str) -> str:
+    return word.strip().lower().replace("-", "_")
+
+
+def convert_options(given: Mapping[str, Any], where: Callable[[str], str]) -> dict[str, Any]:
+    """Checked values under their fields' names. `where` starts a message about a given key."""
+    converted: dict[str, Any] = {}
+    for word, value in given.items():
+        name = option_name(word)
+        if name not in OPTIONS:
+            raise InputError(f"{where(word)} is not an option{suggest(name, OPTIONS)}")
+        if name in converted:
+            raise InputError(f"{where(word)} is given twice")
+        if value is not None:
+            plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+            try:
+                converted[name] = OPTIONS[name].metadata["convert"](plain)
+            except InputError as error:
+                raise InputError(f"{where(word)} {error}") from None
+    return converted

@@ -1,0 +1,80 @@
+"""A search's whole state, as its events built it."""
+
+from collections.abc import Iterable
+
+from autoft.core import events
+from autoft.core.history import History
+from autoft.core.options import Options
+from autoft.core.recipe import Recipe
+from autoft.core.space import Param, Space
+from autoft.core.trial import Slot
+
+
+class Record:
+    """A running search, a resumed one and every view get their state from `apply`."""
+
+    def __init__(self, opened: events.Opened, session: events.Session) -> None:
+        self.opened = opened
+        self.space = Space(tuple(Param(**fields) for fields in opened.space))
+        first = Options(**session.options)
+        self.metric = first.metric  # None: the last line, or a report without a name
+        self.history = History(
+            self.space,
+            mode=first.mode or "max",
+            popsize=first.population,
+            earlier=opened.earlier,
+        )
+        self.named = False  # whether the script's reports have settled the metric
+        self.elapsed = 0.0  # the latest time that an event tells of
+        self.sessions = 0
+        self.closed: events.Closed | None = None
+        self.published: int | None = None
+        self.confirmed: events.Confirmed | None = None
+        self._begin(session)
+
+    @property
+    def has_best_model(self) -> bool:
+        """Whether best_model/ holds the model of the current winner."""
+        best = self.history.best
+        return bool(best and best.saved and self.published == best.id)
+
+    @classmethod
+    def replay(cls, journal: Iterable[events.Event]) -> "Record":
+        opened, session, *rest = journal
+        assert isinstance(opened, events.Opened) and isinstance(session, events.Session)
+        record = cls(opened, session)
+        for event in rest:
+            record.apply(event)
+        return record
+
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.TrialEvent):
+            self.history.apply(event)
+        match event:
+            case events.Session():
+                self._begin(event)
+            case events.Named():
+                self.metric, self.named = event.metric, True
+            case events.Started():
+                self.history.trials[event.trial].slot = self.slots[event.slot_id]
+                self.elapsed = max(self.elapsed, event.at)
+            case events.Reported() | events.Ended():
+                at = self.history.trials[event.trial].started + (event.seconds or 0.0)
+                self.elapsed = max(self.elapsed, at)
+            case events.Published():
+                self.published = event.trial
+            case events.Retired():
+                self.retired[event.slot_id] = event.reason
+            case events.Closed():
+                self.closed, self.elapsed = event, max(self.elapsed, event.at)
+            case events.Confirmed():
+                self.confirmed = event
+
+    def _begin(self, session: events.Session) -> None:
+        self.session = session
+        self.sessions += 1
+        self.recipe = Recipe(**self.opened.recipe | session.recipe)
+        self.options = Options(**session.options)
+        self.slots = [Slot(**fields) for fields in session.slots]
+        self.retired: dict[int, str] = {}
+        self.closed = None

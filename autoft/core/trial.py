@@ -1,0 +1,79 @@
+"""One training, and the place where it runs."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoft.core.space import Params
+
+State = Literal["waiting", "running", "finished", "stopped", "failed"]
+
+# How the reason of a failure begins. Details may follow, as in "exit status 3".
+OUT_OF_MEMORY = "out of memory"
+TIMEOUT = "timeout"
+SIGNAL = "signal"
+EXIT_STATUS = "exit status"
+NO_SCORE = "no score"
+NOT_FINITE = "NaN or infinite score"
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """One validation."""
+
+    score: float  # NaN where the script's value was not finite
+    progress: float  # an epoch or a step where known, else the report's number from 1
+    seconds: float | None = None  # since the trial's launch
+    total: float | None = None  # the progress at which the training ends, where known
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Room for one trial at a time."""
+
+    rank: int = 0
+    host: str = ""
+    gpu: str = ""  # the ids as the user counts them, with commas; empty on the CPU
+    visible: str | None = None  # the trial's CUDA_VISIBLE_DEVICES; None leaves it as it is
+
+    @property
+    def device(self) -> tuple[str, str]:
+        """Equal for slots that share hardware. Under srun, each rank may call its GPU 0."""
+        return self.host, f"{self.rank}:{self.visible}" if self.gpu else ""
+
+
+@dataclass(eq=False)
+class Trial:
+    """Changed only by `History.apply`. Trial 0 is the baseline."""
+
+    id: int
+    point: list[float]
+    _params: Params
+    round: int = 0
+    parent: int | None = None  # the trial whose model this one continues
+    seed: int | None = None  # for the script's own seed flag
+    notes: dict[str, float] = field(default_factory=dict)  # what the policies must remember
+
+    state: State = "waiting"
+    curve: list[Report] = field(default_factory=list)
+    score: float | None = None  # only a finished trial has one
+    seconds: float | None = None  # known once it has ended
+    slot: Slot | None = None
+    slot_id: int = 0  # the slot's number in its session
+    started: float = 0.0  # on the search's clock
+    reason: str = ""  # why it was stopped or failed
+    output: str = ""  # a failure's last lines
+    saved: bool = False  # whether the script wrote a model
+    model: str | None = None  # relative to the output folder; None once removed
+
+    @property
+    def params(self) -> Params:
+        """A copy, since a caller may well pop a value before passing on the rest."""
+        return dict(self._params)
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("waiting", "running")
+
+    @property
+    def folder(self) -> str:
+        return f"trials/{self.id:04d}"

@@ -1,0 +1,151 @@
+"""The values that one source shows, each at its place in the training."""
+
+import math
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from autoft.metrics.metric import Rank
+
+REPORT, OUTPUT, FILE, BAR = range(4)  # kinds of source, the most trusted first
+_MOST_VALUES = 10_000
+
+
+class Place(NamedTuple):
+    epoch: float | None = None  # completed
+    step: float | None = None
+    total: float | None = None  # in epochs where `epoch` is known
+    sharp: bool = False  # no two validations share this place
+    restarts: int = 0  # how often the count has begun again
+
+    @property
+    def mark(self) -> float | None:
+        return self.step if self.epoch is None else self.epoch
+
+
+class Clock:
+    """Turns the epoch and step labels of a source into places."""
+
+    def __init__(self, from_zero: bool = False) -> None:
+        self.from_zero = from_zero
+        self.fractional = False  # the label is the training done, not the epoch's name
+        self.epoch: float | None = None
+        self.step: float | None = None
+        self.epochs: float | None = None
+        self.steps: float | None = None
+        self._restarts = 0
+
+    def set(self, epoch: float | None, step: float | None) -> None:
+        if epoch is not None and math.isfinite(epoch) and epoch != self.epoch:
+            self._restarts += epoch < (self.epoch or 0)
+            self.from_zero |= epoch == 0
+            self.fractional |= epoch % 1 != 0
+            self.epoch, self.step = epoch, None
+        if step is not None and math.isfinite(step):
+            self._restarts += self.epoch is None and step < (self.step or 0)
+            self.step = step
+
+    @property
+    def place(self) -> Place:
+        if self.epoch is None:
+            return Place(None, self.step, self.steps, self.step is not None, self._restarts)
+        done = self.epoch + (self.from_zero and not self.fractional)
+        sharp = self.fractional or self.step is not None
+        return Place(done, self.step, self.epochs, sharp, self._restarts)
+
+
+@dataclass(slots=True)
+class Value:
+    score: float
+    slack: float
+    progress: float | None  # 0: before any training
+    total: float | None
+    number: int  # of the validation; a closing look at the model repeats the last number
+
+
+class Series:
+    def __init__(self, source: str, kind: int, rank: Rank, printers: int = 1) -> None:
+        self.source, self.kind, self.rank = source, kind, rank
+        self._printers = printers  # the processes that may each show a validation
+        self._copies = 0  # of the last value
+        self._echoes = False
+        self.values: list[Value] = []
+        self.place = Place()  # of the last value
+        self._offset = 0.0
+
+    @property
+    def count(self) -> int:
+        return self.values[-1].number if self.values else 0
+
+    def add(self, score: float, place: Place, slack: float = 0.0) -> None:
+        if place.mark is None and self._is_echo(score):
+            return
+        before, self.place, number = self.place, place, self.count + 1
+        same_unit = (place.epoch is None) == (before.epoch is None)
+        if place.mark is not None and before.mark is not None and same_unit:
+            last = self.values[-1]
+            if place.mark < before.mark or (
+                place.mark == before.mark and place.restarts > before.restarts
+            ):
+                self._offset += before.mark  # a second phase, which counts from the start
+            elif place[:2] == before[:2]:
+                if abs(score - last.score) <= max(slack, last.slack):
+                    if slack < last.slack:
+                        last.score, last.slack = score, slack
+                    return
+                number -= place.sharp
+            elif number == 2 and place.epoch is None and (before.step, place.step) == (0, 1):
+                self._offset = last.progress = 1.0  # rounds counted from 0, so 0 was trained
+        progress = total = None
+        if place.mark is not None:
+            progress = place.mark + self._offset
+            # "Epoch 24/24" may be the 25th. A total that is further behind was something else.
+            if place.total and place.mark <= place.total + 1:
+                total = max(place.total, place.mark) + self._offset
+        self.values.append(Value(score, slack, progress, total, number))
+        if len(self.values) > _MOST_VALUES:
+            self._thin()
+
+    def _is_echo(self, score: float) -> bool:
+        """Ranks that all print do so from the start. A repeat that begins later is a plateau."""
+        repeats = bool(self.values) and score == self.values[-1].score
+        echo = repeats and self._copies < self._printers and (self._echoes or self.count <= 2)
+        self._copies = self._copies + 1 if echo else 1
+        self._echoes |= echo
+        return echo
+
+    def after(self, number: int) -> list[Value]:
+        """The validations of a trained model that follow the one with this number."""
+        later = takewhile(lambda value: value.number > number, reversed(self.values))
+        first_of_each = {value.number: value for value in later if value.progress != 0}
+        return list(first_of_each.values())[::-1]
+
+    def _thin(self) -> None:
+        """Only the extremes of the older half can still become the score."""
+        half = _MOST_VALUES // 2
+        older = [v for v in self.values[:half] if math.isfinite(v.score) and v.progress != 0]
+        older.sort(key=lambda value: value.score)
+        self.values[:half] = sorted(older[:1] + older[1:][-1:], key=lambda value: value.number)
+
+
+class Source:
+    """A stream or a file. Each way in which it names the metric makes a series."""
+
+    def __init__(self, name: str, printers: int = 1) -> None:
+        self.name, self._printers = name, printers
+        self.series: dict[Rank, Series] = {}
+
+    def series_for(self, rank: Rank, kind: int) -> Series:
+        if rank not in self.series:
+            self.series[rank] = Series(self.name, kind, rank, self._printers)
+        return self.series[rank]
+
+    def feed(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """No more will come."""
+
+    def names(self) -> list[str]:
+        """The names of the numbers that it shows."""
+        raise NotImplementedError

@@ -1,0 +1,161 @@
+"""Scores in files whose rows have named cells."""
+
+import csv
+import json
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from autoft.metrics.metric import Metric, Rank
+from autoft.metrics.series import FILE, Clock, Source
+from autoft.metrics.terminal import Lines, plain
+
+_MOST_NAMES = 2000
+_LARGEST_EVENT = 1 << 16  # larger ones hold images or graphs
+
+
+class Table(Source):
+    def __init__(self, name: str, metric: Metric) -> None:
+        super().__init__(name)
+        self.metric = metric
+        self.folder = PurePosixPath(name).parent.name
+        # Lightning counts from 0, even where its first row is of a later epoch.
+        self.clock = Clock(from_zero=bool(re.fullmatch(r"version_\d+", self.folder)))
+        self._ranks: dict[str, Rank | None] = {}
+
+    def names(self) -> list[str]:
+        return list(self._ranks)
+
+    def rank_of(self, name: str) -> Rank | None:
+        if name not in self._ranks and len(self._ranks) < _MOST_NAMES:
+            self._ranks[name] = self.metric.rank_of(name, self.folder)
+        return self._ranks.get(name)
+
+    def add(self, row: dict[str, float]) -> None:
+        cells = {name.lower(): value for name, value in row.items()}
+        steps = (cells[n] for n in ("step", "global_step", "iter", "iteration") if n in cells)
+        self.clock.set(cells.get("epoch"), next(steps, None))
+        ranked = {rank: value for name, value in row.items() if (rank := self.rank_of(name))}
+        for rank, value in ranked.items():
+            self.series_for(rank, FILE).add(value, self.clock.place)
+
+
+class Csv(Table):
+    def __init__(self, name: str, metric: Metric) -> None:
+        super().__init__(name, metric)
+        self._lines = Lines()
+        self._header: list[str] = []
+        self._wanted = True
+
+    def feed(self, data: bytes) -> None:
+        if not self._wanted:
+            return
+        lines = plain(self._lines.whole(data)).splitlines()
+        with suppress(csv.Error):
+            for cells in csv.reader(lines, "excel-tab" if self.name.endswith(".tsv") else "excel"):
+                if self._header:
+                    self.add(dict(_numbers(self._header, cells)))
+                elif cells:
+                    self._header = [cell.strip() for cell in cells]
+                    self._wanted = any(list(map(self.rank_of, self._header)))
+
+    def close(self) -> None:
+        self.feed(b"\n")
+
+
+def _numbers(header: list[str], cells: list[str]) -> Iterator[tuple[str, float]]:
+    for name, cell in zip(header, cells, strict=False):
+        with suppress(ValueError):
+            yield name, float(cell.removeprefix("tensor(").split(",")[0].rstrip("%) "))
+
+
+class TrainerState(Table):
+    """Hugging Face's `trainer_state.json`, which is written whole."""
+
+    def __init__(self, name: str, metric: Metric) -> None:
+        super().__init__(name, metric)
+        self.clock.fractional = True
+        self.reach = (-1, 0)  # orders the states of one training
+        self.best: tuple[str, float] | None = None  # the best checkpoint's folder and epoch
+
+    def feed(self, data: bytes) -> None:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+            state = json.loads(data)  # may be half written, or something else by the same name
+            best = re.split(r"[/\\]", state.get("best_model_checkpoint") or "")[-1]
+            self.clock.epochs = round(state["epoch"] * state["max_steps"] / state["global_step"], 9)
+            for row in state["log_history"]:
+                self.add({name: x for name, x in row.items() if type(x) in (int, float)})
+                if best == f"checkpoint-{row['step']}":
+                    self.best = best, row["epoch"]
+            self.reach = int(state["global_step"]), len(state["log_history"])
+
+
+class Events(Table):
+    """TensorBoard's scalars. A record is a length, a checksum, an Event and a checksum."""
+
+    def __init__(self, name: str, metric: Metric) -> None:
+        super().__init__(name, metric)
+        self._rest = b""
+        self._skip = 0
+        self._row: dict[str, float] = {}
+
+    def feed(self, data: bytes) -> None:
+        data, at = self._rest + data, self._skip
+        while at + 12 <= len(data):
+            size = int.from_bytes(data[at : at + 8], "little")
+            if size <= _LARGEST_EVENT:
+                if at + size + 16 > len(data):
+                    break
+                with suppress(LookupError, struct.error):
+                    self._event(dict(_fields(data[at + 12 : at + 12 + size])))
+            at += size + 16
+        self._rest, self._skip = data[at:], max(0, at - len(data))
+        # A step's epoch is an event of its own, and may be yet to come.
+        if "epoch" in self._row:
+            self.close()
+
+    def close(self) -> None:
+        self.add(self._row)
+        self._row = {name: x for name, x in self._row.items() if name in ("step", "epoch")}
+
+    def _event(self, event: dict[int, bytes]) -> None:
+        step = _varint(event.get(2, b"\0"), 0)[0]
+        for _, entry in _fields(event.get(5, b"")):
+            value = dict(_fields(entry))
+            tensor = dict(_fields(value.get(8, b"")))
+            raw = value.get(2) or tensor.get(4) or tensor.get(5) or tensor.get(6) or b""
+            form = {b"\1": "<f", b"\2": "<d"}.get(tensor.get(1, b"\1"))
+            if form and len(raw) == struct.calcsize(form):
+                tag = value[1].decode(errors="replace")
+                if tag == "train/epoch":  # Hugging Face's Trainer
+                    tag, self.clock.fractional = "epoch", True
+                if step != self._row.get("step") or (tag in self._row and tag != "epoch"):
+                    self.add(self._row)
+                    self._row = {"step": step}
+                self._row[tag] = struct.unpack(form, raw)[0]
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
+    """The number and the bytes of each field in a protocol buffer."""
+    at = 0
+    while at < len(message):
+        key, at = _varint(message, at)
+        if key & 7 == 0:
+            size = _varint(message, at)[1] - at
+        elif key & 7 == 2:
+            size, at = _varint(message, at)
+        else:
+            size = {1: 8, 5: 4}[key & 7]
+        yield key >> 3, message[at : at + size]
+        at += size
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(data[at : at + 10]):
+        value |= (byte & 127) << 7 * index
+        if byte < 128:
+            return value, at + index + 1
+    raise IndexError("a number without an end")

@@ -1,0 +1,165 @@
+"""Scores in running text: standard output, standard error, logs and JSON."""
+
+import re
+from collections.abc import Iterator
+
+from autoft.metrics.metric import FOLD, Metric, Rank, Sighting, names_in
+from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source
+from autoft.metrics.terminal import LONGEST, Lines, plain
+
+_COUNT = (
+    r"""(?:\(\w+\))?["']?[ \t]*+[:=#]?[ \t]*+["'\[(]? *+((?>\d{1,12}(?:\.\d+)?(?:e-\d+)?))"""
+    r"(?![\w%]|:\d\d\b(?!%))(?:\]? ?(?:/|of) *+\[?(\d{1,12}))?"
+)
+_ALONE = r"(?<![\w/-])(?<!per )"
+_EPOCH = re.compile(rf"{_ALONE}ep(?:och)?{_COUNT}", re.I)
+_STEP = re.compile(rf"{_ALONE}(?:global_)?(?:step|iter|iteration){_COUNT}", re.I)
+_PLANNED = re.compile(
+    rf"{_ALONE}(?<!warmup )(?:(?:num_train_|num_|n_|max_|total_)?(epochs)|max_(?:steps|iters))"
+    r"""["']? *+[:=] *+(\d{1,12}(?:\.\d+)?)""",
+    re.I,
+)
+_CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:")
+_HEADING = re.compile(r"\b(?:train|val|eval|test)\w{0,9} metrics:\s*$", re.I)
+_BEST = re.compile(r"\b(?:best|saving|saved)\b", re.I)
+_NO_LABEL = re.compile(rf"{_BEST.pattern}|Namespace\(", re.I)
+_UNTRAINED = re.compile(r"\b(?:before (?:train|fine)|initial\b|untrained|zero.shot)", re.I)
+# A log line may follow a tqdm bar without a line end, and a JSON list may hold many records.
+_JOINT = re.compile(r"(\[\d[\d:]{3,9}[<,][^\]]{0,400}\]|\}(?=, ?\{))")
+_BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
+_KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
+_BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
+_ONE_BATCH = re.compile(r"\[ *+0/0\]")  # timm's count of a validation in one batch
+_THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
+_FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
+
+
+class Text(Source):
+    def __init__(self, name: str, kind: int, metric: Metric | None, ranks: int = 1) -> None:
+        super().__init__(name, ranks)
+        self.kind, self.metric = kind, metric
+        self.clock = Clock()
+        self.start = self.end = b""
+        self._lines = Lines()
+        self._size = self._sightings = 0
+        self._firm: tuple[float | None, Rank] | None = None  # the last value outside a bar
+        self._held: tuple[Sighting, Place, int] | None = None  # a bar's latest, with its batch
+        self._shown: float | None = None
+        self._stale: float | None = None
+        self._heading = ""  # names the split of the indented lines below it
+
+    def feed(self, data: bytes) -> None:
+        self.start += data[: LONGEST - len(self.start)]
+        if data.strip() or not self.end.endswith(b"\n"):
+            self.end = (self.end + data)[-LONGEST:]
+        if self.metric and (data := self._lines.whole(data)):
+            for part in self._worth_reading(data, self.metric):
+                for line in plain(part).replace("\r\n", "\n").splitlines(keepends=True):
+                    for piece in _JOINT.sub("\\1\n", line[-LONGEST:]).split("\n"):
+                        if piece.strip():
+                            self._read(piece, self.metric)
+            self._size += len(data)
+
+    def close(self) -> None:
+        self.feed(b"\n")
+        self._release()
+
+    def names(self) -> list[str]:
+        return names_in(plain(self.end + b"\n" + self.start))
+
+    def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[bytes]:
+        """The lines that may hold the metric, and between them the first and last labels."""
+        expression = metric.expression
+        flooded = self._sightings > _FLOOD and len(data) > LONGEST // 2 and self.kind == OUTPUT
+        if flooded and not expression:
+            before = max(0, data.translate(FOLD).rfind(metric.needle) - 256)
+            data = data[max(data.rfind(b"\n", 0, before), data.rfind(b"\r", 0, before)) + 1 :]
+        if self._size < _THOROUGH or (
+            expression and expression.search(plain(data).replace("\r", "\n"))
+        ):
+            yield data
+            return
+        folded, at = data.translate(FOLD).replace(b"\r", b"\n"), 0
+        while at < len(data):
+            hit = -1 if expression else folded.find(metric.needle, at)
+            stop = len(data) if hit < 0 else hit
+            spots = {hit, folded.find(b"epoch", at, stop)}
+            spots |= {folded.rfind(cue, at, stop) for cue in _CUES}
+            for spot in sorted(spots):
+                if spot >= at:
+                    start, at = folded.rfind(b"\n", 0, spot) + 1, folded.index(b"\n", spot) + 1
+                    yield data[start : at + data.startswith(b"\r\n", at - 1)]
+            if hit < 0:
+                return
+
+    def _read(self, line: str, metric: Metric) -> None:
+        if (best := _BEST.search(line)) and (epoch := _EPOCH.search(line)):
+            done = self._firm[0] if self._firm else None
+            is_new = done is None or float(epoch[1]) + self.clock.from_zero > done
+            if best.start() < epoch.start() and is_new:
+                line = line[epoch.start() :]  # "New best! epoch 3 ..." is no look back
+        own_label = self._label(line)
+        place = self.clock.place
+        if self._held and self._held[1].epoch != place.epoch:
+            self._release()
+        if line.startswith("Validat"):
+            self._stale = None
+        if heading := _HEADING.search(line[-40:]):
+            self._heading = heading[0]
+        elif not line[0].isspace():
+            self._heading = ""
+        if not (seen := metric.find(line if metric.expression else self._heading + line)):
+            return
+        self._sightings += seen.rank == Rank()
+        batch = _BATCH.search(line)
+        if batch and seen.mean is not None:
+            self._hold(seen._replace(score=seen.mean), place, int(batch[1]))
+            if place.epoch is None and _ONE_BATCH.search(line):
+                self._release()  # no lower count will tell where the next validation begins
+        elif line.endswith("\r") or (_BAR.search(line) and not _KERAS_DONE.match(line)):
+            self._hold(seen, place, int(batch[1]) if batch else 1)
+        else:
+            if self._held and seen.rank <= self._held[0].rank:
+                self._held = None
+            self._firm = place.epoch, seen.rank
+            series = self.series_for(seen.rank, self.kind)
+            if not series.values and _UNTRAINED.search(line):
+                place = Place(epoch=0)
+            elif own_label and series.count == 1 and series.place.mark is None:
+                series.values[0].progress = 0  # it came before the loop that labels its values
+            place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
+            series.add(seen.score, place, seen.slack)
+
+    def _label(self, line: str) -> bool:
+        clock = self.clock
+        for planned in _PLANNED.finditer(line):
+            setattr(clock, "epochs" if planned[1] else "steps", float(planned[2]))
+        end = cut.start() if (cut := _NO_LABEL.search(line)) and "{" not in line else len(line)
+        epoch, step = _EPOCH.search(line, 0, end), _STEP.search(line, 0, end)
+        if not epoch and not step:
+            return False
+        clock.fractional |= "_runtime'" in line  # Hugging Face's Trainer
+        clock.set(float(epoch[1]) if epoch else None, float(step[1]) if step else None)
+        if epoch and epoch[2]:
+            clock.epochs = float(epoch[2])
+        if step and step[2]:
+            clock.steps = float(step[2])
+        return True
+
+    def _hold(self, seen: Sighting, place: Place, batch: int) -> None:
+        """A bar shows running or old values. Its last one in an epoch counts, unless a line
+        of that epoch states the value."""
+        if self._firm and self._firm[0] == place.epoch and self._firm[1] <= seen.rank:
+            return
+        if batch == 0 and seen.score == self._shown:
+            self._stale = seen.score  # Lightning shows it until the next validation
+        if seen.score == self._stale:
+            return
+        if self._held and place.epoch is None and batch < self._held[2]:
+            self._release()
+        self._held, self._shown, self._stale = (seen, place, batch), seen.score, None
+
+    def _release(self) -> None:
+        if self._held:
+            (seen, place, _), self._held = self._held, None
+            self.series_for(seen.rank, BAR).add(seen.score, place, seen.slack)

@@ -1,1 +1,0 @@
-"""The output folder and its journal."""

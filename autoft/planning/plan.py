@@ -1,0 +1,61 @@
+"""What the user asked for, and the checked plan that is made from it."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autoft.core.events import Opened
+from autoft.core.job import TrialSettings
+from autoft.core.options import Options
+from autoft.core.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    script: str
+    args: list[str]
+    fixed: dict[str, str]
+    params: str | Mapping[str, Any]
+    options: dict[str, Any]  # converted; they win over the parameter file's
+
+
+@dataclass(frozen=True)
+class ResumeRequest:
+    folder: str
+    options: dict[str, Any]  # converted; they win over the recorded ones
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search that is ready to run, in a folder that rank 0 has claimed."""
+
+    shown: str  # the output folder as the user named it
+    folder: Path  # absolute
+    opened: Opened
+    options: Options
+    resumed: bool
+
+    @property
+    def python_file(self) -> bool:
+        """Whether the user named a .py file, and not a command."""
+        return bool(self.opened.recipe["program"][1:] == [self.opened.request["script"]])
+
+    @property
+    def recipe(self) -> Recipe:
+        """For this rank, whose interpreter may lie elsewhere than the first session's."""
+        recipe = Recipe(**self.opened.recipe)
+        if not self.python_file:
+            return recipe
+        python = os.path.expanduser(self.options.python or sys.executable)
+        return replace(recipe, program=[python, recipe.program[1]])
+
+    def trial_settings(self, mask: Callable[[list[str]], list[str]]) -> TrialSettings:
+        cold_start = self.options.cold_start or not self.python_file
+        return TrialSettings(
+            self.recipe, self.folder, self.opened.id, self.options.timeout, cold_start, mask
+        )

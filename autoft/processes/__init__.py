@@ -1,0 +1,1 @@
+"""Starting a command, and ending all of its processes."""

@@ -1,0 +1,49 @@
+"""What `autoft check` prints."""
+
+import sys
+from collections.abc import Sequence
+
+from autoft.core.job import Exited, Read
+from autoft.core.record import Record
+from autoft.reporting import formatting
+from autoft.reporting.masking import masker
+from autoft.reporting.screen import Screen
+
+FILES_SHOWN = 8
+
+
+class Checkup:
+    def __init__(self, record: Record, remarks: Sequence[str]) -> None:
+        self._record, self._screen = record, Screen(sys.stdout)
+        self._screen.print(
+            [[("Running the first trial only, in a folder that is removed", "bold")]]
+        )
+        for note in record.recipe.notes:
+            self._entry("Script", note)
+        for remark in remarks:
+            self._entry("Note", remark)
+
+    def command(self, argv: Sequence[str]) -> None:
+        # Masked first: a secret that has been quoted for a shell is not found again.
+        self._entry("Command", formatting.command(list(map(masker(self._record), argv))))
+
+    def reading(self, message: Read) -> None:
+        reading = message.reading
+        progress = "" if reading.progress is None else f" at {reading.progress:g}"
+        progress += f" of {reading.total:g}" if progress and reading.total else ""
+        when = formatting.duration(message.seconds)
+        self._entry("Report", f"{reading.score!r}{progress}, after {when}, from {reading.source}")
+
+    def end(self, result: Exited, files: Sequence[str]) -> None:
+        record = self._record
+        if result.score is None:
+            lines = formatting.output_lines(record, result.output)
+            Screen(sys.stderr).print([[("  | ", "dim"), line] for line in lines])
+            return
+        self._entry("Score", f"{result.score!r} ({formatting.direction(record)}): {result.source}")
+        listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])
+        self._entry("Model", listing or "the script saved nothing, so there will be no best_model/")
+        self._entry("Time", f"{formatting.duration(result.seconds)} for one full training")
+
+    def _entry(self, label: str, text: str) -> None:
+        self._screen.print([[(f"{label:<9}", "cyan"), formatting.safe(self._record, text)]])

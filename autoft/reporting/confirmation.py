@@ -1,0 +1,43 @@
+"""What `autoft confirm` found, in plain words."""
+
+from autoft.core.record import Record
+from autoft.reporting import facts, formatting
+
+_VERDICTS = {
+    "better": "The gain is real: the winner beats your starting values on fresh seeds.",
+    "worse": "The gain is not real: on fresh seeds the winner is worse than your starting values.",
+    "noise": "The gain is within the noise: the seed alone can explain it.",
+    "seed ignored": "The script ignored the seed: every seed gave the same score, "
+    "so these runs tell nothing about noise.",
+    "unstable": "The gain cannot be trusted: the winner fails more often than the start.",
+    "too few": "Too few runs finished to tell whether the gain is real.",
+}
+
+
+def verdict_lines(record: Record) -> list[str]:
+    """The verdict last. Nothing, unless it is about the current winner."""
+    found, best = record.confirmed, record.history.best
+    if found is None or best is None or found.trial != best.id:
+        return []
+    pairs = sum(None not in pair for pair in zip(found.winner, found.baseline, strict=False))
+    seeds = formatting.count(len(found.seeds), "fresh seed")
+    if pairs < len(found.seeds):
+        seeds = f"the {pairs} of {seeds} where both finished"
+    lines = []
+    if found.verdict == "unstable":
+        lines.append(
+            f"Of {len(found.seeds)} fresh seeds, the winner failed on {found.winner.count(None)} "
+            f"and your starting values on {found.baseline.count(None)}."
+        )
+    if found.winner_mean is not None and found.baseline_mean is not None:
+        lines.append(
+            f"Mean {formatting.metric(record)} on {seeds}: "
+            f"{formatting.number(found.winner_mean)} for the winner, "
+            f"{formatting.number(found.baseline_mean)} for your starting values."
+        )
+    if found.difference is not None:
+        interval = " to ".join(map(facts.signed, found.interval or []))
+        interval = interval and f" (95% interval {interval})"
+        difference = facts.signed(found.difference)
+        lines.append(f"Paired difference: {difference}{interval}; {formatting.direction(record)}.")
+    return [*lines, _VERDICTS[found.verdict]]

@@ -1,0 +1,202 @@
+"""The lines that a search prints: its plan, one for each trial, and its summary."""
+
+from collections.abc import Iterator, Sequence
+
+from autoft.core import events
+from autoft.core.record import Record
+from autoft.core.space import Param, key
+from autoft.core.trial import Trial
+from autoft.reporting import facts, formatting
+from autoft.reporting.advice import advice, caveats
+from autoft.reporting.confirmation import verdict_lines
+from autoft.reporting.screen import Line
+from autoft.search.warm_start import leaders
+
+OUTPUT_LINES = 20
+
+
+def plan(record: Record, shown: str) -> Iterator[Line]:
+    options = record.options
+    yield [(f"Tuning {facts.script(record)}", "bold"), f" in {formatting.printable(shown)}"]
+    rows = [["parameter", "start", "range"]]
+    for param in record.space.params:
+        rows.append([param.name, formatting.brief(record, param.init), describe(record, param)])
+    yield from _table(rows)
+    places = [formatting.place(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)]
+    gpus = ", ".join(places[:8]) + (", ..." if places[8:] else "")
+    where = gpus if any(slot.gpu for slot in record.slots) else "the CPU"
+    ranks = (
+        f", over {formatting.count(record.session.ranks, 'MPI rank')}"
+        if record.session.ranks
+        else ""
+    )
+    yield _entry("Score", _scoring(record))
+    yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
+    yield _entry("Budget", facts.limits(record))
+    yield _entry("Workers", f"{len(places)} on {where}{ranks}")
+    if record.history.earlier:
+        yield _entry("Earlier", _warm_start(record))
+    for note in record.recipe.notes:
+        yield _entry("Script", formatting.safe(record, note))
+    if record.sessions > 1:
+        best = record.history.best
+        lead = f"; the best is {_score(best)} (trial {best.id})" if best else ""
+        yield _entry("Resumed", facts.tally(record) + lead)
+    yield []
+
+
+def describe(record: Record, param: Param) -> str:
+    """The values that a parameter can take."""
+    if param.values:
+        text = ", ".join(formatting.brief(record, value) for value in param.values)
+    else:
+        text = f"{formatting.number(param.low, 6)} to {formatting.number(param.high, 6)}, "
+        text += "log" if param.log else "linear"
+        if param.step:
+            text += ", whole numbers" if param.step == 1 else f", step {param.step:g}"
+    conditions = [
+        f"{formatting.printable(name)} is "
+        + " or ".join(formatting.brief(record, value) for value in allowed)
+        for name, allowed in param.when.items()
+    ]
+    return f"{text}; when {' and '.join(conditions)}" if conditions else text
+
+
+def news(record: Record, batch: Sequence[events.Event], width: int | None) -> Iterator[Line]:
+    """Without a terminal's width to keep to, a trial takes one line."""
+    for event in batch:
+        match event:
+            case events.Ended():
+                yield from _result(record, event, width)
+            case events.Named():
+                yield _entry("Score", _scoring(record))
+            case events.Retired():
+                place = formatting.place(record, record.slots[event.slot_id], event.slot_id)
+                reason = formatting.safe(record, event.reason)
+                yield [(f"{place} takes no more trials: {reason}", "yellow")]
+
+
+def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
+    history, best = record.history, record.history.best
+    spent = f"{formatting.duration(facts.time_used(record))} of {facts.time_name(record)}"
+    if saved := facts.time_saved(record):
+        spent += f"; early stopping saved about {formatting.duration(saved)}"
+    yield []
+    yield [facts.ending(record, shown)]
+    if history.results:
+        trials = formatting.count(len(history.results), "trial")
+        yield [f"{trials} in {formatting.duration(record.elapsed)}: {facts.tally(record)}."]
+        yield [f"They took {spent}."]
+    if best:
+        yield []
+        yield from _answer(record, best)
+    for sentence in [*verdict_lines(record), *caveats(record)]:
+        yield from _prose(sentence, width)
+    if tips := advice(record, shown):
+        yield []
+        yield [("Advice", "bold")]
+        for tip in tips:
+            yield from _prose(tip, width, "  - ")
+    yield []
+    if record.has_best_model:
+        yield _entry("Model", facts.path(shown, "best_model"))
+    if best:
+        yield _entry("Values", facts.path(shown, "best_params.yaml"))
+    yield _entry("Report", facts.path(shown, "report.html"))
+    if best:
+        heading, command = facts.retrain(record, best, shown)
+        yield []
+        yield [(f"{heading}:", "bold")]
+        yield [f"  {command}"]
+
+
+def failure(record: Record, shown: str) -> Iterator[Line]:
+    """The script's own error, where nothing finished."""
+    if record.history.best is None and (trial := facts.first_failure(record)):
+        reason = formatting.safe(record, trial.reason)
+        yield [(f"No trial finished. Trial {trial.id} failed: {reason}", "bold red")]
+        for line in formatting.output_lines(record, trial.output)[-OUTPUT_LINES:]:
+            yield [("  | ", "dim"), line]
+        yield [f"Its whole output is in {facts.path(shown, f'{trial.folder}/log.txt')}"]
+    elif record.history.best is None and facts.state(record, running=False) == "finished":
+        yield [("No trial finished within the budget.", "bold red")]
+
+
+def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
+    """Each parameter's name, its best value and its starting one."""
+    sides = best.params, record.space.initial
+    for name in record.space.names:
+        values = [formatting.brief(record, side[name]) if name in side else "-" for side in sides]
+        yield [formatting.printable(name), *values]
+
+
+def _answer(record: Record, best: Trial) -> Iterator[Line]:
+    headline = f"Best {formatting.metric(record)}: {_score(best)}"
+    yield [(headline, "bold green"), f" (trial {best.id}; {formatting.direction(record)})"]
+    yield [facts.gain_sentence(record)]
+    yield from _table([["parameter", "best", "start"], *comparison(record, best)])
+
+
+def _result(record: Record, event: events.Ended, width: int | None) -> list[Line]:
+    trial, reason = record.history.trials[event.trial], formatting.safe(record, event.reason)
+    leads = record.history.best is trial and trial.id > 0
+    style = "red" if event.state == "failed" else "bold green" if leads else ""
+    score = "" if event.score is None else formatting.number(event.score)
+    remarks = [reason] if reason else []
+    if event.state == "stopped" and (last := facts.latest(trial)) is not None:
+        reports = formatting.count(len(trial.curve), "report")
+        remarks = [f"at {formatting.number(last)} after {reports}: {reason}"]
+    if trial.id == 0 or leads:
+        remarks.append("new best" if leads else "your starting values")
+    if trial.parent is not None:
+        remarks.append(f"from trial {trial.parent}")
+    seconds = formatting.duration(event.seconds or 0.0)
+    head = (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style)
+    remark, settings = "; ".join(remarks), formatting.settings(record, trial.params)
+    if width is None:
+        return [[head, " ".join(settings), remark and f"  ({remark})"]]
+    first, *more = formatting.wrapped(remark.split(), max(width - len(head[0]), 20)) or [""]
+    return [
+        [head, (first, style)],
+        *([(" " * len(head[0]) + line, style)] for line in more),
+        *([(" " * 10 + line, "dim")] for line in formatting.wrapped(settings, width - 10)),
+    ]
+
+
+def _prose(text: str, width: int | None, bullet: str = "") -> Iterator[Line]:
+    """Broken between words on a terminal, unless it holds a command to copy."""
+    lines = [text]
+    if width and "autoft resume" not in text:
+        lines = formatting.wrapped(text.split(" "), width - len(bullet))
+    for index, line in enumerate(lines):
+        yield [" " * len(bullet) if index else bullet, line]
+
+
+def _scoring(record: Record) -> str:
+    name = record.metric or record.recipe.metric
+    unnamed = "what the script reports" if record.named else "the last line of the output"
+    return f"{formatting.safe(record, name) if name else unnamed}, {formatting.direction(record)}"
+
+
+def _warm_start(record: Record) -> str:
+    space = record.space
+    new = {key(params) for params in leaders(space, record.history.earlier)} - {key(space.initial)}
+    if not new:
+        return "--warm_start found no leader that differs from your starting values"
+    return f"trying {formatting.count(len(new), 'leader')} from --warm_start first"
+
+
+def _score(trial: Trial) -> str:
+    return "-" if trial.score is None else formatting.number(trial.score)
+
+
+def _entry(label: str, text: str) -> Line:
+    return [(f"{label:<9}", "cyan"), text]
+
+
+def _table(rows: list[list[str]]) -> Iterator[Line]:
+    rows = [list(map(formatting.printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for index, row in enumerate(rows):
+        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield [(f"  {text.rstrip()}", "" if index else "dim")]

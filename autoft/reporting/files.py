@@ -1,0 +1,63 @@
+"""Keeps the files that users read current while a search runs."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from autoft.core import events
+from autoft.core.record import Record
+from autoft.reporting.masking import mask, masker
+from autoft.reporting.summary import write_summary
+from autoft.reporting.tensorboard import Board
+from autoft.script import write_best_config
+from autoft.storage import provenance
+from autoft.storage.atomic import write_text
+from autoft.storage.folder import CONFIG
+
+_RESULTS = events.Ended | events.Discarded | events.Requeued
+
+
+class SummaryFiles:
+    def __init__(self, folder: Path, shown: str, note: Callable[[str], None]) -> None:
+        self._folder, self._shown, self._note = folder, shown, note
+        self._board: Board | None = Board(folder)
+        self._begun = False
+
+    def update(self, record: Record, news: list[events.Event]) -> None:
+        first, self._begun = not self._begun, True
+        if first:
+            (self._folder / "report.html").unlink(missing_ok=True)  # it tells of an earlier end
+        if first or any(isinstance(event, events.Named) for event in news):
+            write_text(self._folder / CONFIG, json.dumps(_config(record), indent=2) + "\n")
+        if first or any(isinstance(event, _RESULTS) for event in news):
+            write_summary(record, self._folder, self._shown)
+            if best := record.history.best:
+                write_best_config(record.recipe, best.params, self._folder)
+            self._update_board(record)
+
+    def _update_board(self, record: Record) -> None:
+        try:
+            if self._board:
+                self._board.update(record)
+        except Exception as error:  # a broken tensorboard install must not cost the night
+            self._board = None
+            self._note(f"visualization/ is no longer written: {error!r}")
+
+
+def _config(record: Record) -> dict[str, object]:
+    options, recipe, request = record.options, record.recipe, record.opened.request
+    fixed = [f"--{name}={value}" for name, value in request["fixed"].items()]
+    return {
+        "command": mask([*recipe.program, *request["args"], *fixed]),
+        "working_folder": recipe.cwd,
+        "options": asdict(options)
+        | {"metric": record.metric, "mode": record.history.mode, "score": recipe.score}
+        | {"popsize": options.population, "trial_cap": options.trial_cap}
+        | {"budget": options.budget or options.trainings}
+        | {"flag_style": recipe.style, "seed_flag": recipe.seed_flag},
+        "script": list(map(masker(record), recipe.notes)),
+        "versions": provenance.versions(),
+        "started_utc": record.opened.utc,
+        **record.opened.git,
+    }

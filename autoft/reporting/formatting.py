@@ -1,0 +1,105 @@
+"""Numbers and the user's own text, as every view writes them."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+
+from autoft.core.record import Record
+from autoft.core.space import Params, Value
+from autoft.core.trial import Slot
+from autoft.reporting.masking import masker
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+
+
+def printable(text: str) -> str:
+    """One line of inert text: a tab, a line break or an escape code is spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def safe(record: Record, text: str) -> str:
+    return printable(masker(record)(text))
+
+
+def output_lines(record: Record, output: str) -> list[str]:
+    text = masker(record)(_COLOUR.sub("", output))
+    return [printable(line.expandtabs(4)) for line in text.splitlines() if line.strip()]
+
+
+def exact(record: Record, value: Value) -> str:
+    """A parameter's value in full precision."""
+    if isinstance(value, int | float):
+        return str(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return masker(record)(text)
+
+
+def brief(record: Record, value: Value) -> str:
+    """A parameter's value for the eye."""
+    if not isinstance(value, float):
+        return printable(exact(record, value))
+    near_one = 0.9 < value < 1  # a momentum of 0.9995 is not 1
+    return number(value, 5 if near_one else 3)
+
+
+def settings(record: Record, params: Params) -> list[str]:
+    return [f"{printable(name)}={brief(record, value)}" for name, value in params.items()]
+
+
+def wrapped(pieces: Sequence[str], width: int) -> list[str]:
+    lines: list[str] = []
+    for piece in pieces:
+        if lines and len(lines[-1]) + len(piece) < width:
+            lines[-1] += " " + piece
+        else:
+            lines.append(piece)
+    return lines
+
+
+def number(value: float, digits: int = 5) -> str:
+    if 10**digits <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    return f"{value:.{digits}g}".replace("e-0", "e-").replace("e+0", "e+")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {rest:02d}s" if minutes else f"{rest}s"
+    return f"{minutes // 60}h {minutes % 60:02d}m"
+
+
+def count(amount: float, noun: str) -> str:
+    return f"{amount:g} {noun}" + ("" if amount == 1 else "s")
+
+
+def command(words: Sequence[str]) -> str:
+    """For a shell. Only $'...' can hold a tab or an escape code on one inert line."""
+
+    def quoted(word: str) -> str:
+        if word.isprintable():
+            return shlex.quote(word)
+        return "$'" + printable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
+
+    return " ".join(map(quoted, words))
+
+
+def metric(record: Record) -> str:
+    return safe(record, record.metric or "score")
+
+
+def direction(record: Record) -> str:
+    return "higher is better" if record.history.mode == "max" else "lower is better"
+
+
+def place(record: Record, slot: Slot, slot_id: int) -> str:
+    """A slot's name, without its host's."""
+    name = f"GPU {slot.gpu[:12]}" if slot.gpu else f"worker {slot_id}"
+    if slot.gpu and record.options.trials_per_gpu > 1:
+        name += f" #{record.slots[:slot_id].count(slot) + 1}"
+    return f"rank {slot.rank} {name}" if record.session.ranks else name

@@ -1,0 +1,115 @@
+"""The search at a glance: the live view, and `autoft status`."""
+
+import math
+from collections.abc import Iterator
+
+from autoft.core.record import Record
+from autoft.core.trial import Trial
+from autoft.reporting import facts, formatting
+from autoft.reporting.screen import Line
+from autoft.search import budget
+
+LEADERS = 3
+INDENT = " " * 9  # the width of a label
+SPARK = "▁▂▃▄▅▆▇█"
+SPARK_WIDTH = 12
+
+
+def panel(record: Record, now: float, running: bool, width: int, height: int = 10**6) -> list[Line]:
+    """Gives up lines of values, and then workers, until it fits the height."""
+    head = list(_budget(record, now, running, width))
+    for depth in (6, 3, 2, 1, 0):
+        workers = list(_workers(record, now, width, depth)) if running else []
+        rest = list(_standing(record, width, depth))
+        if len(head + workers + rest) <= height:
+            return head + workers + rest
+    room = max(height - len(head + rest) - 1, 0)
+    return [*head, *workers[:room], [(f"and {len(workers) - room} more", "dim")], *rest]
+
+
+def progress(record: Record, trial: Trial, now: float) -> float | None:
+    """How far a running trial is, by its own count where it has one, else by the usual time."""
+    if trial.curve and trial.curve[-1].total:
+        return min(trial.curve[-1].progress / trial.curve[-1].total, 1.0)
+    full = budget.training_seconds(record.history)
+    return min(max(now - trial.started, 0.0) / full, 0.99) if full else None
+
+
+def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[Line]:
+    share, left = facts.share_spent(record, now), facts.time_left(record, now)
+    times = formatting.duration(now)
+    if running and left is not None:
+        times += f", about {formatting.duration(left)} left"
+    yield [("Budget   ", "cyan"), *_bar(share, min(width - 45, 35)), f" {share:4.0%}  {times}"]
+    yield [("Trials   ", "cyan"), facts.tally(record)]
+
+
+def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Line]:
+    busy = {t.slot_id: t for t in list(record.history.open.values()) if t.state == "running"}
+    places = [formatting.place(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)]
+    for slot_id, place in enumerate(places):
+        label = (place.ljust(max(8, *map(len, places))) + " ", "cyan")
+        if (trial := busy.get(slot_id)) is None:
+            retired = slot_id in record.retired
+            idle = (
+                f"retired: {formatting.safe(record, record.retired[slot_id])}"
+                if retired
+                else "idle"
+            )
+            yield [label, (idle, "yellow" if retired else "dim")]
+            continue
+        share = progress(record, trial, now)
+        yield [
+            label,
+            f"trial {trial.id:<4} ",
+            *_bar(share or 0.0, 14),
+            "     " if share is None else f" {share:4.0%}",
+            f" {formatting.duration(max(now - trial.started, 0.0)):>7}  ",
+            (_sparkline([report.score for report in trial.curve]), "magenta"),
+            f" {formatting.number(trial.curve[-1].score)}" if trial.curve else "",
+        ]
+        for line in _values(record, trial, width - len(INDENT), depth):
+            yield [INDENT, (line, "dim")]
+
+
+def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
+    leaders = facts.leaders(record, LEADERS)
+    if leaders:
+        yield []
+        yield [
+            ("Leaders  ", "cyan"),
+            f"by {formatting.metric(record)}, {formatting.direction(record)}",
+        ]
+    for trial in leaders:
+        style = "bold green" if trial is leaders[0] else ""
+        label = f"{f'#{trial.id}':>7}  {formatting.number(trial.score or 0.0):<8} "
+        first, *rest = _values(record, trial, width - len(label), max(depth, 1))
+        yield [(label, style), (first, "dim")]
+        for line in rest:
+            yield [" " * len(label), (line, "dim")]
+    if leaders:
+        yield [INDENT, facts.gain_sentence(record)]
+    for trial in facts.failures(record)[-1:]:
+        yield [("Failed   ", "red"), f"trial {trial.id}: {formatting.safe(record, trial.reason)}"]
+        for line in formatting.output_lines(record, trial.output)[-1:]:
+            yield [INDENT, (line, "dim")]
+
+
+def _values(record: Record, trial: Trial, width: int, depth: int) -> list[str]:
+    lines = formatting.wrapped(formatting.settings(record, trial.params), width - 2)
+    if 0 < depth < len(lines):
+        lines[depth - 1] += " …"
+    return lines[:depth]
+
+
+def _bar(share: float, width: int) -> Line:
+    done = round(share * width)
+    return [("━" * done, "green"), ("─" * (width - done), "dim")]
+
+
+def _sparkline(scores: list[float]) -> str:
+    """The whole curve, thinned from its end."""
+    scores = [score for score in scores if math.isfinite(score)]
+    scores = scores[:: -max(math.ceil(len(scores) / SPARK_WIDTH), 1)][::-1]
+    low, high = min(scores, default=0.0) / 2, max(scores, default=0.0) / 2  # halves cannot overflow
+    return "".join(SPARK[round((s / 2 - low) / (high - low or 1) * 7)] for s in scores)

@@ -1,0 +1,46 @@
+"""What `autoft confirm` prints."""
+
+import sys
+from collections.abc import Sequence
+
+from autoft.core import events
+from autoft.core.record import Record
+from autoft.reporting import console, formatting
+from autoft.reporting.confirmation import verdict_lines
+from autoft.reporting.screen import Screen
+
+
+class RerunLines:
+    def __init__(self, plain: bool) -> None:
+        self._plain, self._screen = plain, Screen(sys.stdout, plain)
+
+    def nothing_to_confirm(self) -> None:
+        self._say("The winner is your starting values, so there is no gain to confirm.")
+
+    def begin(self, winner: int, links: int, seeds: int, remarks: Sequence[str]) -> None:
+        chain = f" (a chain of {links} trainings)" if links > 1 else ""
+        heading = f"Training trial {winner}{chain} and your starting values on {seeds} fresh seeds"
+        self._screen.print([[(heading, "bold")]])
+        self._say(*remarks)
+
+    def update(self, record: Record, news: list[events.Event]) -> None:
+        for event in news:
+            if isinstance(event, events.Ended):
+                trial = record.history.trials[event.trial]
+                side = "winner" if trial.notes["run"] % 2 else "start"
+                outcome = event.reason if event.score is None else formatting.number(event.score)
+                link = len(record.history.chain(trial))
+                step = f"  (training {link} of the chain)" if link > 1 else ""
+                self._say(
+                    f"seed {trial.seed:<10}  {side:<6}  {formatting.safe(record, outcome)}{step}"
+                )
+
+    def cut_short(self) -> None:
+        self._say("Cut short. To go on, give the same command again.")
+
+    def end(self, searched: Record, reruns: Record, shown: str) -> None:
+        self._say("", *verdict_lines(searched))
+        Screen(sys.stderr, self._plain).print(list(console.failure(reruns, shown)))
+
+    def _say(self, *lines: str) -> None:
+        self._screen.print([[formatting.printable(line)] for line in lines])

@@ -1,0 +1,106 @@
+"""log_file.txt, trials.csv and best_params.yaml."""
+
+import csv
+import io
+import os
+import re
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import yaml
+
+from autoft.core.record import Record
+from autoft.core.trial import Trial
+from autoft.reporting import table
+from autoft.reporting.formatting import exact, printable
+from autoft.reporting.masking import masked_params, masker
+from autoft.storage.atomic import write_text
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+
+# The files are rewritten after every trial, and turning floats into text is most of that work.
+_values: WeakKeyDictionary[Trial, tuple[str, list[str]]] = WeakKeyDictionary()
+
+
+def write_summary(record: Record, folder: Path, shown: str) -> None:
+    ended = [trial for trial in record.history.trials if trial.ended]
+    best = record.history.best
+    write_text(folder / "log_file.txt", _log_file(record, best, ended, shown))
+    write_text(folder / "trials.csv", _table(record, ended, shown))
+    if best:
+        params = masked_params(record, best.params)
+        text = yaml.dump(params, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
+        write_text(folder / "best_params.yaml", text)
+
+
+def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str) -> str:
+    mpi = record.session.ranks > 0
+    if best is None:
+        lines = ["No trial has finished, so there are no best hyperparameters."]
+    else:
+        lines = ["The final best hyperparameters:"]
+        for name, value in best.params.items():
+            lines.append(f"{printable(name)}\t:\t{printable(exact(record, value))}")
+        lines.append(f"The final best eval score is {best.score}.")
+        where = "./best_model on rank 0" if mpi else "./best_model"
+        lines.append(
+            f"The final best model parameters are saved as {where} ."
+            if best.saved
+            else "The best trial saved no model."
+        )
+    columns = ["saved_params_dir", *(["rank"] if mpi else []), "score", "state"]
+    lines.append("\t".join([*map(printable, table.headings(record, columns)), *columns]))
+    for trial in ended:
+        rank = f"{trial.slot.rank if trial.slot else '-'}\t" if mpi else ""
+        score = "-" if trial.score is None else trial.score
+        model = printable(_model(trial, shown))
+        lines.append(f"{_cells(record, trial)[0]}\t{model}\t{rank}{score}\t{trial.state}")
+    return "\n".join(lines) + "\n"
+
+
+def _table(record: Record, ended: list[Trial], shown: str) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*table.BEFORE, *map(_inert, table.headings(record)), *table.AFTER])
+    reasons = {reason: _inert(masker(record)(reason)) for reason in {t.reason for t in ended}}
+    for t in ended:
+        model = _inert(_model(t, shown)) if t.model else "-"
+        writer.writerow(table.row(t, _cells(record, t)[1], reasons[t.reason], model))
+    return text.getvalue()
+
+
+def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
+    """A trial's values for log_file.txt, and for trials.csv."""
+    if trial not in _values:
+        texts = {name: exact(record, value) for name, value in trial.params.items()}
+        _values[trial] = (
+            "\t".join(printable(texts.get(name, "-")) for name in record.space.names),
+            [_inert(texts.get(name, "")) for name in record.space.names],
+        )
+    return _values[trial]
+
+
+def _model(trial: Trial, shown: str) -> str:
+    return os.path.join(shown, trial.model) if trial.model else "-"
+
+
+def _inert(text: str) -> str:
+    """Text that no spreadsheet takes for a formula."""
+    text = printable(text)
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(_NUMBER, text)
+    return f"'{text}" if formula else text
+
+
+class _Dumper(yaml.SafeDumper):
+    """Keeps a list on its line, and quotes text that another reader would take for a number."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(f"{_NUMBER}$"), list("-+.0123456789")
+)

@@ -1,0 +1,27 @@
+"""The columns that trials.csv and `Result.trials` share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from autoft.core.record import Record
+from autoft.core.trial import Trial
+
+BEFORE = ["trial", "state", "score"]
+AFTER = ["round", "reports", "seconds", "gpu", "rank", "parent", "reason", "saved_params_dir"]
+
+
+def row(trial: Trial, values: Sequence[Any], reason: str, model: str | None) -> list[Any]:
+    gpu, rank = (trial.slot.gpu, trial.slot.rank) if trial.slot else (None, None)
+    after = trial.round, len(trial.curve), trial.seconds, gpu, rank, trial.parent, reason, model
+    return [trial.id, trial.state, trial.score, *values, *after]
+
+
+def headings(record: Record, columns: Sequence[str] = (*BEFORE, *AFTER)) -> list[str]:
+    """The parameters' names. One that is also a column's gets `param_` before it."""
+    found = []
+    for name in record.space.names:
+        heading = name
+        while heading in columns or (heading != name and heading in record.space.names):
+            heading = f"param_{heading}"
+        found.append(heading)
+    return found

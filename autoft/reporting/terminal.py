@@ -1,0 +1,50 @@
+"""What a running search shows: plain lines, and on a terminal a live panel below them."""
+
+import sys
+import threading
+from collections.abc import Sequence
+
+from autoft.core.events import Event
+from autoft.core.record import Record
+from autoft.reporting import console, formatting
+from autoft.reporting.panel import panel
+from autoft.reporting.screen import Screen
+
+
+class Terminal:
+    def __init__(self, shown: str, plain: bool) -> None:
+        self._shown, self._plain = shown, plain
+        self._screen = Screen(sys.stdout, plain)
+        self._record: Record | None = None
+        self._lock = threading.Lock()
+        self.live = not self._screen.plain  # whether `update` wants calling as time passes
+
+    def begin(self, record: Record) -> None:
+        self._record = record
+        with self._lock:
+            self._screen.print(list(console.plan(record, self._shown)))
+
+    def update(self, record: Record, events: Sequence[Event], now: float) -> None:
+        """`events` have been applied to `record`; `now` is on the search's clock."""
+        with self._lock:
+            width, height = self._screen.size
+            self._screen.print(list(console.news(record, events, width if self.live else None)))
+            if self.live:
+                self._screen.show([[], *panel(record, now, True, width, height - 2)])
+
+    def note(self, text: str) -> None:
+        text = formatting.safe(self._record, text) if self._record else formatting.printable(text)
+        with self._lock:
+            self._screen.print([[(text, "yellow")]])
+
+    def end(self, record: Record) -> None:
+        self.close()
+        width = None if self._screen.plain else self._screen.size[0]
+        self._screen.print(list(console.summary(record, self._shown, width)))
+        if error := list(console.failure(record, self._shown)):
+            Screen(sys.stderr, self._plain).print(error)
+
+    def close(self) -> None:
+        with self._lock:
+            self.live = False
+            self._screen.hide()

@@ -1,0 +1,157 @@
+"""One search, from top to bottom. `run`, `resume`, `check` and `confirm` all go through `run`."""
+
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+from typing import Protocol, TypeVar
+
+from autoft import script
+from autoft.backends.local import gpus
+from autoft.backends.local.inbox import Inbox, halt_on_signals
+from autoft.backends.mpi.world import World
+from autoft.backends.setup import find_private_folders, make_backend, serve_as_worker
+from autoft.core import events
+from autoft.core.errors import explain
+from autoft.core.job import Halt
+from autoft.core.record import Record
+from autoft.core.trial import Slot
+from autoft.planning.plan import Plan
+from autoft.planning.resume import script_change_notes
+from autoft.processes import markers
+from autoft.reporting.masking import mask, masker
+from autoft.search.scheduler import Backend, Scheduler
+from autoft.search.tuner import Tuner
+from autoft.storage import journal, provenance
+from autoft.storage.checkpoints import Keeper
+from autoft.storage.recorder import Recorder
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class OpenSearch:
+    """A search whose journal is open, and whose first trial has not started."""
+
+    plan: Plan
+    recorder: Recorder
+    inbox: Inbox
+    notes: list[str]  # for the user, about the machines and the script
+
+
+class Command(Protocol[T_co]):
+    """The three steps in which the commands differ. They run on rank 0 only."""
+
+    publishes: bool  # whether the winner's model is copied to best_model/
+
+    def plan(self, cleanup: ExitStack) -> Plan | None:
+        """Check the input and claim the output folder. None: there is nothing to run."""
+
+    def start(self, search: OpenSearch) -> Tuner:
+        """Attach the views, and return the tuner that proposes the trials."""
+
+    def finish(self, search: OpenSearch, halt: Halt | None) -> T_co:
+        """Show the result. `halt` says why the search ended early, if it did."""
+
+
+def run(command: Command[T], world: World) -> T | None:
+    """Every MPI rank calls this, and all get the result of `command.finish`."""
+    inbox = Inbox()
+    with ExitStack() as cleanup:
+        plan = world.from_root(lambda: command.plan(cleanup))
+        if plan is None:
+            return None
+        machines = world.from_all(lambda: _prepare_machine(plan))
+        slots = gpus.share_out(machines, plan.options)
+        cleanup.enter_context(halt_on_signals(inbox.post))
+        settings = plan.trial_settings(mask)
+        private_folders = find_private_folders(world, settings, cleanup)
+        if world.rank > 0:
+            serve_as_worker(world, settings, slots, private_folders)  # until rank 0 is done
+
+        def lead() -> T:
+            notes = gpus.remarks(machines, slots, plan.options)
+            backend = make_backend(world, settings, slots, private_folders, inbox)
+            with closing(backend), closing(_open_journal(plan, slots, world, inbox)) as recorder:
+                if plan.resumed:
+                    notes += script_change_notes(plan, recorder.record)
+                    _record_resume(plan, recorder, slots, world, inbox)
+                search = OpenSearch(plan, recorder, inbox, notes)
+                tuner = command.start(search)
+                halt = _run_trials(search, tuner, backend, command.publishes)
+            return command.finish(search, halt)
+
+        return world.from_root(lead)
+
+
+def raise_if_halted(halt: Halt | None, record: Record) -> None:
+    if halt and halt.error:
+        error = explain(halt.error)
+        raise type(error)(masker(record)(str(error))) from None  # it may quote the script
+    if halt:
+        raise KeyboardInterrupt
+
+
+def _prepare_machine(plan: Plan) -> gpus.Machine:
+    script.check_present(plan.recipe)
+    machine = gpus.survey(plan.options.gpu)
+    if plan.resumed:
+        markers.sweep_search(plan.opened.id)
+    return machine
+
+
+def _open_journal(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) -> Recorder:
+    if not plan.resumed:
+        journal.create(plan.folder, [plan.opened, _session_event(plan, slots, world, inbox)])
+    return Recorder(plan.folder, lambda error: inbox.post(Halt(error)))
+
+
+def _record_resume(
+    plan: Plan, recorder: Recorder, slots: list[Slot], world: World, inbox: Inbox
+) -> None:
+    record = recorder.record
+    # If no trial finished, assume that the user has fixed the cause, and retry.
+    ended_without_result = record.closed is not None and record.history.best is None
+    to_retry = list(record.history.results) if ended_without_result else []
+    inbox.advance(record.elapsed)
+    recorder.emit(_session_event(plan, slots, world, inbox))
+    for trial in to_retry:
+        recorder.emit(events.Requeued(trial.id))
+
+
+def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) -> events.Session:
+    return events.Session(
+        utc=provenance.utc(),
+        at=inbox.now(),
+        options=asdict(plan.options),
+        slots=[asdict(slot) for slot in slots],
+        ranks=world.ranks,
+        script_digest=provenance.digest(plan.recipe.script_file),
+        recipe=asdict(plan.recipe),
+    )
+
+
+def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: bool) -> Halt | None:
+    """Runs until the budget is spent or a halt arrives. The models on disk follow the results."""
+    recorder = search.recorder
+    keeper = Keeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
+    keeping = recorder.follow(keeper.update, rest=10)
+    scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit)
+    try:
+        why = scheduler.run()
+        halt = scheduler.halt
+    except Exception as error:
+        why, halt = events.FAULT, Halt(error)
+    finally:
+        backend.close()
+        keeping.close()
+    if keeping.error and not (halt and halt.error):
+        why, halt = events.FAULT, Halt(keeping.error)
+
+    detail = str(explain(halt.error)) if halt and halt.error else ""
+    closed = events.Closed(backend.now(), why, detail)
+    try:
+        recorder.emit(closed)
+    except OSError as error:
+        halt = halt or Halt(error)
+        recorder.record.apply(events.Closed(closed.at, events.FAULT, detail))
+    return halt

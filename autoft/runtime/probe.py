@@ -1,0 +1,315 @@
+"""Runs a script as far as its parser, prints the parser's options and exits.
+
+    python probe.py PLAN ARGS...
+
+This file runs in the script's own interpreter, so it uses the standard library only and keeps
+to Python 3.8. Each option is printed as the fields of a `Flag`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import functools
+import io
+import json
+import os
+import runpy
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any, NoReturn
+
+    Fields = dict[str, Any]
+
+MARK = "\x1eautoft-options "
+HELP = "--help"  # ends the script at a parser that the hooks miss
+TRAINING = ("fit", "train")
+
+
+def tell(**found: Any) -> None:
+    text = json.dumps(found, default=lambda value: str(getattr(value, "value", value)))
+    with io.FileIO(1, "w", closefd=False) as raw, io.BufferedWriter(raw) as out:
+        out.write(f"\n{MARK}{text}\n".encode())
+
+
+def finish(**found: Any) -> NoReturn:
+    tell(**found)
+    os._exit(0)
+
+
+def describe(name: str, spellings: list[str], parser: str, default: Any, **more: Any) -> Fields:
+    default = list(default) if isinstance(default, tuple) else default
+    default = None if isinstance(default, dict) or default is argparse.SUPPRESS else default
+    known = type(default).__name__ if type(default) in (int, float, bool, str) else ""
+    spellings = sorted(spellings, key=lambda spelling: not spelling.startswith("--"))
+    fields = {"name": name, "spellings": spellings, "parser": parser, "default": default}
+    return {**fields, "type": known, **more}
+
+
+def leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        yield f"{prefix}{key}", value
+        if isinstance(value, dict):
+            yield from leaves(value, f"{prefix}{key}.")
+
+
+def subcommand(commands: Any, args: list[str], add: list[str]) -> Any:
+    """The one that the user names, else the one that trains, which goes into `add`."""
+    name = next((word for word in (*args, *TRAINING) if word in commands), None)
+    if name and name not in args:
+        add.append(name)
+    return commands.get(name)
+
+
+def argparse_flags(parser: Any, args: list[str], add: list[str]) -> list[Fields]:
+    found, inner = [], []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            sub = subcommand(action.choices, args, add)
+            inner = argparse_flags(sub, args, add) if sub else []
+        elif action.option_strings and HELP not in action.option_strings:
+            found.append(argparse_flag(action, parser._actions))
+    return inner + [{**fields, "early": bool(inner)} for fields in found]
+
+
+def argparse_flag(action: Any, actions: list[Any]) -> Fields:
+    spellings = list(action.option_strings)
+    fields = describe(action.dest, spellings, "argparse", action.default)
+    declared = action.type.__name__ if action.type in (int, float, bool, str) else ""
+    fields.update(type=declared, help=str(action.help or ""), required=action.required)
+    if isinstance(action.choices, (list, tuple, set, dict)):
+        fields["choices"] = list(action.choices)
+    if action.nargs == 0:
+        own, default = fields["spellings"][:1], action.default
+        if type(action).__name__ == "BooleanOptionalAction":
+            off = [f"--no-{own[0][2:]}"]
+        elif isinstance(action.const, bool):
+            # True means "given", even for a switch that stores false.
+            others = [other for other in actions if other.dest == action.dest]
+            off = [o.option_strings[0] for o in others if o.const is (not action.const)][:1]
+            default = others[0].default == action.const
+        else:
+            off, default = [], False
+        fields.update(switch=True, on=own, off=off or (None if default else []), default=default)
+        fields["type"] = "inverse" if action.const is False else "bool"
+    elif isinstance(action.nargs, int) or action.nargs in ("+", "*"):
+        fields["lists"] = "words"
+    elif isinstance(action, argparse._AppendAction):
+        fields["lists"] = "repeat"
+    return fields
+
+
+def hook_argparse(method: str, plan: Fields) -> None:
+    original = getattr(argparse.ArgumentParser, method)
+
+    def parse(parser: Any, args: Any = None, namespace: Any = None) -> Any:
+        words = list(sys.argv[1:] if args is None else args)
+        if HELP not in words:  # this parser is not reading the command line
+            return original(parser, args, namespace)
+        words.remove(HELP)
+        if "--hydra-help" in parser._option_string_actions:
+            return original(parser, words, namespace)
+        add: list[str] = []
+        tell(flags=argparse_flags(parser, words, add), add=add, open=method == "parse_known_args")
+        plan["parses"] -= 1
+        hf = any(cls.__name__ == "HfArgumentParser" for cls in type(parser).__mro__)
+        if hf or method != "parse_known_args" or plan["parses"] < 1:
+            finish(**({"open": False} if hf and not plan["remainder"] else {}))
+        for action in parser._actions:
+            action.required = False
+        known, rest = original(parser, words, namespace)
+        return known, [*rest, HELP]
+
+    setattr(argparse.ArgumentParser, method, parse)
+
+
+def on_jsonargparse(parser: Any, args: Any = None, *more: Any, **named: Any) -> Any:
+    if args is not None and HELP not in args:  # such as a subcommand's own parser
+        return ORIGINALS["parse_args"](parser, args, *more, **named)
+    args = [word for word in sys.argv[1:] if word != HELP]
+    add: list[str] = []
+    commands: Any = getattr(parser, "_subcommands_action", None)
+    chosen = commands and subcommand(commands.choices, args, add)
+    try:
+        config = parser.parse_args(add + args, _skip_validation=True)
+        config = config[config[commands.dest]] if chosen else config
+        # A flag reaches only a plain dict's own keys. A deeper one is taken, and has no effect.
+        dicts = tuple(f"{key}." for key, value in config.items() if isinstance(value, dict))
+        values = {
+            key: value
+            for key, value in leaves(config.as_dict())
+            if not key.rpartition(".")[0].startswith(dicts)
+        }
+    except (Exception, SystemExit):  # the trial's own error will say why
+        values = {}
+    found = {
+        key: describe(key, [f"--{key}"], "jsonargparse", value)
+        for key, value in values.items()
+        if not isinstance(value, dict) and "__" not in key
+    }
+    for action in (chosen or parser)._actions:
+        if not action.option_strings:
+            found.pop(action.dest, None)  # a positional has a key, but no flag
+        elif not action.dest.endswith("help"):
+            fields = argparse_flag(action, [action])
+            fields.update(found.get(action.dest, {}), parser="jsonargparse", type="")
+            fields["spellings"] = [word for word in action.option_strings if word[-1] != "+"]
+            found[action.dest] = fields
+    finish(flags=list(found.values()), add=add, add_first=True, open=False)
+
+
+def on_hydra(app: Any, config_name: str, task_function: Any, overrides: Any, **_: Any) -> NoReturn:
+    try:
+        mode = sys.modules["hydra.types"].RunMode.RUN
+        config = app.compose_config(config_name=config_name, overrides=overrides, run_mode=mode)
+    except Exception as error:
+        finish(error=f"Hydra refuses the arguments: {str(error).strip().splitlines()[0]}")
+    tree = sys.modules["omegaconf"].OmegaConf.to_container(config)
+    own = tree.pop("hydra")
+    groups = {
+        key: choice for key, choice in own["runtime"]["choices"].items() if key[:5] != "hydra"
+    }
+    chdir = own["job"].get("chdir", True)  # it always did before 1.2
+    if chdir is None:
+        chdir = not sys.modules["hydra.version"].base_at_least("1.2")
+    values = {**dict(leaves(tree)), **groups, "hydra.run.dir": None, "hydra.job.chdir": chdir}
+    flags = [describe(key, [key], "hydra", value, type="") for key, value in values.items()]
+    for fields in (fields for fields in flags if fields["name"] in groups):
+        fields["choices"] = app.config_loader.get_group_options(fields["name"].partition("@")[0])
+    finish(flags=flags, open=False)
+
+
+def on_multirun(*_: Any, **__: Any) -> NoReturn:
+    finish(error="a trial must be one training, not Hydra's multirun")
+
+
+def click_flags(command: Any, args: list[str], add: list[str]) -> list[Fields]:
+    sub = subcommand(getattr(command, "commands", {}), args, add)
+    found = click_flags(sub, args, add) if sub else []
+    for option in command.params:
+        if option.param_type_name != "option":
+            continue
+        plain = isinstance(option.default, (int, float, str, list, tuple, os.PathLike))
+        fields = describe(option.name, option.opts, "click", option.default if plain else None)
+        fields.update(help=option.help or "", required=option.required, early=bool(sub))
+        if option.is_flag:
+            own, off = fields["spellings"][:1], option.secondary_opts[:1]
+            if fields["default"] is True and not off:
+                own, off = [], own
+            fields.update(switch=True, on=own, off=off)
+            fields["spellings"] += option.secondary_opts
+        elif option.multiple or option.nargs > 1:
+            fields["lists"] = "repeat" if option.multiple else "words"
+        declared = getattr(option, "type_descriptor", None) or option.type  # typer's, or click's
+        fields["choices"] = list(getattr(declared, "choices", None) or [])
+        if getattr(declared, "name", "") != "integer":
+            fields["type"] = fields["type"].replace("int", "")
+        found.append(fields)
+    return found
+
+
+def on_click(command: Any, *_: Any, **__: Any) -> NoReturn:
+    add: list[str] = []
+    flags = click_flags(command, sys.argv[1:], add)
+    finish(flags=flags, add=add, open=bool(command.context_settings.get("ignore_unknown_options")))
+
+
+def on_training(*_: Any, **__: Any) -> NoReturn:
+    finish(missed="it starts to train before it reads its command line")
+
+
+HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
+    ("jsonargparse", "ArgumentParser", "parse_args", on_jsonargparse),
+    ("hydra._internal.hydra", "Hydra", "run", on_hydra),
+    ("hydra._internal.hydra", "Hydra", "multirun", on_multirun),
+    ("click.core", "Command", "main", on_click),
+    ("typer.core", "TyperCommand", "main", on_click),
+    ("typer.core", "TyperGroup", "main", on_click),
+    # These write from compiled code, which `protect_files` cannot see.
+    ("torch", "", "save", on_training),
+    ("torch.autograd", "", "backward", on_training),
+    ("safetensors.torch", "", "save_file", on_training),
+    ("keras", "Model", "fit", on_training),
+    ("keras", "Model", "save", on_training),
+]
+ORIGINALS: dict[str, Any] = {}
+
+
+def hook_imports() -> None:
+    """Puts each hook in place as soon as the script has imported its module."""
+    original = builtins.__import__
+
+    def importing(*args: Any, **kwargs: Any) -> Any:
+        imported = original(*args, **kwargs)
+        for hook in [hook for hook in HOOKS if hook[0] in sys.modules]:
+            module, owner, name = sys.modules[hook[0]], hook[1], hook[2]
+            if (owner or name) in getattr(module, "__dict__", ()) and hook in HOOKS:
+                HOOKS.remove(hook)
+                target = getattr(module, owner) if owner else module
+                ORIGINALS[name] = getattr(target, name)
+                setattr(target, name, hook[3])
+        return imported
+
+    builtins.__import__ = importing
+
+
+def protect_files(scratch: str) -> None:
+    """Code above the parser may clear its folder or open its log. Here that changes nothing."""
+    here, home = os.path.join(os.getcwd(), ""), os.path.realpath(os.path.expanduser("~"))
+    free, caches = (os.path.realpath(scratch), "/dev/"), os.path.join(home, ".")
+
+    def guarded(path: Any) -> bool:
+        if isinstance(path, int):
+            return False
+        full = os.path.realpath(os.fsdecode(path))
+        mine = full.startswith(here) and here.startswith(caches)
+        return not full.startswith(free) and (mine or not full.startswith(caches))
+
+    def open_file(original: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if set(mode) & set("wxa+") and guarded(file):
+            file, mode = os.devnull, mode.replace("x", "w")
+        return original(file, mode, *args, **kwargs)
+
+    def open_fd(original: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
+        if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and guarded(path):
+            return original(os.devnull, os.O_RDWR)
+        return original(path, flags, *args, **kwargs)
+
+    def change(original: Any, *args: Any, **kwargs: Any) -> Any:
+        paths = [path for path in args if isinstance(path, (str, bytes, os.PathLike))]
+        if paths and kwargs.get("dir_fd") is None and not any(map(guarded, paths)):
+            original(*args, **kwargs)
+
+    names = ("mkdir", "remove", "unlink", "rmdir", "rename", "replace", "symlink", "truncate")
+    wrappers: list[Any] = [(builtins, "open", open_file), (io, "open", open_file)]
+    wrappers.append((os, "open", open_fd))
+    for module, name, wrapper in [*wrappers, *((os, name, change) for name in names)]:
+        setattr(module, name, functools.partial(wrapper, getattr(module, name)))
+    os.system = lambda command: 0
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    sys.argv = [plan["file"], *sys.argv[2:], HELP]
+    own = os.path.dirname(os.path.realpath(__file__))
+    first = os.getcwd() if plan["module"] else os.path.dirname(os.path.realpath(plan["file"]))
+    sys.path[:] = [first, *(path for path in sys.path if path != own)]
+    for method in ("parse_args", "parse_known_args", "parse_intermixed_args"):
+        hook_argparse(method, plan)
+    hook_imports()
+    protect_files(plan["scratch"])
+    if plan["module"]:
+        runpy.run_module(plan["module"], run_name="__main__", alter_sys=True)
+        return
+    # Not runpy.run_path, whose own imports take as long as a light script does.
+    script = sys.modules["__main__"] = type(sys)("__main__")
+    script.__file__ = plan["file"]
+    with open(plan["file"], "rb") as file:
+        exec(compile(file.read(), plan["file"], "exec", dont_inherit=True), vars(script))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Asking a script for its options, without letting it train."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from autoft import runtime
+from autoft.core.errors import InputError
+from autoft.core.flag import Flag
+from autoft.metrics.terminal import shortened
+from autoft.processes.environment import inherited
+from autoft.processes.tree import run_briefly
+from autoft.script.program import Program
+from autoft.script.source import SourceCode, constants, read_module
+
+SECONDS = 120.0
+_MARK = "\x1eautoft-options "
+_ALONE = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "AUTOFT_TRIAL": "0"}
+_ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
+
+
+@dataclass
+class Probed:
+    flags: list[Flag] = field(default_factory=list)
+    open: bool = True  # it may take flags besides these
+    add: list[str] = field(default_factory=list)  # the subcommand that trains, if none was given
+    add_first: bool = False
+    missed: str = ""  # why there are no flags
+
+
+def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
+    if named := source.settable_globals():
+        for word in args:
+            named |= constants(read_module(Path(word)).body) if word.endswith(".py") else {}
+        flags = [Flag(k, [f"--{k}"], "globals", type(v).__name__, v) for k, v in named.items()]
+        return Probed(flags, open=False)
+    named, more = source.fired()  # fire would train first, and only then refuse an unknown flag
+    if named:
+        return Probed([Flag(k, [f"--{k}"], "fire", default=v) for k, v in named.items()], more)
+    if not source.has_parser:
+        return Probed(missed="it uses no parser that autoft knows")
+    status, stdout, stderr = _run_probe(program, source, args)
+    last_words = (stderr.strip().splitlines() or ["it ended before its parser"])[-1]
+    late = f"it did not reach its parser in {SECONDS:g} s"
+    result = Probed(missed=late if status is None else shortened(last_words))
+    for line in stdout.split("\n"):
+        if line.startswith(_MARK):
+            told = json.loads(line.removeprefix(_MARK))
+            if "error" in told:
+                raise InputError(f"{program.name}: {told['error']}")
+            flags = [Flag(**fields) for fields in told.pop("flags", [])]
+            spellings = {str(flag) for flag in flags}
+            flags += [flag for flag in result.flags if str(flag) not in spellings]
+            result = replace(result, flags=flags, **told)
+    return result
+
+
+def _run_probe(
+    program: Program, source: SourceCode, args: list[str]
+) -> tuple[int | None, str, str]:
+    with tempfile.TemporaryDirectory(prefix="autoft-", ignore_cleanup_errors=True) as scratch:
+        plan = {
+            "file": str(program.file),
+            "module": program.module,
+            "parses": source.parses,
+            "remainder": bool(source.keywords("return_remaining_strings")),
+            "scratch": scratch,
+        }
+        env = {**inherited(), **_ALONE, "TMPDIR": scratch, "AUTOFT_TRIAL_DIR": scratch}
+        if program.words[: len(program.python)] != program.python:  # a launcher would set them
+            env |= _ONE_RANK
+        probe_file = str(Path(runtime.__file__).with_name("probe.py"))
+        argv = [*program.python, probe_file, json.dumps(plan), *args]
+        status, stdout, stderr = run_briefly(argv, cwd=os.getcwd(), env=env, seconds=SECONDS)
+    return status, stdout.decode(errors="replace"), stderr.decode(errors="replace")

@@ -1,0 +1,153 @@
+"""SCRIPT as the user typed it: a .py file, or a command with one somewhere in it."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoft.core.errors import InputError
+from autoft.core.recipe import Recipe
+from autoft.processes.environment import inherited
+from autoft.processes.tree import run_briefly
+from autoft.script.distributed import LAUNCHERS
+
+_LOCATE = """import importlib.util, sys
+spec = importlib.util.find_spec(sys.argv[1])
+print(list(spec.submodule_search_locations or [spec.origin])[0])"""
+
+
+@dataclass(frozen=True)
+class Program:
+    words: list[str]
+    start: int  # where the script's own arguments begin
+    file: Path | None = None  # the Python source that runs first
+    python: list[str] = field(default_factory=list)  # an interpreter for it, with no launcher
+    module: str | None = None  # its name after -m
+    roots: list[Path] = field(default_factory=list)  # where its own modules are
+
+    @property
+    def name(self) -> str:
+        return self.words[self.start - 1]
+
+    @property
+    def before(self) -> list[str]:
+        """An interpreter or a launcher, with its own flags."""
+        return self.words[: self.start - 1]
+
+
+def find_program(script: str, python: str | None) -> Program:
+    interpreter = os.path.expanduser(python or sys.executable)
+    if os.path.isfile(script):
+        words = [script]
+    else:
+        try:
+            words = shlex.split(script, posix=os.name == "posix")
+        except ValueError as error:
+            raise InputError(f"cannot read the command {script!r}: {error}") from None
+    if len(words) > 1 and re.match(r"\w+=", words[0]):
+        raise InputError(f"no shell reads the command, so set {words[0]} ahead of autoft itself")
+    if not words or (script.endswith(".py") and len(words) > 1 and not _is_command(words[0])):
+        raise InputError(f"{script}: no such script")
+    if words[0].lower().endswith(".py"):
+        words = [interpreter, *words]
+        _require(interpreter, words[1])
+        return _python_file(words, 1, [interpreter])
+    if python:
+        raise InputError("--python applies to a .py script; name the interpreter in the command")
+    _require(words[0], None)
+    for at, word in enumerate(words[1:], 1):
+        as_module = words[at - 1] in ("-m", "--module") and not LAUNCHERS.fullmatch(word)
+        if word.startswith("-") or not (as_module or word.endswith(".py")):
+            continue
+        if not (runner := _interpreter(words[: at - as_module])):
+            break
+        if as_module:
+            return _module(words, at, runner)
+        if len(runner) == 1 or Path(word).is_file():
+            _require(words[0], word)  # behind a container, the file may well be elsewhere
+            return _python_file(words, at, runner)
+    return _executable(words)
+
+
+def check_present(recipe: Recipe) -> None:
+    if not Path(recipe.cwd).is_dir():
+        raise InputError(f"{recipe.cwd}: the search's working folder is missing")
+    first = recipe.program[0]
+    _require(os.path.join(recipe.cwd, first) if os.sep in first else first, recipe.script_file)
+
+
+def _require(program: str, script: str | None) -> None:
+    if script and not Path(script).is_file():
+        raise InputError(f"{script}: no such script")
+    if not shutil.which(program):
+        if Path(program).is_file():
+            problem = "is not a .py file" if os.access(program, os.X_OK) else "is not executable"
+            hint = "write ./ before it" if os.access(program, os.X_OK) else "name its interpreter"
+            raise InputError(f'{program} {problem}; {hint}, as in "bash ./{Path(program).name}"')
+        raise InputError(f"{program}: no such script or program")
+
+
+def _is_command(word: str) -> bool:
+    return word.endswith(".py") or shutil.which(word) is not None
+
+
+def _interpreter(before: list[str]) -> list[str]:
+    """What runs Python as these words would, but as one process; nothing where that is unknown."""
+    names = [Path(word).name for word in before]
+    for at, name in enumerate(names):
+        if re.fullmatch(r"python[\d.]*(\.exe)?", name):
+            queued = names[0] in ("srun", "mpirun", "mpiexec")
+            return before[at * queued : at + 1]
+        if LAUNCHERS.fullmatch(name):
+            return [*before[:at], "python"] if at else _shebang(before[0]) or [sys.executable]
+    return [*before, "python"] if names[:2] == ["uv", "run"] else []
+
+
+def _shebang(program: str) -> list[str]:
+    try:
+        with open(shutil.which(program) or program, errors="replace") as file:
+            line = file.readline(500)
+    except OSError:
+        return []
+    return line[2:].split() if line.startswith("#!") and "python" in line else []
+
+
+def _roots(*first: Path) -> list[Path]:
+    listed = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [*first, Path.cwd(), Path.cwd() / "src", *(Path(path) for path in listed if path)]
+
+
+def _python_file(words: list[str], at: int, python: list[str]) -> Program:
+    file = Path(words[at]).absolute()
+    return Program(words, at + 1, file, python, roots=_roots(file.resolve().parent))
+
+
+def _package_root(python: list[str], module: str) -> list[Path]:
+    """The folder that holds a module's top package, found without importing it."""
+    argv = [*python, "-c", _LOCATE, module.partition(".")[0]]
+    status, stdout, _ = run_briefly(argv, cwd=os.getcwd(), env=inherited(), seconds=30)
+    return [] if status != 0 else [Path(os.fsdecode(stdout.splitlines()[-1])).absolute().parent]
+
+
+def _module(words: list[str], at: int, python: list[str]) -> Program:
+    for root in _package_root(python, words[at]):
+        path = root.joinpath(*words[at].split("."))
+        for file in (path / "__main__.py", path.with_suffix(".py")):
+            if file.is_file():
+                return Program(words, at + 1, file, python, words[at], _roots(root))
+    if len(python) == 1:
+        raise InputError(f"{words[at]}: {python[0]} finds no such module")
+    return Program(words, at + 1)
+
+
+def _executable(words: list[str]) -> Program:
+    """A package's console script is a Python file too."""
+    if not (python := _shebang(words[0])):
+        return Program(words, 1)
+    file = Path(shutil.which(words[0]) or words[0]).absolute()
+    entry = re.search(r"^\s*from (\w[\w.]*) import", file.read_text(errors="replace"), re.M)
+    package = _package_root(python, entry[1]) if entry else []
+    return Program(words, 1, file, python, roots=_roots(file.parent, *package))

@@ -1,0 +1,94 @@
+"""The flags that autoft sets to continue from a parent, or to rerun on another seed."""
+
+import os
+import re
+
+from autoft.core.errors import InputError
+from autoft.core.flag import Flag
+from autoft.core.recipe import unknown_flag
+from autoft.script.builder import RecipeBuilder
+from autoft.script.source import SourceCode
+
+_EPOCHS = """epochs num_train_epochs max_epochs num_epochs n_epochs nb_epochs num_epoch max_epoch
+n_epoch epoch"""
+_WEIGHTS = """model_path model_name_or_path pretrained_model_name_or_path initial_checkpoint
+init_checkpoint init_weights initial_weights load_weights pretrained_path pretrained_weights weights
+weights_path"""
+_SEEDS = "seed seed_everything random_seed manual_seed manualseed rng_seed"
+_RESUMES = re.compile(r"resume(_from|_path)?(_checkpoint|_ckpt)?|ckpt_path")
+
+
+def find_continuation(builder: RecipeBuilder) -> None:
+    script, source = builder.script, builder.script.source
+    hub = [n for n in ("model_name", "model") if source.passes(n, "from_pretrained")]
+    taken = [builder.flags[name].leaf for name in builder.fields["outputs"]]
+    names = {
+        "epochs": _EPOCHS.split(),
+        "weights": [n for n in (*_WEIGHTS.split(), *hub) if n not in taken],
+    }
+    if source.calls_of("autoft.torch.load_parent") and not builder.options.weights_flag:
+        del names["weights"]
+    found = {}
+    for role, usual in names.items():
+        flag = builder.chosen(f"{role}_flag") or script.named(*usual)
+        if flag is None and script.open:
+            flag = unknown_flag(usual[0], builder.style)
+        if flag is None or flag.switch:
+            what = "the number of epochs" if role == "epochs" else "starting weights"
+            raise InputError(
+                f"populationbased needs a flag for {what}, and {script.name} has none of the "
+                f"usual ones. Name it with --{role}_flag, or choose another --evaluator"
+            )
+        found[role] = flag
+        builder.fields[f"{role}_flag"] = builder.keep(flag, "continue a trial's parent")
+    if weights := found.get("weights"):
+        _refuse_resume(builder, weights)
+        builder.fields["weights_file"] = _wants_file(source, weights.leaf)
+    else:
+        builder.fields["weights_flag"] = None
+    builder.notes.append(
+        f"a trial continues its parent through {weights or 'load_parent'} and {found['epochs']}"
+    )
+
+
+def _wants_file(source: SourceCode, leaf: str) -> bool:
+    """--model_path is promised a folder, so there only a loader that takes none overrules it."""
+    loaders = source.calls_of("torch.load", "numpy.load", "joblib.load", "paddle.load")
+    loaders += source.calls("load_from_checkpoint|load_file|open")
+    if leaf != "model_path" or source.uses("keras", "tensorflow"):
+        loaders += source.calls("load(_weights|_model|_checkpoint)?")
+    direct = any(getattr(arg, "attr", "") == leaf for call in loaders for arg in call.args)
+    return direct or leaf == "initial_checkpoint"
+
+
+def find_seed(builder: RecipeBuilder) -> None:
+    tuned = {flag.name for flag in builder.flags.values()}
+    seed = builder.chosen("seed_flag") or builder.script.named(*_SEEDS.split())
+    if seed and seed.name not in tuned and not seed.switch:
+        builder.fields["seed_flag"] = builder.keep(seed, "each rerun's seed")
+
+
+def check_no_resume(builder: RecipeBuilder) -> None:
+    script = builder.script
+    for flag in script.options:
+        value = script.given(flag) or (os.path.exists(str(flag.default)) and flag.default)
+        if isinstance(value, str) and value.lower() not in ("null", "none", "false"):
+            _refuse_resume(builder, flag)
+
+
+def _refuse_resume(builder: RecipeBuilder, flag: Flag) -> None:
+    script, source = builder.script, builder.script.source
+    if not _RESUMES.fullmatch(flag.leaf) or script.value("no_resume_opt"):
+        return
+    owners = [getattr(call.func, "value", None) for call in source.calls("load_state_dict")]
+    names = [getattr(owner, "id", None) or getattr(owner, "attr", "") for owner in owners]
+    if (
+        flag.leaf == "resume_from_checkpoint"
+        or source.lightning
+        or source.calls("load_state|resume_checkpoint")
+        or any("opt" in str(name).lower() for name in names)
+    ):
+        raise InputError(
+            f"{flag} restores the optimizer with its old settings, so the tuned values would "
+            "be recorded but never used. Start from a flag that loads the weights only"
+        )

@@ -1,0 +1,110 @@
+"""From trials to the numbers that the model is fitted to."""
+
+import math
+import statistics
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
+
+import numpy as np
+
+from autoft.core.history import History
+from autoft.core.trial import Trial
+
+from .kernel import END, MARKS
+from .lengths import Lengths
+from .numerics import Array
+
+Reading = tuple[int, float]  # a percentage of the training, and the score there; higher is better
+
+NEARLY = 0.85  # a report at this much of a mark counts for it
+NOT_YET = 95  # the most percent of a trial that has not finished
+HUGE = 1e150  # leaves room to subtract and to square
+GAP = 0.3  # the quantile of the gaps to the best score that the warp takes as its unit
+WORST = 30.0  # no score counts as more than this many units behind
+
+
+def crashed(trial: Trial) -> bool:
+    """Failed, or stopped for a score that was not finite."""
+    if trial.state == "stopped":
+        return bool(trial.curve) and math.isnan(trial.curve[-1].score)
+    return trial.state == "failed"
+
+
+def _scored_by_an_earlier_report(trial: Trial) -> bool:
+    """The score may have more digits than the report that it comes from."""
+    score = trial.score or 0.0
+    if not trial.curve or trial.curve[-1].score == score:
+        return False
+    last = abs(trial.curve[-1].score - score)
+    return any(abs(report.score - score) < last for report in trial.curve)
+
+
+class Reader:
+    """Picks a few scores from each curve: one at each mark, and the latest."""
+
+    def __init__(self, history: History, trials: Sequence[Trial], curves: bool) -> None:
+        self._sign = history.sign
+        finished = [trial for trial in trials if trial.state == "finished"]
+        self.lengths = Lengths(history.space, trials if curves else [])
+        self._curves = curves
+        self._keeps_best = any(map(_scored_by_an_earlier_report, finished))
+        # Trials that continue others gain from round to round, whatever their settings.
+        rounds: dict[int, list[float]] = {}
+        if any(trial.parent is not None for trial in finished):
+            for trial in finished:
+                rounds.setdefault(trial.round, []).append(history.signed_score(trial))
+        self._par = {number: statistics.median(merits) for number, merits in rounds.items()}
+
+    def __call__(self, trial: Trial) -> list[Reading]:
+        readings = []
+        if self._curves and trial.curve and (end := self.lengths.expected(trial) or 0) > 0:
+            read = _once_ended if trial.ended else _on_the_way
+            readings += read(trial, end, self._sign, self._keeps_best)
+        if trial.score is not None:
+            readings.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
+        return readings
+
+    def percent(self, trial: Trial) -> float:
+        """How far a trial has come; 0 where nothing tells its length."""
+        end = self.lengths.expected(trial)
+        return END * trial.curve[-1].progress / end if end else 0.0
+
+
+def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Reading]:
+    curve, last = trial.curve, len(trial.curve) - 1
+    marks = (NEARLY * mark / END * end for mark in MARKS[:-1])
+    chosen = {bisect_left(curve, mark, hi=last, key=attrgetter("progress")) for mark in marks}
+    chosen = chosen - {last} if trial.state == "finished" else chosen | {last}
+    readings = []
+    for index in sorted(chosen):
+        percent, score = END * curve[index].progress / end, sign * curve[index].score
+        if percent >= NEARLY * MARKS[0] and not math.isnan(score):
+            if best:
+                score = np.nanmax([sign * report.score for report in curve[: index + 1]])
+            readings.append((round(min(percent, NOT_YET)), score))
+    return readings
+
+
+_once_ended = lru_cache(512)(_on_the_way)  # a finished or stopped trial never changes
+
+
+class Warp:
+    """Spreads the best scores out and draws the worst together, so no outlier rules the fit."""
+
+    def __init__(self, scores: Array) -> None:
+        scores = np.clip(scores, -HUGE, HUGE)
+        self._top = scores.max()
+        gaps = np.sort(self._top - scores[scores < self._top])
+        self._gap = gaps[int(GAP * (len(gaps) - 1))] if len(gaps) else abs(self._top) or 1.0
+        bent = self._bend(scores)
+        self._centre, self._scale = bent.mean(), bent.std() or 1.0
+
+    def __call__(self, scores: Array) -> Array:
+        return np.asarray((self._bend(scores) - self._centre) / self._scale)
+
+    def _bend(self, scores: Array) -> Array:
+        limit = WORST * self._gap
+        behind = np.clip(self._top - np.clip(scores, -HUGE, HUGE), -limit, limit) / self._gap
+        return np.asarray(-np.sign(behind) * np.log1p(np.abs(behind)))

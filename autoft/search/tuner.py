@@ -1,0 +1,182 @@
+"""Ask, report and tell: every decision about a trial goes through here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
+
+from autoft.core import events
+from autoft.core.history import History
+from autoft.core.space import Params, key
+from autoft.core.trial import NOT_FINITE, Trial
+from autoft.search.policy import BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
+from autoft.search.warm_start import leaders
+
+REDRAWS = 100  # from the strategy, and then as many at random
+CALLERS_MODEL = ""  # who uses `tell` keeps the models too, at paths that are not known here
+
+
+class Tuner:
+    """Has no I/O, clock or budget. It changes its history only through `emit`."""
+
+    def __init__(
+        self,
+        history: History,
+        policies: Callable[[], tuple[Strategy, Evaluator]],
+        seed: int,
+        emit: Callable[[events.TrialEvent], None] | None = None,
+    ) -> None:
+        self.history = history
+        self.seed = seed
+        self._make_policies = policies
+        self._emit = emit or history.apply
+
+    @cached_property
+    def _policies(self) -> tuple[Strategy, Evaluator]:
+        # Made on first use, so that the baseline trains while the numerics load.
+        return self._make_policies()
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self._policies[1]
+
+    @property
+    def best(self) -> Trial | None:
+        """The best finished trial."""
+        return self.history.best
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.history.trials
+
+    def ask(self) -> Trial | None:
+        """A trial to train with `trial.params`; None while nothing can start."""
+        trial = self.waiting() or self.propose()
+        if trial:
+            self._emit(events.Started(trial.id))
+        return trial
+
+    def report(
+        self,
+        trial: Trial,
+        score: float,
+        progress: float | None = None,
+        seconds: float | None = None,
+        total: float | None = None,
+    ) -> bool:
+        """Record one validation. False: the trial has been ended, so stop training it."""
+        trial = self.trials[trial.id]  # one that comes back from another process is a copy
+        if trial.ended:
+            return False
+        self.observe(trial, score, progress, seconds, total)
+        if reason := self.stop_reason(trial):
+            self._emit(events.Ended(trial.id, "stopped", seconds=seconds, reason=reason))
+        return not trial.ended
+
+    def tell(
+        self,
+        trial: Trial,
+        score: float | None,
+        progress: float | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """End a trial with its last score, or with None where it crashed."""
+        trial = self.trials[trial.id]
+        if trial.ended:
+            return
+        if score is None or not math.isfinite(score):
+            reason = "crashed" if score is None else NOT_FINITE
+            self._emit(events.Ended(trial.id, "failed", seconds=seconds, reason=reason))
+            return
+        if not self._was_reported(trial, score, progress):
+            self.observe(trial, score, progress, seconds)
+        self._emit(events.Ended(trial.id, "finished", float(score), seconds, model=CALLERS_MODEL))
+
+    # The steps that the three above are made of. The scheduler takes them one at a time.
+
+    def waiting(self) -> Trial | None:
+        waiting = [trial.id for trial in self.history.open.values() if trial.state == "waiting"]
+        return self.trials[min(waiting)] if waiting else None
+
+    def propose(self) -> Trial | None:
+        """Add a waiting trial, unless the evaluator must wait or the space is used up."""
+        event = self._next()
+        if event is None:
+            return None
+        self._emit(event)
+        return self.trials[-1]
+
+    def observe(
+        self,
+        trial: Trial,
+        score: float,
+        progress: float | None = None,
+        seconds: float | None = None,
+        total: float | None = None,
+    ) -> None:
+        progress = _finite(progress)
+        progress = len(trial.curve) + 1 if progress is None else progress
+        self._emit(events.Reported(trial.id, _finite(score), progress, seconds, _finite(total)))
+
+    def stop_reason(self, trial: Trial) -> str | None:
+        """Why a running trial should end now. The baseline never does."""
+        return self.evaluator.stop_reason(self.history, trial) if trial.id else None
+
+    def requeue(self, trial: Trial) -> None:
+        if trial.ended:  # the policies may have cached its result
+            vars(self).pop("_policies", None)
+        self._emit(events.Requeued(trial.id))
+
+    def _next(self) -> events.Proposed | None:
+        history, number = self.history, len(self.trials)
+        if number == 0:
+            initial = history.space.initial
+            return events.Proposed(0, history.space.encode(initial), initial)
+        if not self.evaluator.ready(history):
+            return None
+        for parent in self.evaluator.parents(history):
+            origin = parent.id if parent else None
+            for proposal, params in self._candidates(from_scratch=parent is None):
+                twins = history.by_params.get(key(params), [])
+                if RERUN in proposal.notes or all(twin.parent != origin for twin in twins):
+                    point = [float(x) for x in proposal.point]
+                    return events.Proposed(number, point, params, origin, notes=proposal.notes)
+        return None
+
+    def _candidates(self, from_scratch: bool) -> Iterator[tuple[Proposal, Params]]:
+        """Earlier searches' leaders, the strategy's draws, random ones, and whatever is left."""
+        from numpy.random import default_rng
+
+        space, rng = self.history.space, default_rng([self.seed, len(self.trials)])
+        for params in self._leaders if from_scratch else []:
+            yield Proposal(space.encode(params), {BORROWED: 1}), params
+        for proposal in islice(self._policies[0].proposals(self.history, rng), REDRAWS):
+            again = proposal.notes.get(RERUN)
+            params = self.trials[int(again)].params if again else space.decode(proposal.point)
+            yield proposal, params
+        for point in rng.uniform(-1, 1, (REDRAWS, len(space.params))).tolist():
+            yield Proposal(point), space.decode(point)
+        for params in space.configurations():
+            yield Proposal(space.encode(params)), params
+        if stopped := self.evaluator.second_chance(self.history):
+            yield rerun_of(stopped), stopped.params
+
+    @cached_property
+    def _leaders(self) -> list[Params]:
+        return leaders(self.history.space, self.history.earlier)
+
+    def _was_reported(self, trial: Trial, score: float, progress: float | None) -> bool:
+        if not trial.curve:
+            return False
+        last = trial.curve[-1]
+        if progress is not None:
+            return progress <= last.progress
+        sign = self.history.sign
+        best = max((sign * r.score for r in trial.curve if not math.isnan(r.score)), default=None)
+        return score == last.score or sign * score == best
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

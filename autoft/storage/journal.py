@@ -1,0 +1,97 @@
+"""journal.jsonl: one event a line, appended by one writer."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from autoft.core import events
+from autoft.core.errors import InputError
+from autoft.core.record import Record
+from autoft.storage.atomic import write_text
+
+NAME = "journal.jsonl"
+_KINDS = {kind.__name__.lower(): kind for kind in get_args(events.Event)}
+_KEY_OF_FIELD = {"slot_id": "lane"}  # the name on disk since format 1
+_FIELD_OF_KEY = {key: field for field, key in _KEY_OF_FIELD.items()}
+
+
+def _line(event: events.Event) -> str:
+    fields = {"event": type(event).__name__.lower(), **vars(event)}
+    fields = {_KEY_OF_FIELD.get(name, name): value for name, value in fields.items()}
+    return json.dumps(fields, allow_nan=False) + "\n"
+
+
+def _event(stored: dict[str, Any]) -> events.Event:
+    fields = {_FIELD_OF_KEY.get(key, key): value for key, value in stored.items()}
+    event: events.Event = _KINDS[fields.pop("event")](**fields)
+    return event
+
+
+def create(folder: Path, head: Sequence[events.Event]) -> None:
+    """A journal comes into being with its head whole, or not at all."""
+    write_text(folder / NAME, "".join(map(_line, head)))
+
+
+def read_events(folder: Path) -> list[events.Event]:
+    """Every whole line. A last line without its end was cut off by a crash, and is left out."""
+    path = folder / NAME
+    try:
+        *lines, _torn = path.read_bytes().split(b"\n")
+    except OSError as error:
+        raise InputError(f"{folder} holds no search: {NAME}: {error.strerror}") from None
+    found = []
+    for number, line in enumerate(lines, 1):
+        try:
+            fields = json.loads(line)
+            newer = number == 1 and fields["format"] > events.FORMAT
+            if not newer:
+                found.append(_event(fields))
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise InputError(f"{path}:{number}: the journal is damaged at this line") from None
+        if newer:
+            raise InputError(
+                f"{path} has format {fields['format']}, which a newer autoft wrote; "
+                f"this one reads format {events.FORMAT}. Upgrade autoft"
+            )
+    return found
+
+
+def replay(folder: Path, found: Sequence[events.Event]) -> Record:
+    try:
+        return Record.replay(found)
+    except (AssertionError, ValueError, TypeError, LookupError):
+        raise InputError(f"{folder / NAME}: the journal is damaged: lines are missing") from None
+
+
+def read_record(folder: Path) -> Record:
+    """The state of a running or ended search."""
+    return replay(folder, read_events(folder))
+
+
+class Journal:
+    """Appends. A line survives a kill once `append` returns, and a power cut once `sync` does."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = (folder / NAME).open("r+b", buffering=0)
+        self._cut_back_to(self._file.readall().rfind(b"\n") + 1)
+
+    def append(self, event: events.Event) -> None:
+        start, rest = self._file.tell(), _line(event).encode()
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            self._cut_back_to(start)  # a later line must not follow half of this one
+            raise
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _cut_back_to(self, size: int) -> None:
+        self._file.truncate(size)
+        self._file.seek(size)
