@@ -166,12 +166,12 @@ def _still_improving(record: Record, shown: str) -> str | None:
     history, options = record.history, record.options
     if not record.closed or record.closed.why != events.BUDGET_SPENT:
         return None
-    merits = [history.signed_score(trial) for trial in history.results if trial.score is not None]
-    if len(merits) < ENOUGH:
+    scores = [history.signed_score(trial) for trial in history.results if trial.score is not None]
+    if len(scores) < ENOUGH:
         return None
-    bests = list(accumulate(merits, max))
+    bests = list(accumulate(scores, max))
     late = bests[-(len(bests) // 4) - 1 :]
-    whole = bests[-1] - max(bests[0], statistics.median(merits[: len(merits) // 2]))
+    whole = bests[-1] - max(bests[0], statistics.median(scores[: len(scores) // 2]))
     if len(set(late)) < 3 or late[-1] - late[0] < 0.1 * whole:
         return None
     more = (

@@ -150,7 +150,7 @@ class Charts:
         rows: dict[str, int] = {}
         for group, members in self.groups.items():
             trials = {
-                t: formatting.place(self.record, t.slot, t.slot_id) for t in members if t.slot
+                t: formatting.slot_name(self.record, t.slot, t.slot_id) for t in members if t.slot
             }
             rows |= {_text(place): trial.slot_id for trial, place in trials.items()}
             lengths = [t.seconds if t.ended else self.record.elapsed - t.started for t in trials]
@@ -178,13 +178,13 @@ class Charts:
         """A stopped trial stands at its last report, and a failed one on the lower edge."""
         for name, trials in self.groups.items():
             heights = {
-                t: 0.03 if name == "failed" else facts.latest(t) for t in trials if t in across
+                t: 0.03 if name == "failed" else facts.last_score(t) for t in trials if t in across
             }
             if points := {t: (across[t], y) for t, y in heights.items() if y is not None}:
                 data.append(
                     self._markers(name, points) | {"yaxis": "y2" if name == "failed" else "y"}
                 )
-        scores = [facts.latest(trial) for trial in across if trial.state != "failed"]
+        scores = [facts.last_score(trial) for trial in across if trial.state != "failed"]
         yaxis = self._score_axis([score for score in scores if score is not None])
         edge = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
         return _figure(data, xaxis=xaxis, yaxis=yaxis, yaxis2=edge)

@@ -15,7 +15,7 @@ _VERDICTS = {
 
 
 def verdict_lines(record: Record) -> list[str]:
-    """The verdict last. Nothing, unless it is about the current winner."""
+    """The evidence, then the verdict. Empty unless the current winner was confirmed."""
     found, best = record.confirmed, record.history.best
     if found is None or best is None or found.trial != best.id:
         return []

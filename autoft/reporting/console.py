@@ -22,18 +22,10 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
     for param in record.space.params:
         rows.append([param.name, formatting.brief(record, param.init), describe(record, param)])
     yield from _table(rows)
-    places = [formatting.place(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)]
-    gpus = ", ".join(places[:8]) + (", ..." if places[8:] else "")
-    where = gpus if any(slot.gpu for slot in record.slots) else "the CPU"
-    ranks = (
-        f", over {formatting.count(record.session.ranks, 'MPI rank')}"
-        if record.session.ranks
-        else ""
-    )
     yield _entry("Score", _scoring(record))
     yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
-    yield _entry("Budget", facts.limits(record))
-    yield _entry("Workers", f"{len(places)} on {where}{ranks}")
+    yield _entry("Budget", facts.budget_limits(record))
+    yield _entry("Workers", _workers(record))
     if record.history.earlier:
         yield _entry("Earlier", _warm_start(record))
     for note in record.recipe.notes:
@@ -41,7 +33,7 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
     if record.sessions > 1:
         best = record.history.best
         lead = f"; the best is {_score(best)} (trial {best.id})" if best else ""
-        yield _entry("Resumed", facts.tally(record) + lead)
+        yield _entry("Resumed", facts.state_counts(record) + lead)
     yield []
 
 
@@ -62,8 +54,8 @@ def describe(record: Record, param: Param) -> str:
     return f"{text}; when {' and '.join(conditions)}" if conditions else text
 
 
-def news(record: Record, batch: Sequence[events.Event], width: int | None) -> Iterator[Line]:
-    """Without a terminal's width to keep to, a trial takes one line."""
+def event_lines(record: Record, batch: Sequence[events.Event], width: int | None) -> Iterator[Line]:
+    """With no `width`, as in a pipe, each trial takes one line."""
     for event in batch:
         match event:
             case events.Ended():
@@ -71,7 +63,7 @@ def news(record: Record, batch: Sequence[events.Event], width: int | None) -> It
             case events.Named():
                 yield _entry("Score", _scoring(record))
             case events.Retired():
-                place = formatting.place(record, record.slots[event.slot_id], event.slot_id)
+                place = formatting.slot_name(record, record.slots[event.slot_id], event.slot_id)
                 reason = formatting.safe(record, event.reason)
                 yield [(f"{place} takes no more trials: {reason}", "yellow")]
 
@@ -82,21 +74,21 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
     if saved := facts.time_saved(record):
         spent += f"; early stopping saved about {formatting.duration(saved)}"
     yield []
-    yield [facts.ending(record, shown)]
+    yield [facts.why_ended(record, shown)]
     if history.results:
         trials = formatting.count(len(history.results), "trial")
-        yield [f"{trials} in {formatting.duration(record.elapsed)}: {facts.tally(record)}."]
+        yield [f"{trials} in {formatting.duration(record.elapsed)}: {facts.state_counts(record)}."]
         yield [f"They took {spent}."]
     if best:
         yield []
-        yield from _answer(record, best)
+        yield from _winner(record, best)
     for sentence in [*verdict_lines(record), *caveats(record)]:
-        yield from _prose(sentence, width)
+        yield from _paragraph(sentence, width)
     if tips := advice(record, shown):
         yield []
         yield [("Advice", "bold")]
         for tip in tips:
-            yield from _prose(tip, width, "  - ")
+            yield from _paragraph(tip, width, "  - ")
     yield []
     if record.has_best_model:
         yield _entry("Model", facts.path(shown, "best_model"))
@@ -130,29 +122,40 @@ def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
         yield [formatting.printable(name), *values]
 
 
-def _answer(record: Record, best: Trial) -> Iterator[Line]:
+def _winner(record: Record, best: Trial) -> Iterator[Line]:
     headline = f"Best {formatting.metric(record)}: {_score(best)}"
     yield [(headline, "bold green"), f" (trial {best.id}; {formatting.direction(record)})"]
     yield [facts.gain_sentence(record)]
     yield from _table([["parameter", "best", "start"], *comparison(record, best)])
 
 
-def _result(record: Record, event: events.Ended, width: int | None) -> list[Line]:
-    trial, reason = record.history.trials[event.trial], formatting.safe(record, event.reason)
-    leads = record.history.best is trial and trial.id > 0
-    style = "red" if event.state == "failed" else "bold green" if leads else ""
-    score = "" if event.score is None else formatting.number(event.score)
-    remarks = [reason] if reason else []
-    if event.state == "stopped" and (last := facts.latest(trial)) is not None:
+def _remarks(record: Record, trial: Trial, event: events.Ended) -> Iterator[str]:
+    reason, last = formatting.safe(record, event.reason), facts.last_score(trial)
+    if event.state == "stopped" and last is not None:
         reports = formatting.count(len(trial.curve), "report")
-        remarks = [f"at {formatting.number(last)} after {reports}: {reason}"]
-    if trial.id == 0 or leads:
-        remarks.append("new best" if leads else "your starting values")
+        yield f"at {formatting.number(last)} after {reports}: {reason}"
+    elif reason:
+        yield reason
+    if trial.id == 0:
+        yield "your starting values"
+    elif trial is record.history.best:
+        yield "new best"
     if trial.parent is not None:
-        remarks.append(f"from trial {trial.parent}")
+        yield f"from trial {trial.parent}"
+
+
+def _result(record: Record, event: events.Ended, width: int | None) -> list[Line]:
+    trial = record.history.trials[event.trial]
+    style = ""
+    if event.state == "failed":
+        style = "red"
+    elif trial is record.history.best and trial.id > 0:
+        style = "bold green"
+    score = "" if event.score is None else formatting.number(event.score)
     seconds = formatting.duration(event.seconds or 0.0)
     head = (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style)
-    remark, settings = "; ".join(remarks), formatting.settings(record, trial.params)
+    remark = "; ".join(_remarks(record, trial, event))
+    settings = formatting.settings(record, trial.params)
     if width is None:
         return [[head, " ".join(settings), remark and f"  ({remark})"]]
     first, *more = formatting.wrapped(remark.split(), max(width - len(head[0]), 20)) or [""]
@@ -163,13 +166,23 @@ def _result(record: Record, event: events.Ended, width: int | None) -> list[Line
     ]
 
 
-def _prose(text: str, width: int | None, bullet: str = "") -> Iterator[Line]:
+def _paragraph(text: str, width: int | None, bullet: str = "") -> Iterator[Line]:
     """Broken between words on a terminal, unless it holds a command to copy."""
     lines = [text]
     if width and "autoft resume" not in text:
         lines = formatting.wrapped(text.split(" "), width - len(bullet))
     for index, line in enumerate(lines):
         yield [" " * len(bullet) if index else bullet, line]
+
+
+def _workers(record: Record) -> str:
+    where = "the CPU"
+    if any(slot.gpu for slot in record.slots):
+        names = [formatting.slot_name(record, slot, n) for n, slot in enumerate(record.slots)]
+        where = ", ".join(names if len(names) <= 8 else [*names[:8], "..."])
+    if record.session.ranks:
+        where += f", over {formatting.count(record.session.ranks, 'MPI rank')}"
+    return f"{len(record.slots)} on {where}"
 
 
 def _scoring(record: Record) -> str:

@@ -1,4 +1,4 @@
-"""What a search has found and spent, for every view to tell alike."""
+"""What a search has found and spent, computed once so that all views agree."""
 
 import math
 import os
@@ -18,14 +18,14 @@ def script(record: Record) -> str:
     return formatting.safe(record, record.opened.request["script"])
 
 
-def latest(trial: Trial) -> float | None:
+def last_score(trial: Trial) -> float | None:
     """A trial's score, or else its last report if that is finite."""
     if trial.score is not None or not trial.curve:
         return trial.score
     return trial.curve[-1].score if math.isfinite(trial.curve[-1].score) else None
 
 
-def tally(record: Record) -> str:
+def state_counts(record: Record) -> str:
     states = Counter(trial.state for trial in record.history.results)
     parts = [f"{states[s]} {s}" for s in ("finished", "stopped", "failed") if states[s]]
     return ", ".join(parts) or "no trial has ended"
@@ -41,7 +41,7 @@ def baseline_score(record: Record) -> float | None:
 
 
 def gain(record: Record) -> float | None:
-    """The best score minus the starting values', so below 0 where lower is better."""
+    """The best score minus the baseline's. An improved loss gives a negative gain."""
     best, start = record.history.best, baseline_score(record)
     return None if best is None or best.score is None or start is None else best.score - start
 
@@ -77,15 +77,23 @@ def time_used(record: Record) -> float:
     return sum(cost(record, trial) for trial in record.history.results)
 
 
+def rerun_of(record: Record, stopped: Trial) -> Trial | None:
+    """The later trial that trained a stopped trial's values again."""
+    last = record.history.by_params[key(stopped.params)][-1]
+    return None if last is stopped else last
+
+
 def time_saved(record: Record) -> float:
-    """What the trials that were stopped early would have added, had each taken the usual time."""
+    """The time that the stopped trials would have needed to finish, at the mean training time."""
     full = budget.training_seconds(record.history) or 0.0
     saved = 0.0
     for trial in record.history.results:
-        if trial.state == "stopped" and trial.reason != OUT_OF_TIME:
-            rerun = record.history.by_params[key(trial.params)][-1] is not trial  # so it was a loss
-            seconds = trial.seconds or 0.0
-            saved += cost(record, trial, -seconds if rerun else max(full - seconds, 0.0))
+        if trial.state != "stopped" or trial.reason == OUT_OF_TIME:
+            continue
+        if rerun_of(record, trial):  # the stop only wasted time
+            saved -= cost(record, trial)
+        else:
+            saved += cost(record, trial, max(full - (trial.seconds or 0.0), 0.0))
     return max(saved, 0.0)
 
 
@@ -110,7 +118,7 @@ def time_left(record: Record, now: float) -> float | None:
     return max(min(estimates), 0.0) if estimates else None
 
 
-def limits(record: Record) -> str:
+def budget_limits(record: Record) -> str:
     options = record.options
     parts = []
     if options.trial_cap:
@@ -133,7 +141,7 @@ def state(record: Record, running: bool) -> str:
     return "finished" if record.closed.why in events.DONE else "failed"
 
 
-def ending(record: Record, shown: str) -> str:
+def why_ended(record: Record, shown: str) -> str:
     """Why a search that is not running ended, and how to go on where it was cut short."""
     resume = f"Go on with: {formatting.command(['autoft', 'resume', shown])}"
     return {
@@ -159,7 +167,8 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
         before.append(["mkdir", "-p", *folders])
     argv = recipe.retrain(best.params, shown)
     hidden = list(map(masker(record), argv))
-    heading += f", with your own values for {MASK}" * (hidden != argv)
+    if hidden != argv:
+        heading += f", with your own values for {MASK}"
     return heading, " && ".join(map(formatting.command, [*before, hidden]))
 
 
@@ -168,7 +177,7 @@ def failures(record: Record) -> list[Trial]:
 
 
 def first_failure(record: Record) -> Trial | None:
-    """Where nothing works, the starting values' error says the most."""
+    """The failure to show when no trial finished: the baseline's, if it failed."""
     return min(failures(record), key=lambda trial: trial.id, default=None)
 
 

@@ -9,7 +9,7 @@ from autoft.core import events
 from autoft.core.record import Record
 from autoft.reporting.masking import mask, masker
 from autoft.reporting.summary import write_summary
-from autoft.reporting.tensorboard import Board
+from autoft.reporting.tensorboard import TensorBoardWriter
 from autoft.script import write_best_config
 from autoft.storage import provenance
 from autoft.storage.atomic import write_text
@@ -21,27 +21,27 @@ _RESULTS = events.Ended | events.Discarded | events.Requeued
 class SummaryFiles:
     def __init__(self, folder: Path, shown: str, note: Callable[[str], None]) -> None:
         self._folder, self._shown, self._note = folder, shown, note
-        self._board: Board | None = Board(folder)
-        self._begun = False
+        self._tensorboard: TensorBoardWriter | None = TensorBoardWriter(folder)
+        self._started = False
 
-    def update(self, record: Record, news: list[events.Event]) -> None:
-        first, self._begun = not self._begun, True
+    def update(self, record: Record, new_events: list[events.Event]) -> None:
+        first, self._started = not self._started, True
         if first:
-            (self._folder / "report.html").unlink(missing_ok=True)  # it tells of an earlier end
-        if first or any(isinstance(event, events.Named) for event in news):
+            (self._folder / "report.html").unlink(missing_ok=True)  # it is from before the resume
+        if first or any(isinstance(event, events.Named) for event in new_events):
             write_text(self._folder / CONFIG, json.dumps(_config(record), indent=2) + "\n")
-        if first or any(isinstance(event, _RESULTS) for event in news):
+        if first or any(isinstance(event, _RESULTS) for event in new_events):
             write_summary(record, self._folder, self._shown)
             if best := record.history.best:
                 write_best_config(record.recipe, best.params, self._folder)
-            self._update_board(record)
+            self._update_tensorboard(record)
 
-    def _update_board(self, record: Record) -> None:
+    def _update_tensorboard(self, record: Record) -> None:
         try:
-            if self._board:
-                self._board.update(record)
-        except Exception as error:  # a broken tensorboard install must not cost the night
-            self._board = None
+            if self._tensorboard:
+                self._tensorboard.update(record)
+        except Exception as error:  # a broken tensorboard install must not end the search
+            self._tensorboard = None
             self._note(f"visualization/ is no longer written: {error!r}")
 
 

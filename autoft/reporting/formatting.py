@@ -14,7 +14,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
 def printable(text: str) -> str:
-    """One line of inert text: a tab, a line break or an escape code is spelt out."""
+    """One line that is safe to print: tabs, line breaks and escape codes are written out."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -38,7 +38,7 @@ def exact(record: Record, value: Value) -> str:
 
 
 def brief(record: Record, value: Value) -> str:
-    """A parameter's value for the eye."""
+    """A parameter's value, rounded for display."""
     if not isinstance(value, float):
         return printable(exact(record, value))
     near_one = 0.9 < value < 1  # a momentum of 0.9995 is not 1
@@ -79,7 +79,7 @@ def count(amount: float, noun: str) -> str:
 
 
 def command(words: Sequence[str]) -> str:
-    """For a shell. Only $'...' can hold a tab or an escape code on one inert line."""
+    """Quoted for a shell. A word with a tab or an escape code needs the $'...' form."""
 
     def quoted(word: str) -> str:
         if word.isprintable():
@@ -97,7 +97,7 @@ def direction(record: Record) -> str:
     return "higher is better" if record.history.mode == "max" else "lower is better"
 
 
-def place(record: Record, slot: Slot, slot_id: int) -> str:
+def slot_name(record: Record, slot: Slot, slot_id: int) -> str:
     """A slot's name, without its host's."""
     name = f"GPU {slot.gpu[:12]}" if slot.gpu else f"worker {slot_id}"
     if slot.gpu and record.options.trials_per_gpu > 1:

@@ -1,4 +1,4 @@
-"""Keeps credentials out of whatever may be passed around."""
+"""Hides credentials in all output that users may share."""
 
 import os
 import re

@@ -36,7 +36,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
     body = tag(
         "main",
         *_heading(record, shown, running),
-        *_answer(record, shown),
+        *_winner(record, shown),
         *_evidence(record, charts, figures),
         _section("All trials", "Click a heading to sort.", _trials(record)),
     )
@@ -71,19 +71,20 @@ def _heading(record: Record, shown: str, running: bool) -> Iterator[Html]:
     yield tag(
         "p",
         f"autoft search with {options.tuning_strategy} + {options.evaluator}, seed {options.seed}, "
-        f"started {record.opened.utc[:16].replace('T', ' ')} UTC. Budget: {facts.limits(record)}.",
+        f"started {record.opened.utc[:16].replace('T', ' ')} UTC. "
+        f"Budget: {facts.budget_limits(record)}.",
         class_="quiet",
     )
     if running:
         yield tag("p", "The search was still running when this page was written.", class_="notice")
     elif state != "finished" or (record.closed and record.closed.why == SPACE_USED_UP):
-        yield tag("p", facts.ending(record, shown), class_="notice")
+        yield tag("p", facts.why_ended(record, shown), class_="notice")
 
 
-def _answer(record: Record, shown: str) -> Iterator[Html]:
+def _winner(record: Record, shown: str) -> Iterator[Html]:
     best, history = record.history.best, record.history
     if best is None:
-        yield _section("No trial has finished", facts.tally(record), *_first_failure(record))
+        yield _section("No trial has finished", facts.state_counts(record), *_first_failure(record))
         return
     gain, start, saved = facts.gain(record), facts.baseline_score(record), facts.time_saved(record)
     used = formatting.duration(facts.time_used(record))
@@ -96,7 +97,7 @@ def _answer(record: Record, shown: str) -> Iterator[Html]:
         ("Gain", facts.signed(gain), f"from {formatting.number(start)} at the start")
         if gain and start is not None
         else ("Gain", "unknown" if gain is None else "none", facts.gain_sentence(record)),
-        ("Trials", str(len(history.results)), facts.tally(record)),
+        ("Trials", str(len(history.results)), facts.state_counts(record)),
         (
             f"{facts.time_name(record)} used",
             used,

@@ -1,4 +1,4 @@
-"""The search at a glance: the live view, and `autoft status`."""
+"""The overview that the live view and `autoft status` show."""
 
 import math
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ SPARK_WIDTH = 12
 
 
 def panel(record: Record, now: float, running: bool, width: int, height: int = 10**6) -> list[Line]:
-    """Gives up lines of values, and then workers, until it fits the height."""
+    """To fit the height, it first drops lines of parameter values, and then workers."""
     head = list(_budget(record, now, running, width))
-    for depth in (6, 3, 2, 1, 0):
-        workers = list(_workers(record, now, width, depth)) if running else []
-        rest = list(_standing(record, width, depth))
+    for value_lines in (6, 3, 2, 1, 0):
+        workers = list(_workers(record, now, width, value_lines)) if running else []
+        rest = list(_leaders(record, width, value_lines))
         if len(head + workers + rest) <= height:
             return head + workers + rest
     room = max(height - len(head + rest) - 1, 0)
@@ -41,22 +41,18 @@ def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[L
     if running and left is not None:
         times += f", about {formatting.duration(left)} left"
     yield [("Budget   ", "cyan"), *_bar(share, min(width - 45, 35)), f" {share:4.0%}  {times}"]
-    yield [("Trials   ", "cyan"), facts.tally(record)]
+    yield [("Trials   ", "cyan"), facts.state_counts(record)]
 
 
-def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Line]:
+def _workers(record: Record, now: float, width: int, value_lines: int) -> Iterator[Line]:
     busy = {t.slot_id: t for t in list(record.history.open.values()) if t.state == "running"}
-    places = [formatting.place(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)]
+    places = [
+        formatting.slot_name(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)
+    ]
     for slot_id, place in enumerate(places):
         label = (place.ljust(max(8, *map(len, places))) + " ", "cyan")
         if (trial := busy.get(slot_id)) is None:
-            retired = slot_id in record.retired
-            idle = (
-                f"retired: {formatting.safe(record, record.retired[slot_id])}"
-                if retired
-                else "idle"
-            )
-            yield [label, (idle, "yellow" if retired else "dim")]
+            yield [label, _idle(record, slot_id)]
             continue
         share = progress(record, trial, now)
         yield [
@@ -68,11 +64,17 @@ def _workers(record: Record, now: float, width: int, depth: int) -> Iterator[Lin
             (_sparkline([report.score for report in trial.curve]), "magenta"),
             f" {formatting.number(trial.curve[-1].score)}" if trial.curve else "",
         ]
-        for line in _values(record, trial, width - len(INDENT), depth):
+        for line in _values(record, trial, width - len(INDENT), value_lines):
             yield [INDENT, (line, "dim")]
 
 
-def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
+def _idle(record: Record, slot_id: int) -> tuple[str, str]:
+    if slot_id in record.retired:
+        return f"retired: {formatting.safe(record, record.retired[slot_id])}", "yellow"
+    return "idle", "dim"
+
+
+def _leaders(record: Record, width: int, value_lines: int) -> Iterator[Line]:
     leaders = facts.leaders(record, LEADERS)
     if leaders:
         yield []
@@ -83,7 +85,7 @@ def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
     for trial in leaders:
         style = "bold green" if trial is leaders[0] else ""
         label = f"{f'#{trial.id}':>7}  {formatting.number(trial.score or 0.0):<8} "
-        first, *rest = _values(record, trial, width - len(label), max(depth, 1))
+        first, *rest = _values(record, trial, width - len(label), max(value_lines, 1))
         yield [(label, style), (first, "dim")]
         for line in rest:
             yield [" " * len(label), (line, "dim")]
@@ -95,11 +97,11 @@ def _standing(record: Record, width: int, depth: int) -> Iterator[Line]:
             yield [INDENT, (line, "dim")]
 
 
-def _values(record: Record, trial: Trial, width: int, depth: int) -> list[str]:
+def _values(record: Record, trial: Trial, width: int, value_lines: int) -> list[str]:
     lines = formatting.wrapped(formatting.settings(record, trial.params), width - 2)
-    if 0 < depth < len(lines):
-        lines[depth - 1] += " …"
-    return lines[:depth]
+    if 0 < value_lines < len(lines):
+        lines[value_lines - 1] += " …"
+    return lines[:value_lines]
 
 
 def _bar(share: float, width: int) -> Line:
@@ -108,7 +110,7 @@ def _bar(share: float, width: int) -> Line:
 
 
 def _sparkline(scores: list[float]) -> str:
-    """The whole curve, thinned from its end."""
+    """The whole curve, subsampled so that its last score is kept."""
     scores = [score for score in scores if math.isfinite(score)]
     scores = scores[:: -max(math.ceil(len(scores) / SPARK_WIDTH), 1)][::-1]
     low, high = min(scores, default=0.0) / 2, max(scores, default=0.0) / 2  # halves cannot overflow

@@ -23,8 +23,8 @@ class RerunLines:
         self._screen.print([[(heading, "bold")]])
         self._say(*remarks)
 
-    def update(self, record: Record, news: list[events.Event]) -> None:
-        for event in news:
+    def update(self, record: Record, new_events: list[events.Event]) -> None:
+        for event in new_events:
             if isinstance(event, events.Ended):
                 trial = record.history.trials[event.trial]
                 side = "winner" if trial.notes["run"] % 2 else "start"

@@ -1,4 +1,4 @@
-"""Lines on a terminal, a pipe or a file, none of which can end a search."""
+"""Prints lines to a terminal, a pipe or a file. A failed write never ends the search."""
 
 from __future__ import annotations
 
@@ -67,12 +67,12 @@ class Screen:
 def _styled(lines: Sequence[Line]) -> Text:
     from rich.text import Text
 
-    joint = Text("\n", no_wrap=True, overflow="ellipsis")
-    return joint.join(Text.assemble(*line) for line in lines)
+    newline = Text("\n", no_wrap=True, overflow="ellipsis")
+    return newline.join(Text.assemble(*line) for line in lines)
 
 
 class _Stream:
-    """Takes any text, and drops it once the reader has gone."""
+    """Escapes what the encoding lacks, and drops the output once the reader has closed it."""
 
     def __init__(self, file: TextIO | None) -> None:
         self._file = file

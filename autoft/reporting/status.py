@@ -1,4 +1,4 @@
-"""A search as `autoft status` tells it: in lines, or as JSON."""
+"""The output of `autoft status`, as lines or as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def status_lines(
         (state, STYLES.get(state, "bold red")),
     ]
     if not running:
-        yield [facts.ending(record, shown)]
+        yield [facts.why_ended(record, shown)]
     if record.closed and record.closed.detail:
         yield from ([line] for line in formatting.output_lines(record, record.closed.detail))
     yield []
@@ -43,14 +43,14 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
     def about(trial: Trial, **more: Any) -> dict[str, Any]:
         return {"trial": trial.id, "params": masked_params(record, trial.params), **more}
 
-    def at_work(trial: Trial) -> dict[str, Any]:
+    def running_trial(trial: Trial) -> dict[str, Any]:
         return about(
             trial,
             gpu=trial.slot and trial.slot.gpu,
             rank=trial.slot and trial.slot.rank,
             seconds=max(now - trial.started, 0.0),
             progress=progress(record, trial, now),
-            score=facts.latest(trial),
+            score=facts.last_score(trial),
         )
 
     best, failed = history.best, facts.failures(record)
@@ -69,7 +69,7 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "best": best and about(best, score=best.score, model=model),
         "baseline_score": facts.baseline_score(record),
         "gain": facts.gain(record),
-        "running": [at_work(trial) for trial in busy],
+        "running": [running_trial(trial) for trial in busy],
         "last_failure": about(
             failed[-1], reason=hide(failed[-1].reason), output=hide(failed[-1].output)
         )

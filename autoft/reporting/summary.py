@@ -61,10 +61,10 @@ def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str
 def _table(record: Record, ended: list[Trial], shown: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*table.BEFORE, *map(_inert, table.headings(record)), *table.AFTER])
-    reasons = {reason: _inert(masker(record)(reason)) for reason in {t.reason for t in ended}}
+    writer.writerow([*table.BEFORE, *map(_no_formula, table.headings(record)), *table.AFTER])
+    reasons = {reason: _no_formula(masker(record)(reason)) for reason in {t.reason for t in ended}}
     for t in ended:
-        model = _inert(_model(t, shown)) if t.model else "-"
+        model = _no_formula(_model(t, shown)) if t.model else "-"
         writer.writerow(table.row(t, _cells(record, t)[1], reasons[t.reason], model))
     return text.getvalue()
 
@@ -75,7 +75,7 @@ def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
         texts = {name: exact(record, value) for name, value in trial.params.items()}
         _values[trial] = (
             "\t".join(printable(texts.get(name, "-")) for name in record.space.names),
-            [_inert(texts.get(name, "")) for name in record.space.names],
+            [_no_formula(texts.get(name, "")) for name in record.space.names],
         )
     return _values[trial]
 
@@ -84,8 +84,8 @@ def _model(trial: Trial, shown: str) -> str:
     return os.path.join(shown, trial.model) if trial.model else "-"
 
 
-def _inert(text: str) -> str:
-    """Text that no spreadsheet takes for a formula."""
+def _no_formula(text: str) -> str:
+    """Escapes text that a spreadsheet would run as a formula."""
     text = printable(text)
     formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(_NUMBER, text)
     return f"'{text}" if formula else text

@@ -28,8 +28,8 @@ class _Written:
     ended: bool = False
 
 
-class Board:
-    """Begins by writing every run anew, so that what a crash cut short or undid does not stay."""
+class TensorBoardWriter:
+    """The first update rewrites every run, since a crash may have left stale events."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "visualization"
@@ -50,9 +50,11 @@ class Board:
     def _write_trial(self, record: Record, trial: Trial) -> None:
         written = self._trials.get(trial.id)
         if written is None or written.curve is not trial.curve:
-            written = _Written(_begin(self._folder / trial.folder), trial.curve)
+            written = _Written(_new_run(self._folder / trial.folder), trial.curve)
             self._trials[trial.id] = written
-            _append(written.path, [(0, _wall(record, trial, 0), _session_start(record, trial))])
+            _append(
+                written.path, [(0, _wall_time(record, trial, 0), _session_start(record, trial))]
+            )
         if written.ended:
             return
         written.ended = trial.ended
@@ -60,20 +62,20 @@ class Board:
         for report in written.curve[written.reports :]:
             written.reports += 1
             entry = {"tag": f"curve/{name}", "simple_value": report.score}
-            points.append((written.reports, _wall(record, trial, report.seconds), entry))
+            points.append((written.reports, _wall_time(record, trial, report.seconds), entry))
         if written.ended and trial.score is not None:
             entry = {"tag": f"final/{name}", "simple_value": trial.score}
-            points.append((written.reports, _wall(record, trial, trial.seconds), entry))
+            points.append((written.reports, _wall_time(record, trial, trial.seconds), entry))
         if written.ended:
             status = "STATUS_FAILURE" if trial.state == "failed" else "STATUS_SUCCESS"
             entry = _hparams("session_end_info", {"status": status})
-            points.append((0, _wall(record, trial, trial.seconds), entry))
+            points.append((0, _wall_time(record, trial, trial.seconds), entry))
         _append(written.path, points)
 
     def _write_best(self, record: Record) -> None:
-        """A step for each trial that finished, since only a failure can be taken back."""
+        """One step for each finished trial. Failures are left out: a resume may retry them."""
         history, points = record.history, []
-        self._tuning = self._tuning or _begin(self._folder)
+        self._tuning = self._tuning or _new_run(self._folder)
         finished = [trial for trial in history.results if trial.score is not None]
         for trial in finished[self._results :]:
             self._results += 1
@@ -82,11 +84,13 @@ class Board:
             entries += [
                 _value(record, p, best) for p in record.space.params if p.name in best.params
             ]
-            points += [(self._results, _wall(record, trial, trial.seconds), e) for e in entries]
+            points += [
+                (self._results, _wall_time(record, trial, trial.seconds), e) for e in entries
+            ]
         _append(self._tuning, points)
 
 
-def _wall(record: Record, trial: Trial, seconds: float | None) -> float:
+def _wall_time(record: Record, trial: Trial, seconds: float | None) -> float:
     """The search's clock, counted from its first start."""
     return datetime.fromisoformat(record.opened.utc).timestamp() + trial.started + (seconds or 0.0)
 
@@ -124,7 +128,7 @@ def _hparams(kind: str, fields: dict[str, Any]) -> Entry:
     return {"tag": f"_hparams_/{kind}", "tensor": {"dtype": "DT_FLOAT"}, "metadata": metadata}
 
 
-def _begin(run: Path) -> Path:
+def _new_run(run: Path) -> Path:
     """An empty run. Its file has a new name, so that a running TensorBoard reads from its start."""
     run.mkdir(parents=True, exist_ok=True)
     for old in run.glob(f"events.out.tfevents.*{SUFFIX}"):

@@ -17,7 +17,7 @@ class Terminal:
         self._screen = Screen(sys.stdout, plain)
         self._record: Record | None = None
         self._lock = threading.Lock()
-        self.live = not self._screen.plain  # whether `update` wants calling as time passes
+        self.live = not self._screen.plain  # if so, call `update` on a timer too
 
     def begin(self, record: Record) -> None:
         self._record = record
@@ -28,7 +28,9 @@ class Terminal:
         """`events` have been applied to `record`; `now` is on the search's clock."""
         with self._lock:
             width, height = self._screen.size
-            self._screen.print(list(console.news(record, events, width if self.live else None)))
+            self._screen.print(
+                list(console.event_lines(record, events, width if self.live else None))
+            )
             if self.live:
                 self._screen.show([[], *panel(record, now, True, width, height - 2)])
 

@@ -14,7 +14,7 @@ from autoft.core import events
 from autoft.core.errors import InputError
 from autoft.core.space import Param
 from autoft.reporting.summary import write_summary
-from autoft.reporting.tensorboard import Board
+from autoft.reporting.tensorboard import TensorBoardWriter
 from autoft.reporting.terminal import Terminal
 from autoft.storage import journal, lock
 
@@ -99,7 +99,7 @@ def test_no_view_shows_a_credential_or_a_host(tmp_path, capsys, monkeypatch):
     terminal.update(search.record, search.events, 0.0)
     terminal.end(search.record)
     write_summary(search.record, tmp_path, "out")
-    Board(tmp_path).update(search.record)
+    TensorBoardWriter(tmp_path).update(search.record)
     journal.create(tmp_path, search.events)
     status(str(tmp_path), as_json=False)
     status(str(tmp_path), as_json=True)

@@ -11,7 +11,7 @@ from tensorboard.plugins.text.text_plugin import TextPlugin
 from werkzeug.test import Client
 
 from autoft.core import events
-from autoft.reporting.tensorboard import Board
+from autoft.reporting.tensorboard import TensorBoardWriter
 
 
 class Reader:
@@ -35,7 +35,7 @@ class Reader:
 
 
 def test_tensorboard_reads_curves_best_values_and_hparams(tmp_path):
-    search, board = Scripted(), Board(tmp_path)
+    search, board = Scripted(), TensorBoardWriter(tmp_path)
     search.finish(0.5, curve=[0.25, 0.5])
     second = search.start({"lr": 0.01, "optimizer": "sgd"}, [0.3])
     board.update(search.record)
@@ -70,13 +70,13 @@ def test_tensorboard_reads_curves_best_values_and_hparams(tmp_path):
 
 @pytest.mark.parametrize("resumed", [True, False])
 def test_a_trial_that_starts_again_leaves_no_trace(tmp_path, resumed):
-    search, board = Scripted(), Board(tmp_path)
+    search, board = Scripted(), TensorBoardWriter(tmp_path)
     search.finish(0.5)
     trial = search.start(curve=[0.1, 0.2, 0.3])
     board.update(search.record)
     search.emit(events.Requeued(1), events.Started(1), events.Reported(1, 0.7, 1))
     search.end(trial, "finished", 0.7)
-    (Board(tmp_path) if resumed else board).update(search.record)
+    (TensorBoardWriter(tmp_path) if resumed else board).update(search.record)
     reader = Reader(tmp_path)
     assert reader.scalars("trials/0000", "curve/accuracy") == [0.5]
     assert reader.scalars("trials/0001", "curve/accuracy") == [0.7]
@@ -87,5 +87,5 @@ def test_nothing_happens_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
     search = Scripted()
     search.finish(0.5)
-    Board(tmp_path).update(search.record)
+    TensorBoardWriter(tmp_path).update(search.record)
     assert list(tmp_path.iterdir()) == []
