@@ -21,7 +21,7 @@ from autoft.reporting.masking import mask, masker
 from autoft.search.scheduler import Backend, Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage import journal, provenance
-from autoft.storage.checkpoints import Keeper
+from autoft.storage.checkpoints import ModelKeeper
 from autoft.storage.recorder import Recorder
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def run(command: Command[T], world: World) -> T | None:
         if plan is None:
             return None
         machines = world.from_all(lambda: _prepare_machine(plan))
-        slots = gpus.share_out(machines, plan.options)
+        slots = gpus.make_slots(machines, plan.options)
         cleanup.enter_context(halt_on_signals(inbox.post))
         settings = plan.trial_settings(mask)
         private_folders = find_private_folders(world, settings, cleanup)
@@ -69,7 +69,7 @@ def run(command: Command[T], world: World) -> T | None:
             serve_as_worker(world, settings, slots, private_folders)  # until rank 0 is done
 
         def lead() -> T:
-            notes = gpus.remarks(machines, slots, plan.options)
+            notes = gpus.slot_notes(machines, slots, plan.options)
             backend = make_backend(world, settings, slots, private_folders, inbox)
             with closing(backend), closing(_open_journal(plan, slots, world, inbox)) as recorder:
                 if plan.resumed:
@@ -133,7 +133,7 @@ def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) ->
 def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: bool) -> Halt | None:
     """Runs until the budget is spent or a halt arrives. The models on disk follow the results."""
     recorder = search.recorder
-    keeper = Keeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
+    keeper = ModelKeeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
     keeping = recorder.follow(keeper.update, rest=10)
     scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit)
     try:

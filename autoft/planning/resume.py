@@ -27,8 +27,10 @@ def plan_resume(shown: str, given: Mapping[str, Any], stack: ExitStack) -> Plan:
     """For `autoft resume`."""
     record = claim_search(Path(shown), stack)
     param_file = record.opened.request.get("param_file", "")
-    present = param_file and os.path.exists(param_file)
-    if present and (changes := _space_changes(record.space, read_params(param_file).space)):
+    changes = []
+    if param_file and os.path.exists(param_file):
+        changes = _space_changes(record.space, read_params(param_file).space)
+    if changes:
         raise InputError(
             f"the search space in {param_file} has changed:\n  "
             + "\n  ".join(changes)
@@ -86,7 +88,7 @@ def script_change_notes(plan: Plan, record: Record) -> list[str]:
 def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) -> Plan:
     old, options = record.options, replace(record.options, **given)
     if record.closed and record.closed.why == events.BUDGET_SPENT:
-        # The limit that ended the search gives way to the other one, if only that is changed.
+        # If the user changes only the other limit, lift the one that ended the search.
         capped = len(record.history.trials) >= (old.trial_cap or float("inf"))
         if capped and options.budget != old.budget and "round" not in given:
             options = replace(options, round=NO_CAP)

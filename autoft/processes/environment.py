@@ -12,36 +12,37 @@ _SLURM_PREFIXES = (
     *("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_NPROCS"),
     *("SLURM_NTASKS", "SLURM_TASKS_PER_NODE", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
 )
-_NOT_THE_TRIALS = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "AUTOFT_PARENT_MODEL")
+_NEVER_INHERITED = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "AUTOFT_PARENT_MODEL")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def inherited() -> dict[str, str]:
-    launched = "PMI_RANK" in os.environ or "PMIX_RANK" in os.environ
-    dropped = _SLURM_PREFIXES + _MPI_PREFIXES * (launched or "OMPI_COMM_WORLD_SIZE" in os.environ)
+    dropped: tuple[str, ...] = _SLURM_PREFIXES
+    if any(name in os.environ for name in ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE")):
+        dropped += _MPI_PREFIXES
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(dropped) and name not in _NOT_THE_TRIALS
+        if not name.startswith(dropped) and name not in _NEVER_INHERITED
     }
 
 
-def for_slot(slot: Slot, neighbours: int) -> dict[str, str]:
-    """What is the same for all of a slot's trials. `neighbours` counts the slots of its host."""
+def for_slot(slot: Slot, host_slots: int) -> dict[str, str]:
+    """What is the same for all of a slot's trials. `host_slots` counts the slots of its host."""
     env = inherited() | {"PYTHONUNBUFFERED": "1"}
     env.setdefault("FLAGS_eager_delete_tensor_gb", "0.0")
     if slot.visible is not None:
         if "CUDA_VISIBLE_DEVICES" not in env:
             env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # count as nvidia-smi does
         env["CUDA_VISIBLE_DEVICES"] = slot.visible
-    if neighbours > 1 and not any(name in env for name in _THREAD_VARIABLES):
-        processes = neighbours * len(slot.gpu.split(","))
+    if host_slots > 1 and not any(name in env for name in _THREAD_VARIABLES):
+        processes = host_slots * len(slot.gpu.split(","))
         env["OMP_NUM_THREADS"] = str(max(_cores() // processes, 1))
     return env
 
 
 def free_port(taken: Collection[int]) -> int:
-    """A port that is free now and is not promised to a trial that has yet to open it."""
+    """A port that is free now and is not reserved for a trial that has yet to open it."""
     while True:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))

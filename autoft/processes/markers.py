@@ -28,7 +28,7 @@ def sweep_tree(marker: str) -> None:
 
 
 def sweep_search(search: str) -> None:
-    """Ends what a dead autoft left. A copy of the output folder may be running: that is spared."""
+    """Ends what a dead autoft left. A copy of the output folder may be running, and stays."""
     import psutil
 
     def left_behind(marker: str, process: psutil.Process) -> bool:
@@ -44,7 +44,7 @@ def sweep_search(search: str) -> None:
     _sweep(left_behind)
 
 
-def _sweep(doomed: Callable[[str, psutil.Process], bool]) -> None:
+def _sweep(matches: Callable[[str, psutil.Process], bool]) -> None:
     import psutil
 
     warned: set[psutil.Process] = set()
@@ -53,7 +53,7 @@ def _sweep(doomed: Callable[[str, psutil.Process], bool]) -> None:
         found = 0
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if doomed(process.environ().get(VARIABLE, ""), process):
+                if matches(process.environ().get(VARIABLE, ""), process):
                     if time.monotonic() > force_at:
                         process.kill()
                     elif process not in warned:

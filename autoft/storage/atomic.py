@@ -1,4 +1,4 @@
-"""Files that are whole at every instant."""
+"""Atomic writes: a reader never sees part of a file."""
 
 import os
 from pathlib import Path

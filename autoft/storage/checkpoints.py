@@ -89,7 +89,7 @@ def _copy(model: Path, target: Path) -> None:
         shutil.copystat(path, copy)
 
 
-class Keeper:
+class ModelKeeper:
     """Makes the models on disk agree with the record: at its first update, all of them."""
 
     def __init__(

@@ -32,8 +32,10 @@ def holds_search(folder: Path) -> bool:
 
 @contextmanager
 def claim(folder: Path, *, resume: bool, ours: bool = False) -> Iterator[None]:
-    """Creates and locks the folder. If no search begins in it, what was created goes again."""
-    made = [path for path in (folder, *folder.parents) if not path.exists()] + [folder] * ours
+    """Creates and locks the folder. If no search begins in it, what was created is removed."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    if ours:
+        made.append(folder)
     with _writing(folder):
         if folder.exists() and not lock.is_held(folder):
             _check(folder, resume)  # before the lock file is put among someone else's files

@@ -30,7 +30,7 @@ def _event(stored: dict[str, Any]) -> events.Event:
 
 
 def create(folder: Path, head: Sequence[events.Event]) -> None:
-    """A journal comes into being with its head whole, or not at all."""
+    """Writes the first events in one atomic step."""
     write_text(folder / NAME, "".join(map(_line, head)))
 
 
@@ -38,7 +38,7 @@ def read_events(folder: Path) -> list[events.Event]:
     """Every whole line. A last line without its end was cut off by a crash, and is left out."""
     path = folder / NAME
     try:
-        *lines, _torn = path.read_bytes().split(b"\n")
+        *lines, _incomplete = path.read_bytes().split(b"\n")
     except OSError as error:
         raise InputError(f"{folder} holds no search: {NAME}: {error.strerror}") from None
     found = []

@@ -1,4 +1,4 @@
-"""One autoft at a time writes to an output folder. The lock dies with its holder."""
+"""One autoft at a time writes to an output folder. The lock ends with its process."""
 
 import errno
 import sys
@@ -11,15 +11,15 @@ from filelock import FileLock, Timeout
 from autoft.core.errors import InputError
 
 NAME = ".lock"
-PATIENCE = 1.0  # a glance by `is_held` takes the lock for a moment
-_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS)  # on such a mount it goes without
+WAIT_SECONDS = 1.0  # `is_held` takes the lock for a moment
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS)  # such a mount has no file locks
 
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / NAME, fallback_to_soft=False)
     try:
-        lock.acquire(timeout=PATIENCE)
+        lock.acquire(timeout=WAIT_SECONDS)
     except Timeout:
         raise InputError(f"another autoft is running in {folder}: it holds {NAME} there") from None
     except OSError as error:
@@ -36,7 +36,7 @@ def is_held(folder: Path) -> bool:
     if not (folder / NAME).exists():
         return False
     try:
-        _glance(folder / NAME)
+        _try_lock(folder / NAME)
     except (Timeout, BlockingIOError):
         return True
     except OSError:  # a mount without locks
@@ -44,11 +44,11 @@ def is_held(folder: Path) -> bool:
     return False
 
 
-def _glance(path: Path) -> None:
+def _try_lock(path: Path) -> None:
     if sys.platform == "win32":
         with FileLock(path, timeout=0.1):
             return
     import fcntl
 
-    with path.open("rb") as file:  # FileLock must write, which a colleague may not
+    with path.open("rb") as file:  # FileLock needs write access, and a reader may lack it
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -11,7 +11,7 @@ from autoft.core.record import Record
 from autoft.storage import journal
 
 Update = Callable[[Record, list[Event]], None]
-LONGEST_REST = 5.0
+MAX_REST_SECONDS = 5.0
 
 
 class Follower:
@@ -30,7 +30,7 @@ class Follower:
         rest: float,
     ) -> None:
         self._update, self._fail, self._tick, self._rest = update, fail, tick, rest
-        self.news: SimpleQueue[Event | None] = SimpleQueue()
+        self.queue: SimpleQueue[Event | None] = SimpleQueue()
         self.error: Exception | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, args=(past,), daemon=True)
@@ -39,7 +39,7 @@ class Follower:
     def close(self) -> None:
         """Returns once every event so far has been dealt with."""
         self._closing.set()
-        self.news.put(None)
+        self.queue.put(None)
         self._thread.join()
 
     def _follow(self, past: Sequence[Event]) -> None:
@@ -57,10 +57,10 @@ class Follower:
                 self._fail(error)
             if len(events) < len(batch):
                 return
-            self._closing.wait(min(self._rest * (time.thread_time() - began), LONGEST_REST))
+            self._closing.wait(min(self._rest * (time.thread_time() - began), MAX_REST_SECONDS))
             try:
-                batch = [self.news.get(timeout=self._tick)]
-                batch += [self.news.get() for _ in range(self.news.qsize())]
+                batch = [self.queue.get(timeout=self._tick)]
+                batch += [self.queue.get() for _ in range(self.queue.qsize())]
             except Empty:
                 batch = []
 
@@ -85,7 +85,7 @@ class Recorder:
             self.record.apply(event)
             self._past.append(event)
             for follower in self._followers:
-                follower.news.put(event)
+                follower.queue.put(event)
 
     def close(self) -> None:
         for follower in self._followers:

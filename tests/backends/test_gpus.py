@@ -51,16 +51,16 @@ def test_an_id_that_does_not_exist(survey, inherited, wanted):
 
 
 def test_wide_and_small_trials(survey):
-    slots = gpus.share_out([survey(None)], Options(gpus_per_trial=2, trials_per_gpu=2))
+    slots = gpus.make_slots([survey(None)], Options(gpus_per_trial=2, trials_per_gpu=2))
     assert [slot.visible for slot in slots] == ["0,1", "2,3", "0,1", "2,3"]
     with pytest.raises(InputError, match="only 4"):
-        gpus.share_out([survey(None)], Options(gpus_per_trial=5))
+        gpus.make_slots([survey(None)], Options(gpus_per_trial=5))
 
 
 def test_ranks_of_one_host_never_book_a_gpu_twice(survey):
     machines = [survey("0,1,2"), survey("GPU-cc,GPU-aa"), survey("0")]
     machines.append(gpus.Machine("other", machines[2].gpus, True))
-    slots = gpus.share_out(machines, Options())
+    slots = gpus.make_slots(machines, Options())
     assert [(s.rank, s.visible) for s in slots] == [(0, "0"), (1, "GPU-cc"), (3, "0"), (0, "1")]
 
 
@@ -87,6 +87,6 @@ def test_a_real_gpu_is_found_and_used(project):
 
 def test_a_host_without_gpus_does_not_train_beside_those_with_them(survey):
     machines = [gpus.Machine("login", [], False), survey("0")]
-    slots = gpus.share_out(machines, Options())
+    slots = gpus.make_slots(machines, Options())
     assert [slot.rank for slot in slots] == [1]
-    assert "No trial runs on login" in gpus.remarks(machines, slots, Options())[0]
+    assert "No trial runs on login" in gpus.slot_notes(machines, slots, Options())[0]

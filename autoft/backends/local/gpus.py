@@ -52,17 +52,19 @@ def survey(wanted: Sequence[str] | None) -> Machine:
     return Machine(socket.gethostname(), gpus, driver=cards is not None)
 
 
-def share_out(machines: Sequence[Machine], options: Options) -> list[Slot]:
+def make_slots(machines: Sequence[Machine], options: Options) -> list[Slot]:
     """The slots of all ranks. Ranks of one host take its GPUs in turn, and never the same one."""
     width = options.gpus_per_trial
     free = [list({gpu.identity: gpu for gpu in machine.gpus}.values()) for machine in machines]
     groups: list[Slot] = []
     while any(len(gpus) >= width for gpus in free):
         for rank, machine in enumerate(machines):
-            if len(group := free[rank][:width]) < width:
+            group = free[rank][:width]
+            if len(group) < width:
                 continue
-            names, entries = zip(*((gpu.name, gpu.entry) for gpu in group), strict=True)
-            groups.append(Slot(rank, machine.host, ",".join(names), ",".join(entries)))
+            names = ",".join(gpu.name for gpu in group)
+            entries = ",".join(gpu.entry for gpu in group)
+            groups.append(Slot(rank, machine.host, names, entries))
             taken = {gpu.identity for gpu in group}
             for other, neighbour in enumerate(machines):
                 if neighbour.host == machine.host:
@@ -74,14 +76,15 @@ def share_out(machines: Sequence[Machine], options: Options) -> list[Slot]:
     return groups * options.trials_per_gpu or cpus * options.workers
 
 
-def remarks(machines: Sequence[Machine], slots: Sequence[Slot], options: Options) -> list[str]:
+def slot_notes(machines: Sequence[Machine], slots: Sequence[Slot], options: Options) -> list[str]:
     """What the user may not expect of these slots."""
     lines = []
     if any(machine.gpus and not machine.driver for machine in machines):
         lines.append("No NVIDIA driver was found, so the GPU ids are used as given.")
     if options.workers > 1 and all(slot.gpu for slot in slots):
         lines.append("--workers counts CPU workers only; --trials_per_gpu shares a GPU.")
-    if slots[0].gpu and (idle := {m.host for m in machines} - {slot.host for slot in slots}):
+    idle = {machine.host for machine in machines} - {slot.host for slot in slots}
+    if slots[0].gpu and idle:
         lines.append(f"No trial runs on {', '.join(sorted(idle))}, for lack of GPUs.")
     seen = Counter(host for host, _ in {(m.host, gpu.identity) for m in machines for gpu in m.gpus})
     if spare := sum(count % options.gpus_per_trial for count in seen.values()):
@@ -91,11 +94,13 @@ def remarks(machines: Sequence[Machine], slots: Sequence[Slot], options: Options
 
 def _identity(entry: str, cards: Sequence[str] | None) -> str:
     """Empty for an entry that names no GPU. Without a driver, only its form can be checked."""
-    if entry.startswith("MIG-") or (cards is None and (entry.isdigit() or entry[:4] == "GPU-")):
+    if entry.startswith("MIG-"):
         return entry
+    if cards is None:
+        return entry if entry.isdigit() or entry.startswith("GPU-") else ""
     if entry.isdigit():
-        return cards[int(entry)] if cards and int(entry) < len(cards) else ""
-    matches = [uuid for uuid in cards or [] if entry and uuid.startswith(entry)]
+        return cards[int(entry)] if int(entry) < len(cards) else ""
+    matches = [uuid for uuid in cards if entry and uuid.startswith(entry)]
     return matches[0] if len(matches) == 1 else ""
 
 

@@ -32,7 +32,7 @@ class MpiBackend:
         self._pool, self._slots, self._folder = pool, slots, folder
         self._shares_disk = shares_disk
         self._stopped: set[int] = set()
-        self._spoilt: set[str] = set()  # jobs whose files could not be written
+        self._incomplete: set[str] = set()  # jobs whose files could not be written
         self._link = Link(cluster, self._receive)
 
     def start(self, job: Job, slot_id: int) -> None:
@@ -45,9 +45,9 @@ class MpiBackend:
         else:
             checkpoints.remove(self._folder / job.folder, self._folder)
             self._stopped.discard(slot_id)
-            theirs = replace(job, parent_model=job.parent_model and f"{job.folder}.parent")
-            self._link.send(rank, Assign(theirs, slot_id))
-            self._link.stream(rank, self._parent_then_go(job, theirs, slot_id))
+            remote_job = replace(job, parent_model=job.parent_model and f"{job.folder}.parent")
+            self._link.send(rank, Assign(remote_job, slot_id))
+            self._link.stream(rank, self._parent_then_go(job, remote_job, slot_id))
 
     def stop(self, slot_id: int) -> None:
         if rank := self._slots[slot_id].rank:
@@ -62,28 +62,29 @@ class MpiBackend:
         finally:
             self._link.close(list(range(1, len(self._shares_disk))))
 
-    def _parent_then_go(self, job: Job, theirs: Job, slot_id: int) -> Iterator[Piece | Go]:
-        whole = True
-        if job.parent_model and theirs.parent_model:
+    def _parent_then_go(self, job: Job, remote_job: Job, slot_id: int) -> Iterator[Piece | Go]:
+        complete = True
+        if job.parent_model and remote_job.parent_model:
             source = self._folder / job.parent_model
             try:
-                for piece in folder_pieces(job.folder, source, theirs.parent_model):
-                    if not (whole := slot_id not in self._stopped):
+                for piece in folder_pieces(job.folder, source, remote_job.parent_model):
+                    if slot_id in self._stopped:
+                        complete = False
                         break
                     yield piece
             except OSError as error:
                 self._post(Halt(error))
-                whole = False
-        yield Go(slot_id, whole)
+                complete = False
+        yield Go(slot_id, complete)
 
     def _receive(self, _rank: int, message: object) -> None:
         if isinstance(message, Piece):
             try:
                 message.write(self._folder)
             except OSError as error:
-                self._spoilt.add(message.job)
+                self._incomplete.add(message.job)
                 self._post(Halt(error))
-        elif isinstance(message, Exited) and message.folder in self._spoilt:
+        elif isinstance(message, Exited) and message.folder in self._incomplete:
             self._post(Exited(message.folder, message.seconds, stopped=True))
         elif isinstance(message, Message):
             self._post(message)

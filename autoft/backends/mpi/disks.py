@@ -24,7 +24,7 @@ def sees_token(folder: Path, token: str) -> bool:
 
 @contextmanager
 def private_folder(folder: Path, search: str, token: str) -> Iterator[Path]:
-    """Lies beside where the output folder would be, since that disk was chosen to hold models."""
+    """A temporary folder beside the output folder's path, on the disk chosen for models."""
     beside = next(parent for parent in folder.parents if parent.is_dir())
     for old in beside.glob(f".autoft-{search}-*"):
         if token not in old.name:

@@ -22,10 +22,10 @@ class Link:
         self._outbox: deque[tuple[int, object]] = deque()
         self._streams: deque[tuple[int, Stream]] = deque()
         self._sending: list[MPI.Request] = []
-        self._flying: list[tuple[MPI.Request, int, Stream]] = []
+        self._in_flight: list[tuple[MPI.Request, int, Stream]] = []
         self._wake = threading.Event()
-        self._parting: list[int] | None = None
-        self._parted: set[int] = set()
+        self._closing_with: list[int] | None = None
+        self._closed_peers: set[int] = set()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -39,41 +39,44 @@ class Link:
 
     def close(self, peers: list[int]) -> None:
         """Drops the streams. Returns once the peers have closed too, with no message under way."""
-        self._parting = peers
+        self._closing_with = peers
         self._wake.set()
         self._thread.join()
 
     def _run(self) -> None:
         try:
-            while self._parting is None:
+            while self._closing_with is None:
                 self._step(streams=True)
-            for rank in self._parting:
+            for rank in self._closing_with:
                 self.send(rank, None)
-            while self._outbox or self._sending or self._flying or {*self._parting} - self._parted:
+            while self._has_unsent() or not self._closed_peers.issuperset(self._closing_with):
                 self._step(streams=False)
         except BaseException as error:
             self._cluster.abort(error)
+
+    def _has_unsent(self) -> bool:
+        return bool(self._outbox or self._sending or self._in_flight)
 
     def _step(self, streams: bool) -> None:
         comm, status = self._cluster.comm, MPI.Status()
         while self._outbox:
             rank, message = self._outbox.popleft()
             self._sending.append(comm.isend(message, rank))
-        for _ in range(len(self._streams) * streams):
-            if len(self._flying) < IN_FLIGHT:
+        for _ in range(len(self._streams) if streams else 0):
+            if len(self._in_flight) < IN_FLIGHT:
                 self._advance(*self._streams.popleft())
         # A first probe may only make progress, and find nothing.
         arrival = comm.improbe(status=status) or comm.improbe(status=status)
         if arrival:
             if (message := arrival.recv()) is None:
-                self._parted.add(status.Get_source())
+                self._closed_peers.add(status.Get_source())
             self._receive(status.Get_source(), message)
         self._sending = [request for request in self._sending if not request.Test()]
-        landed = [flight for flight in self._flying if flight[0].Test()]
-        self._flying = [flight for flight in self._flying if flight[0]]
-        self._streams.extend(flight[1:] for flight in landed)
-        if not (arrival or landed):
-            self._wake.wait(BUSY_SECONDS if self._flying or self._sending else IDLE_SECONDS)
+        received = [piece for piece in self._in_flight if piece[0].Test()]
+        self._in_flight = [piece for piece in self._in_flight if piece[0]]
+        self._streams.extend(piece[1:] for piece in received)
+        if not (arrival or received):
+            self._wake.wait(BUSY_SECONDS if self._in_flight or self._sending else IDLE_SECONDS)
             self._wake.clear()
 
     def _advance(self, rank: int, items: Stream) -> None:
@@ -81,5 +84,5 @@ class Link:
             if item is None:
                 self._streams.append((rank, items))
             else:
-                self._flying.append((self._cluster.comm.issend(item, rank), rank, items))
+                self._in_flight.append((self._cluster.comm.issend(item, rank), rank, items))
             return

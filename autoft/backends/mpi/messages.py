@@ -23,7 +23,7 @@ class Go:
     """Follows `Assign`, once the job's parent model has been sent."""
 
     slot_id: int
-    whole: bool = True
+    complete: bool = True  # False: the parent model did not arrive, so the job must not start
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Piece:
     data: bytes | None = None
     offset: int = 0
     mode: int = 0
-    modified: int = 0  # a parent's latest checkpoint is told by it
+    modified: int = 0  # mtime in ns; it shows which checkpoint is the latest
 
     def write(self, root: Path) -> None:
         target = root / self.path

@@ -57,9 +57,9 @@ class Worker:
                 self._withdrawn.add(self._assigned[slot_id].folder)
             case Stop(slot_id):
                 pool.stop(slot_id)
-            case Go(slot_id, whole):
+            case Go(slot_id, complete):
                 job = self._assigned.pop(slot_id)
-                if not whole or job.folder in self._withdrawn:
+                if not complete or job.folder in self._withdrawn:
                     self._withdrawn.discard(job.folder)
                     self._link.send(0, Exited(job.folder, 0.0, stopped=True))
                     return

@@ -28,11 +28,11 @@ class World:
 
 
 class NoMpiError(InputError):
-    """Every rank tells of it for itself, since they cannot talk."""
+    """Each rank prints this error itself, since the ranks cannot communicate."""
 
 
 def launched_rank() -> int:
-    """This process's rank by the launcher's word, known without MPI."""
+    """This process's rank from the launcher's variables, known without MPI."""
     names = (*_RANKS, "SLURM_PROCID") if "SLURM_STEP_NUM_TASKS" in os.environ else _RANKS
     return next((int(os.environ[name]) for name in names if name in os.environ), 0)
 
