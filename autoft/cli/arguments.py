@@ -1,156 +1,224 @@
-"""Each command's arguments, and the call that they make."""
+"""Each command's arguments, and the call that they make.
+
+A command is one function here. It imports its code only once the arguments are good.
+"""
 
 import argparse
-import signal
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from autoft.core.errors import InputError, suggest
 from autoft.core.options import CHANGEABLE, MACHINE, OPTIONS, convert_options, option_name, whole
 
-_TAKES = {
-    "run": tuple(OPTIONS),
-    "check": tuple(OPTIONS),
-    "resume": CHANGEABLE,
-    "confirm": ("seed_flag", *MACHINE),
-    "init": ("python", "config_file"),
-}
-_PAIRS = (
-    "Each KEY VALUE pair reaches the script as --KEY=VALUE, and ARGS reach it untouched. "
-    "Every option may also stand at the top of the parameter file."
-)
+if TYPE_CHECKING:
+    from autoft.planning.plan import Request
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
 
 
 @dataclass(frozen=True)
-class _Given:
-    own: argparse.Namespace  # the operand, and what is not a search's option
-    options: dict[str, Any]
-    fixed: dict[str, str]
-    args: list[str]
+class Given:
+    own: argparse.Namespace  # the operand, and the flags that are not options of a search
+    options: dict[str, Any]  # options of a search, converted
+    extra: list[str]  # words besides the operand, before any `--`
+    script_args: list[str]  # the words after `--`
 
 
-def dispatch(command: str, parser: argparse.ArgumentParser, words: list[str]) -> int:
-    given = _parse(command, parser, words)
-    own = given.own
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a start is undone too
-    if command in ("run", "check"):
-        from autoft.planning.plan import Request
+class CommandParser(Parser):
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(
+            f"autoft {command}", description=description, allow_abbrev=False, add_help=False
+        )
+        self._flags: list[str] = []
+        self._options: list[str] = []
+        self._takes_script = False
+        self.add_flag("help", action="help", help="show this and exit")
 
-        request = Request(own.SCRIPT, given.args, given.fixed, own.param_file, given.options)
-    match command:
-        case "run":
-            from autoft.api.run import run_search
+    def add_flag(self, name: str, **how: Any) -> None:
+        self._flags.append(f"--{name}")
+        self.add_argument(f"--{name}", **how)
 
-            run_search(request)
-        case "check":
-            from autoft.cli.check import check
+    def add_script(self, usage: str) -> None:
+        self._takes_script = True
+        self.usage = f"%(prog)s SCRIPT {usage}"
+        self.add_argument("SCRIPT", help="a .py file, or a command in quotes")
+        self.add_flag(
+            "param_file", default="params.yaml", metavar="FILE", help="default: params.yaml"
+        )
 
-            check(request)
-        case "resume":
-            from autoft.api.run import run_search
-            from autoft.planning.plan import ResumeRequest
+    def add_folder(self, usage: str = "[options]") -> None:
+        self.usage = f"%(prog)s DIR {usage}"
+        self.add_argument("DIR", help="a search's output folder")
 
-            run_search(ResumeRequest(own.DIR, given.options))
-        case "confirm":
-            from autoft.cli.confirm import confirm
+    def add_options(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._options.append(name)
+            about = OPTIONS[name].metadata
+            how: dict[str, Any] = {"metavar": about["metavar"]}
+            if not about["metavar"]:
+                how = {"action": "store_const", "const": True}
+            elif name == "warm_start":
+                how |= {"action": "extend", "nargs": "+"}
+            elif name == "saves":
+                how |= {"action": "append"}
+            self.add_flag(name, help=about["help"], **how)
 
-            confirm(own.DIR, own.seeds, given.options)
-        case "init":
-            from autoft.cli.init import init
+    def read(self, words: list[str], allow_extra: bool = False) -> Given:
+        split = words.index("--") if "--" in words else len(words)
+        own, extra = self.parse_known_args(self._normalised(words[:split]))
+        script_args = words[split + 1 :]
+        self._refuse_unknown_flags(extra)
+        if extra and not allow_extra:
+            self.error(f"unexpected '{extra[0]}'")
+        if script_args and not self._takes_script:
+            self.error(f"unexpected '{script_args[0]}'")
+        options = {name: getattr(own, name) for name in self._options}
+        return Given(own, convert_options(options, "--{}".format), extra, script_args)
 
-            return init(own.SCRIPT, given.args, param_file=own.param_file, **given.options)
-        case "status":
-            from autoft.cli.status import status
+    def _normalised(self, words: list[str]) -> list[str]:
+        """Options in their one spelling. A value that is itself a flag is joined to its option."""
+        result: list[str] = []
+        for word in words:
+            name, equals, value = word.partition("=")
+            flag = f"--{option_name(name[2:])}"
+            previous = result[-1] if result else ""
+            if previous in self._flags and "flag" in previous:
+                result[-1] += f"={word}"
+            elif word == "-h":  # not declared, or argparse would take a value such as -high for it
+                result.append("--help")
+            elif word.startswith("--") and flag in self._flags:
+                result.append(flag + equals + value)
+            else:
+                result.append(word)
+        return result
 
-            return status(own.DIR, own.json)
-        case "report":
-            from autoft.cli.report import report
+    def _refuse_unknown_flags(self, extra: list[str]) -> None:
+        keys, values = extra[::2], extra[1::2]  # a value may be a negative number
+        unknown = [key for key in keys if key.startswith("-")]
+        unknown += [value for value in values if value.startswith("--")]
+        if not unknown:
+            return
+        name = unknown[0].partition("=")[0]
+        hint = suggest(f"--{option_name(name.lstrip('-'))}", self._flags)
+        if not hint and self._takes_script:
+            hint = "; the script's own options go after --"
+        raise InputError(f"{name} is not an option of `{self.prog}`{hint}")
 
-            return report(own.DIR)
+
+def _run(parser: CommandParser, words: list[str]) -> int:
+    request = _read_request(parser, words)
+    from autoft.api.run import run_search
+
+    run_search(request)
     return 0
 
 
-def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> _Given:
-    flags = _declare(command, parser)
-    split = words.index("--") if "--" in words else len(words)
-    own, rest = parser.parse_known_args(_normalised(words[:split], flags))
-    args = words[split + 1 :]
-    for word in rest[::2] + [word for word in rest[1::2] if word.startswith("--")]:
-        if word.startswith("-"):
-            name = word.partition("=")[0]
-            hint = suggest(f"--{option_name(name.lstrip('-'))}", flags)
-            own_options = "; the script's own options go after --" * ("SCRIPT" in own)
-            raise InputError(f"{name} is not an option of `{parser.prog}`{hint or own_options}")
-    if (rest and command not in ("run", "check")) or (args and "SCRIPT" not in own):
-        parser.error(f"unexpected '{(rest or args)[0]}'")
-    options = {name: getattr(own, name) for name in _TAKES.get(command, ())}
-    return _Given(own, convert_options(options, "--{}".format), _pairs(rest), args)
+def _check(parser: CommandParser, words: list[str]) -> int:
+    request = _read_request(parser, words)
+    from autoft.cli.check import check
+
+    check(request)
+    return 0
 
 
-def _declare(command: str, parser: argparse.ArgumentParser) -> list[str]:
-    """Returns the command's flags."""
-    flags = ["--help"]
-    parser.add_argument("--help", action="help", help="show this and exit")
+def _resume(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder()
+    parser.add_options(CHANGEABLE)
+    given = parser.read(words)
+    from autoft.api.run import run_search
+    from autoft.planning.plan import ResumeRequest
 
-    def add(name: str, **how: Any) -> None:
-        flags.append(f"--{name}")
-        parser.add_argument(f"--{name}", **how)
-
-    if command in ("run", "check", "init"):
-        pairs = command != "init"
-        parser.usage = f"%(prog)s SCRIPT [options] {'[KEY VALUE ...] ' * pairs}[-- ARGS ...]"
-        parser.epilog = _PAIRS if pairs else None
-        parser.add_argument("SCRIPT", help="a .py file, or a command in quotes")
-        add("param_file", default="params.yaml", metavar="FILE", help="default: params.yaml")
-    else:
-        parser.usage = "%(prog)s DIR [options]"
-        parser.add_argument("DIR", help="a search's output folder")
-    if command == "status":
-        add("json", action="store_true", help="print it as JSON")
-    if command == "confirm":
-        add("seeds", type=_seeds, default=5, metavar="N", help="how many seeds (default: 5)")
-    for name in _TAKES.get(command, ()):
-        about = OPTIONS[name].metadata
-        how: dict[str, Any] = {"metavar": about["metavar"]}
-        if not about["metavar"]:
-            how = {"action": "store_const", "const": True}
-        elif name in ("warm_start", "saves"):
-            how |= {"action": "extend", "nargs": "+" if name == "warm_start" else 1}
-        add(name, help=about["help"], **how)
-    return flags
+    run_search(ResumeRequest(given.own.DIR, given.options))
+    return 0
 
 
-def _seeds(word: str) -> int:
-    try:
-        return whole(2, 1000)(word)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _init(parser: CommandParser, words: list[str]) -> int:
+    parser.add_script("[options] [-- ARGS ...]")
+    parser.add_options(["python", "config_file"])
+    given = parser.read(words)
+    from autoft.cli.init import init
+
+    own = given.own
+    return init(own.SCRIPT, given.script_args, param_file=own.param_file, **given.options)
 
 
-def _normalised(words: list[str], flags: list[str]) -> list[str]:
-    """Options in their one spelling. A value that is itself a flag is joined to its option."""
-    result: list[str] = []
-    for word in words:
-        name, equals, value = word.partition("=")
-        flag = f"--{option_name(name[2:])}"
-        previous = result[-1] if result else ""
-        if previous in flags and "flag" in previous:
-            result[-1] += f"={word}"
-        elif word == "-h":  # not declared, or argparse would take a value such as -high for it
-            result.append("--help")
-        else:
-            result.append(flag + equals + value if word[:2] == "--" and flag in flags else word)
-    return result
+def _status(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder()
+    parser.add_flag("json", action="store_true", help="print it as JSON")
+    given = parser.read(words)
+    from autoft.cli.status import status
+
+    return status(given.own.DIR, given.own.json)
+
+
+def _report(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder()
+    given = parser.read(words)
+    from autoft.cli.report import report
+
+    return report(given.own.DIR)
+
+
+def _confirm(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder()
+    parser.add_flag(
+        "seeds", type=_count(2), default=5, metavar="N", help="how many seeds (default: 5)"
+    )
+    parser.add_options(["seed_flag", *MACHINE])
+    given = parser.read(words)
+    from autoft.cli.confirm import confirm
+
+    confirm(given.own.DIR, given.own.seeds, given.options)
+    return 0
+
+
+COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
+    "run": (_run, "search for a script's best hyperparameters"),
+    "resume": (_resume, "go on after a stop, or give a finished search more"),
+    "init": (_init, "draft params.yaml from the script's own options"),
+    "check": (_check, "run the first trial only, and show where its scores are read"),
+    "status": (_status, "look at a running or ended search"),
+    "report": (_report, "write a search's report.html"),
+    "confirm": (_confirm, "rerun the winner and the starting point on fresh seeds"),
+}
+
+
+def _read_request(parser: CommandParser, words: list[str]) -> "Request":
+    parser.add_script("[options] [KEY VALUE ...] [-- ARGS ...]")
+    parser.add_options(OPTIONS)
+    parser.epilog = (
+        "Each KEY VALUE pair reaches the script as --KEY=VALUE, and ARGS reach it untouched. "
+        "Every option may also stand at the top of the parameter file."
+    )
+    given = parser.read(words, allow_extra=True)
+    fixed = _pairs(given.extra)
+    from autoft.planning.plan import Request
+
+    return Request(given.own.SCRIPT, given.script_args, fixed, given.own.param_file, given.options)
 
 
 def _pairs(words: list[str]) -> dict[str, str]:
-    for key in words[::2]:
+    keys, values = words[::2], words[1::2]
+    for key in keys:
         if "=" in key:
-            raise InputError(
-                f"write '{key.partition('=')[0]}=...' as KEY VALUE, or put it after --"
-            )
-        if words[::2].count(key) > 1:
+            name = key.partition("=")[0]
+            raise InputError(f"write '{name}=...' as KEY VALUE, or put it after --")
+        if keys.count(key) > 1:
             raise InputError(f"the fixed value of {key} is given twice")
-    if len(words) % 2:
+    if len(keys) > len(values):
         raise InputError(f"KEY VALUE words come in pairs, but '{words[-1]}' has no value")
-    return dict(zip(words[::2], words[1::2], strict=True))
+    return dict(zip(keys, values, strict=True))
+
+
+def _count(least: int) -> Callable[[str], int]:
+    def convert(word: str) -> int:
+        try:
+            return whole(least, 1000)(word)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

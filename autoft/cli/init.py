@@ -11,10 +11,10 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain, yaml_float
 from autoft.core.space import Value, is_number
 from autoft.script import outputs
-from autoft.script.config import read_scalar
 from autoft.script.keeping import eval_name
 from autoft.script.script import Script
 from autoft.script.source import literal
+from autoft.storage.paramfile.nodes import read_scalar
 
 # A kind of parameter, and the names that it goes by, likeliest first.
 _USUAL = {
@@ -48,7 +48,7 @@ def init(
     found = Script(script, args, python, config_file)
     if not found.options:
         raise InputError(
-            f"cannot learn the options of {found.name}: {found.missed}. Write {param_file} "
+            f"cannot detect the options of {found.name}: {found.missed}. Write {param_file} "
             "yourself, or name the script's YAML or JSON with --config_file"
         )
     options = {"python": python, "config_file": config_file, "saves": _saves(found)}

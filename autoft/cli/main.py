@@ -2,54 +2,34 @@
 
 import argparse
 import contextlib
+import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 import autoft
+from autoft.cli.arguments import COMMANDS, CommandParser, Parser
 from autoft.core.errors import AutoftError, InputError, explain, suggest
-
-COMMANDS = {
-    "run": "search for a script's best hyperparameters",
-    "resume": "go on after a stop, or give a finished search more",
-    "init": "draft params.yaml from the script's own options",
-    "check": "run the first trial only, and show where its scores are read",
-    "status": "look at a running or ended search",
-    "report": "write a search's report.html",
-    "confirm": "rerun the winner and the starting point on fresh seeds",
-}
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see `{self.prog} --help`")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        command = _command(words[:1])
-        from autoft.cli.arguments import dispatch
-
-        parser = Parser(
-            prog=f"autoft {command}",
-            description=COMMANDS[command],
-            allow_abbrev=False,
-            add_help=False,
-        )
-        return dispatch(command, parser, words[1:])
+        name = _command(words[:1])
+        command, description = COMMANDS[name]
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a start is undone too
+        return command(CommandParser(name, description), words[1:])
     except KeyboardInterrupt:
         return 130
     except (AutoftError, OSError) as error:
-        return _complain(explain(error))
+        return _print_error(explain(error))
 
 
-def _complain(error: AutoftError) -> int:
+def _print_error(error: AutoftError) -> int:
     from autoft.backends.mpi.world import NoMpiError, launched_rank
     from autoft.reporting.formatting import printable
 
     if launched_rank() and not isinstance(error, NoMpiError):
-        return 0  # rank 0 has the same error, and a launcher would kill it before it has told
+        return 0  # rank 0 has the same error, and a launcher would kill it before it prints it
     with contextlib.suppress(OSError):
         lines = map(printable, f"autoft: {error}".split("\n"))
         print("\n".join(lines), file=sys.stderr, flush=True)
@@ -57,7 +37,7 @@ def _complain(error: AutoftError) -> int:
 
 
 def _command(words: list[str]) -> str:
-    listing = "".join(f"\n  {name:9}{text}" for name, text in COMMANDS.items())
+    listing = "".join(f"\n  {name:9}{text}" for name, (_, text) in COMMANDS.items())
     parser = Parser(
         prog="autoft",
         usage="autoft COMMAND ...",

@@ -12,7 +12,7 @@ MODEL = "model"  # DIR, in a trial's folder
 
 @dataclass(frozen=True)
 class Recipe:
-    """Learnt once per search and kept in the journal, so fields hold only what JSON can."""
+    """Detected once per search and kept in the journal, so fields hold only what JSON can."""
 
     cwd: str  # the user's working folder
     program: list[str]  # [interpreter, script] for a .py file, else the command's words

@@ -29,14 +29,14 @@ HELP = "--help"  # ends the script at a parser that the hooks miss
 TRAINING = ("fit", "train")
 
 
-def tell(**found: Any) -> None:
+def send(**found: Any) -> None:
     text = json.dumps(found, default=lambda value: str(getattr(value, "value", value)))
     with io.FileIO(1, "w", closefd=False) as raw, io.BufferedWriter(raw) as out:
         out.write(f"\n{MARK}{text}\n".encode())
 
 
 def finish(**found: Any) -> NoReturn:
-    tell(**found)
+    send(**found)
     os._exit(0)
 
 
@@ -113,7 +113,7 @@ def hook_argparse(method: str, plan: Fields) -> None:
         if "--hydra-help" in parser._option_string_actions:
             return original(parser, words, namespace)
         add: list[str] = []
-        tell(flags=argparse_flags(parser, words, add), add=add, open=method == "parse_known_args")
+        send(flags=argparse_flags(parser, words, add), add=add, open=method == "parse_known_args")
         plan["parses"] -= 1
         hf = any(cls.__name__ == "HfArgumentParser" for cls in type(parser).__mro__)
         if hf or method != "parse_known_args" or plan["parses"] < 1:

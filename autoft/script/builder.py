@@ -1,4 +1,4 @@
-"""A recipe in the making: the user's names, matched to the script's options."""
+"""Builds a recipe by matching the user's names to the script's options."""
 
 import difflib
 from dataclasses import replace
@@ -9,8 +9,8 @@ from autoft.core.flag import Flag, plain
 from autoft.core.options import Options, to_bool
 from autoft.core.recipe import unknown_flag
 from autoft.core.space import Param, Space, Value, is_number
-from autoft.script.config import read_scalar
 from autoft.script.script import Script
+from autoft.storage.paramfile.nodes import read_scalar
 
 
 class RecipeBuilder:
@@ -22,36 +22,31 @@ class RecipeBuilder:
         self.spaced = self.style == "--k v"
         self.flags: dict[str, Flag] = {}
         self.fields: dict[str, Any] = {}
-        kind = "its top-level constants" if script.parser == "globals" else script.parser
-        self.notes = [
-            f"options: learnt from {kind}"
-            if script.flags
-            else f"options: not learnt ({script.missed}); names are passed as typed"
-        ]
+        self.notes = [_options_note(script)]
         self.added = list(script.added)
 
-    def resolve(self, name: str, among: list[Flag] | None = None) -> Flag:
+    def resolve(self, name: str) -> Flag:
         script = self.script
-        if flag := script.find(name, among):
+        if flag := script.find(name):
             return flag
         parent = name.rpartition(".")[0]
         if script.parser in ("hydra", "jsonargparse") and (name[0] == "+" or self._varies(parent)):
             return replace(unknown_flag(name, self.style), parser=script.parser)
         known = [str(flag).lstrip("-") for flag in script.options]
-        if script.open and not script.source.drops_unknown:
-            typo = difflib.get_close_matches(plain(name), map(plain, known), cutoff=0.9)
-            if not typo:
-                return unknown_flag(name, self.style)
-        by_hand = any(plain(text.rstrip("=")) == plain(name) for text in self._dashed_strings())
-        if by_hand:
+        takes_any = script.open and not script.source.drops_unknown
+        is_typo = difflib.get_close_matches(plain(name), map(plain, known), cutoff=0.9)
+        if (takes_any and not is_typo) or self._is_read_by_hand(name):
             return unknown_flag(name, self.style)
-        where = f"{script.name} has no option '{name}'"
-        where += f", and {script.config_file} no such key" if script.keys else ""
-        raise InputError(where + suggest(name, known))
+        problem = f"{script.name} has no option '{name}'"
+        if script.keys:
+            problem += f", and {script.config_file} no such key"
+        raise InputError(problem + suggest(name, known))
 
-    def _dashed_strings(self) -> list[str]:
+    def _is_read_by_hand(self, name: str) -> bool:
+        """Whether the script looks for this flag in sys.argv itself."""
         source = self.script.source
-        return [text for text in source.strings if text[:2] == "--" and "argv" in source.attributes]
+        dashed = [text.rstrip("=") for text in source.strings if text.startswith("--")]
+        return "argv" in source.attributes and plain(name) in map(plain, dashed)
 
     def _varies(self, parent: str) -> bool:
         """Whether the keys under a class or a config group cannot be known yet."""
@@ -87,18 +82,21 @@ class RecipeBuilder:
             flag = replace(flag, switch=True, on=[str(flag)], off=[])
         if script.given(flag) is not None:
             raise InputError(f"{name} is tuned, but is also given a fixed value")
-        for other in (other for other, known in self.flags.items() if known.name == flag.name):
+        if other := self._name_of(flag):
             raise InputError(f"{name} and {other} are the same option of {script.name}")
         _check_values(param, flag)
         self.flags[name] = flag
         if plain(name) != plain(str(flag)):
             self.notes.append(f"{name} is passed as {flag}")
 
+    def _name_of(self, flag: Flag) -> str | None:
+        """The name under which the recipe already sets this option."""
+        return next((name for name, known in self.flags.items() if known.name == flag.name), None)
+
     def add(self, flag: Flag | None, value: Value) -> None:
         """Gives every trial a value that the search needs, unless the user has chosen one."""
         script = self.script
-        tuned = flag and any(known.name == flag.name for known in self.flags.values())
-        if not flag or tuned or flag in script.keys or script.given(flag) is not None:
+        if not flag or self._name_of(flag) or flag in script.keys or script.given(flag) is not None:
             return
         words = flag.words(value, self.spaced)
         self.added += words
@@ -123,18 +121,33 @@ class RecipeBuilder:
             raise InputError(f"--{option}: {error}") from None
 
 
+def _options_note(script: Script) -> str:
+    if not script.flags:
+        return f"options: not detected ({script.missed}); names are passed as typed"
+    origin = "its top-level constants" if script.parser == "globals" else script.parser
+    return f"options: detected from {origin}"
+
+
 def _check_values(param: Param, flag: Flag) -> None:
+    """Refuses values that the script's parser would refuse."""
     values = [value for value in param.values if value is not None]
     if flag.switch:
         if not values or not all(isinstance(value, bool) for value in values):
             raise InputError(f"{flag} takes no value, so {param.name} must have the type flag")
         if flag.on is None or flag.off is None:
             raise InputError(f"{flag} is on by default, and the script has no flag to turn it off")
-    steps = [param.low, param.step or 0.5] if param.type == "float" else values
-    if flag.type == "int" and any(is_number(value) and value % 1 for value in steps):
+    if flag.type == "int" and _has_fractions(param):
         raise InputError(f"{flag} takes whole numbers, so {param.name} must have the type int")
+    if not flag.choices or flag.parser != "argparse":
+        return
     allowed = [str(choice) for choice in flag.choices]
-    for value in values if allowed and flag.parser == "argparse" else []:
+    for value in values:
         if not (isinstance(value, list) or value in flag.choices or flag.text(value) in allowed):
             hint = suggest(str(value), allowed) or f"; it takes {', '.join(allowed)}"
             raise InputError(f"{flag} does not take {value!r}{hint}")
+
+
+def _has_fractions(param: Param) -> bool:
+    if param.type == "float":
+        return not param.step or bool(param.low % 1 or param.step % 1)
+    return any(is_number(value) and value % 1 for value in param.values)

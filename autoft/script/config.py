@@ -5,7 +5,6 @@ The file is edited as nodes and never loaded, so every other value keeps its tag
 
 import copy
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,69 +14,43 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, yaml_float
 from autoft.core.space import Params, Value
+from autoft.storage.paramfile import nodes
 
-MAX_BYTES = 1_000_000
-MAX_KEYS = 20_000
 _TAG = "tag:yaml.org,2002:"
 
 
 def read_config(name: str) -> tuple[str, list[Flag]]:
     """The file's text, and each of its dotted keys."""
+    path = Path(name)
+    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        raise InputError(f"{name}: --config_file takes a .yaml, .yml or .json file")
     try:
-        if Path(name).suffix.lower() not in (".yaml", ".yml", ".json"):
-            raise InputError(f"{name}: --config_file takes a .yaml, .yml or .json file")
-        if Path(name).stat().st_size > MAX_BYTES:
+        if path.stat().st_size > nodes.MAX_BYTES:
             raise InputError(f"{name}: a config file may be 1 MB at most")
-        text = Path(name).read_text(encoding="utf-8-sig")
-        root = _compose(name, text)
-        flags: dict[str, Flag] = {}
-        for count, (key, node) in enumerate(_walk(root, "")):
-            if count > MAX_KEYS:
-                raise InputError(f"{name}: over {MAX_KEYS:,} keys once aliases are expanded")
-            value = plain_value(node)
-            kind = "float" if isinstance(value, float) else ""
-            flags[key] = Flag(key, [key], "config", kind, value)
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{name}: cannot read the config file: {error.strerror}") from None
-    except (UnicodeError, yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or error
-        raise InputError(f"{name}:{mark.line + 1 if mark else 1}: {problem}") from None
-    return text, list(flags.values())
+    except UnicodeError as error:
+        raise InputError(f"{name}:1: {error}") from None
+    keys = {}
+    for key, node in _walk(_root(name, text), ""):
+        value = nodes.scalar(node) if isinstance(node, ScalarNode) else None
+        kind = "float" if isinstance(value, float) else ""
+        keys[key] = Flag(key, [key], "config", kind, value)
+    return text, list(keys.values())
 
 
 def edited(name: str, text: str, values: Params) -> str:
-    root = _compose(name, text)
+    root = _root(name, text)
     for key, value in values.items():
         _set(root, key, _node(value))
-    if _is_json(name):
+    if nodes.is_json(name):
         return _as_json(root, "\n") + "\n"
     return str(yaml.serialize(root, allow_unicode=True, width=2**30))
 
 
-def plain_value(node: Node) -> Value:
-    if not isinstance(node, ScalarNode):
-        return None
-    return node.value if node.style else read_scalar(node.value)
-
-
-def read_scalar(text: str) -> Value:
-    """A number, a truth value or null where the text is one."""
-    if text.lower() in ("true", "false", "null"):
-        return json.loads(text.lower())
-    if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,99})", text):
-        return int(text)
-    real = re.fullmatch(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?", text)
-    return float(text) if real else text
-
-
-def _is_json(name: str) -> bool:
-    return name.lower().endswith(".json")
-
-
-def _compose(name: str, text: str) -> Node:
-    # YAML reads any JSON but for its tabs.
-    root = yaml.compose(text.replace("\t", " ") if _is_json(name) else text, yaml.SafeLoader)
+def _root(name: str, text: str) -> Node:
+    root = nodes.parse(text.encode(), name)
     if not isinstance(root, MappingNode):
         raise InputError(f"{name}:1: expected keys and values")
     return root
@@ -86,14 +59,9 @@ def _compose(name: str, text: str) -> Node:
 def _children(node: Node) -> dict[str, Node]:
     if isinstance(node, SequenceNode):
         return {str(at): item for at, item in enumerate(node.value)}
-    found: dict[str, Node] = {}
-    for key, value in node.value if isinstance(node, MappingNode) else []:
-        if key.value == "<<":
-            for base in value.value if isinstance(value, SequenceNode) else [value]:
-                found = _children(base) | found
-        elif isinstance(key, ScalarNode):
-            found[key.value] = value
-    return found
+    if isinstance(node, MappingNode):
+        return {key.value: value for key, value in nodes.pairs(node) if isinstance(key, ScalarNode)}
+    return {}
 
 
 def _walk(node: Node, prefix: str) -> Iterator[tuple[str, Node]]:
@@ -103,32 +71,47 @@ def _walk(node: Node, prefix: str) -> Iterator[tuple[str, Node]]:
 
 
 def _set(parent: Node, path: str, new: Node, shared: bool = False) -> None:
-    """As a hand would edit it: aliases follow their anchor, but an anchor ignores its aliases."""
+    """Like an edit by hand: a change to an anchor reaches its aliases, but not the reverse."""
     children = _children(parent)
-    heads = (key for key in children if f"{path}.".startswith(f"{key}."))
+    heads = [key for key in children if f"{path}.".startswith(f"{key}.")]  # a key may hold dots
     key = max(heads, key=len, default=path)
     child = children.get(key, new)
-    if isinstance(parent, SequenceNode):
-        at: int | None = int(key)
-        before = parent.start_mark
-    else:
-        at = max((n for n, pair in enumerate(parent.value) if pair[0].value == key), default=None)
-        before = None if at is None else parent.value[at][0].start_mark
-    if shared or not before or not child.start_mark or child.start_mark.index < before.index:
-        shared, child = True, copy.copy(child)
+    shared = shared or not _is_written_in(parent, key, child)
+    if shared:
+        child = copy.copy(child)
         child.value = copy.copy(child.value)
     if key != path:
         _set(child, path.removeprefix(f"{key}."), new, shared)
     elif type(child) is type(new):
-        vars(child).update(vars(new))
+        vars(child).update(vars(new))  # in place, for its aliases
     else:
         child = new
-    if at is None:
-        parent.value.append((ScalarNode(_TAG + "str", key), child))
+    _put(parent, key, child)
+
+
+def _is_written_in(parent: Node, key: str, child: Node) -> bool:
+    """False for an alias or a merged key, whose node is written earlier in the file."""
+    if isinstance(parent, SequenceNode):
+        start = parent.start_mark
+    elif (at := _index(parent, key)) is not None:
+        start = parent.value[at][0].start_mark
     else:
-        parent.value[at] = (
-            child if isinstance(parent, SequenceNode) else (parent.value[at][0], child)
-        )
+        return False
+    return bool(start and child.start_mark and child.start_mark.index >= start.index)
+
+
+def _put(parent: Node, key: str, child: Node) -> None:
+    if isinstance(parent, SequenceNode):
+        parent.value[int(key)] = child
+    elif (at := _index(parent, key)) is not None:
+        parent.value[at] = (parent.value[at][0], child)
+    else:
+        parent.value.append((ScalarNode(_TAG + "str", key), child))
+
+
+def _index(mapping: Node, key: str) -> int | None:
+    """Of a key that is written twice, the last counts."""
+    return max((at for at, pair in enumerate(mapping.value) if pair[0].value == key), default=None)
 
 
 def _node(value: Value) -> Node:

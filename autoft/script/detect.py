@@ -77,7 +77,7 @@ def _finish(builder: RecipeBuilder) -> Recipe:
 
 
 def _recorded(flag: Flag) -> dict[str, Any]:
-    """Without what only learning needs; a default such as infinity is not even JSON."""
+    """Without what only detection needs; a default such as infinity is not even JSON."""
     default = flag.default if isinstance(flag.default, str) else None
     return asdict(replace(flag, help="", default=default))
 

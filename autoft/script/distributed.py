@@ -17,8 +17,8 @@ _PICKS_GPUS = {
 
 def ranks(before: list[str]) -> int | None:
     """How many processes the words before the script ask for."""
-    told = _RANKS.search(" ".join(before))
-    return int(told[1]) if told else None
+    found = _RANKS.search(" ".join(before))
+    return int(found[1]) if found else None
 
 
 def port_words(before: list[str], port: str) -> list[str]:

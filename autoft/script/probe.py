@@ -42,19 +42,26 @@ def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
     if not source.has_parser:
         return Probed(missed="it uses no parser that autoft knows")
     status, stdout, stderr = _run_probe(program, source, args)
-    last_words = (stderr.strip().splitlines() or ["it ended before its parser"])[-1]
-    late = f"it did not reach its parser in {SECONDS:g} s"
-    result = Probed(missed=late if status is None else shortened(last_words))
+    result = Probed(missed=_why_it_ended(status, stderr))
     for line in stdout.split("\n"):
-        if line.startswith(_MARK):
-            told = json.loads(line.removeprefix(_MARK))
-            if "error" in told:
-                raise InputError(f"{program.name}: {told['error']}")
-            flags = [Flag(**fields) for fields in told.pop("flags", [])]
-            spellings = {str(flag) for flag in flags}
-            flags += [flag for flag in result.flags if str(flag) not in spellings]
-            result = replace(result, flags=flags, **told)
+        if not line.startswith(_MARK):
+            continue
+        message = json.loads(line.removeprefix(_MARK))
+        if "error" in message:
+            raise InputError(f"{program.name}: {message['error']}")
+        # A script may have several parsers. Of two flags with one spelling, the later counts.
+        flags = [Flag(**fields) for fields in message.pop("flags", [])]
+        spellings = {str(flag) for flag in flags}
+        flags += [flag for flag in result.flags if str(flag) not in spellings]
+        result = replace(result, flags=flags, **message)
     return result
+
+
+def _why_it_ended(status: int | None, stderr: str) -> str:
+    if status is None:
+        return f"it did not reach its parser in {SECONDS:g} s"
+    lines = stderr.strip().splitlines()
+    return shortened(lines[-1]) if lines else "it ended before its parser"
 
 
 def _run_probe(

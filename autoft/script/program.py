@@ -40,17 +40,7 @@ class Program:
 
 def find_program(script: str, python: str | None) -> Program:
     interpreter = os.path.expanduser(python or sys.executable)
-    if os.path.isfile(script):
-        words = [script]
-    else:
-        try:
-            words = shlex.split(script, posix=os.name == "posix")
-        except ValueError as error:
-            raise InputError(f"cannot read the command {script!r}: {error}") from None
-    if len(words) > 1 and re.match(r"\w+=", words[0]):
-        raise InputError(f"no shell reads the command, so set {words[0]} ahead of autoft itself")
-    if not words or (script.endswith(".py") and len(words) > 1 and not _is_command(words[0])):
-        raise InputError(f"{script}: no such script")
+    words = _split(script)
     if words[0].lower().endswith(".py"):
         words = [interpreter, *words]
         _require(interpreter, words[1])
@@ -58,18 +48,39 @@ def find_program(script: str, python: str | None) -> Program:
     if python:
         raise InputError("--python applies to a .py script; name the interpreter in the command")
     _require(words[0], None)
+    return _script_in_command(words) or _executable(words)
+
+
+def _split(script: str) -> list[str]:
+    if os.path.isfile(script):
+        return [script]
+    try:
+        words = shlex.split(script, posix=os.name == "posix")
+    except ValueError as error:
+        raise InputError(f"cannot read the command {script!r}: {error}") from None
+    if len(words) > 1 and re.match(r"\w+=", words[0]):
+        raise InputError(f"no shell reads the command, so set {words[0]} ahead of autoft itself")
+    is_spaced_path = script.endswith(".py") and len(words) > 1 and not _is_command(words[0])
+    if not words or is_spaced_path:
+        raise InputError(f"{script}: no such script")
+    return words
+
+
+def _script_in_command(words: list[str]) -> Program | None:
+    """The .py file or the module that an interpreter or a launcher is to run."""
     for at, word in enumerate(words[1:], 1):
         as_module = words[at - 1] in ("-m", "--module") and not LAUNCHERS.fullmatch(word)
         if word.startswith("-") or not (as_module or word.endswith(".py")):
             continue
-        if not (runner := _interpreter(words[: at - as_module])):
+        runner = _interpreter(words[: at - 1] if as_module else words[:at])
+        if not runner:
             break
         if as_module:
             return _module(words, at, runner)
         if len(runner) == 1 or Path(word).is_file():
             _require(words[0], word)  # behind a container, the file may well be elsewhere
             return _python_file(words, at, runner)
-    return _executable(words)
+    return None
 
 
 def check_present(recipe: Recipe) -> None:
@@ -82,12 +93,15 @@ def check_present(recipe: Recipe) -> None:
 def _require(program: str, script: str | None) -> None:
     if script and not Path(script).is_file():
         raise InputError(f"{script}: no such script")
-    if not shutil.which(program):
-        if Path(program).is_file():
-            problem = "is not a .py file" if os.access(program, os.X_OK) else "is not executable"
-            hint = "write ./ before it" if os.access(program, os.X_OK) else "name its interpreter"
-            raise InputError(f'{program} {problem}; {hint}, as in "bash ./{Path(program).name}"')
+    if shutil.which(program):
+        return
+    if not Path(program).is_file():
         raise InputError(f"{program}: no such script or program")
+    if os.access(program, os.X_OK):
+        problem = "is not a .py file; write ./ before it"
+    else:
+        problem = "is not executable; name its interpreter"
+    raise InputError(f'{program} {problem}, as in "bash ./{Path(program).name}"')
 
 
 def _is_command(word: str) -> bool:
@@ -100,9 +114,11 @@ def _interpreter(before: list[str]) -> list[str]:
     for at, name in enumerate(names):
         if re.fullmatch(r"python[\d.]*(\.exe)?", name):
             queued = names[0] in ("srun", "mpirun", "mpiexec")
-            return before[at * queued : at + 1]
+            return [before[at]] if queued else before[: at + 1]
         if LAUNCHERS.fullmatch(name):
-            return [*before[:at], "python"] if at else _shebang(before[0]) or [sys.executable]
+            if at:  # behind a wrapper, such as `conda run`
+                return [*before[:at], "python"]
+            return _shebang(before[0]) or [sys.executable]
     return [*before, "python"] if names[:2] == ["uv", "run"] else []
 
 

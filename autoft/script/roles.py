@@ -19,40 +19,37 @@ _RESUMES = re.compile(r"resume(_from|_path)?(_checkpoint|_ckpt)?|ckpt_path")
 
 
 def find_continuation(builder: RecipeBuilder) -> None:
-    script, source = builder.script, builder.script.source
-    hub = [n for n in ("model_name", "model") if source.passes(n, "from_pretrained")]
-    taken = [builder.flags[name].leaf for name in builder.fields["outputs"]]
-    names = {
-        "epochs": _EPOCHS.split(),
-        "weights": [n for n in (*_WEIGHTS.split(), *hub) if n not in taken],
-    }
+    source = builder.script.source
+    epochs = _continuation_flag(builder, "epochs", _EPOCHS.split(), "the number of epochs")
     if source.calls_of("autoft.torch.load_parent") and not builder.options.weights_flag:
-        del names["weights"]
-    found = {}
-    for role, usual in names.items():
-        flag = builder.chosen(f"{role}_flag") or script.named(*usual)
-        if flag is None and script.open:
-            flag = unknown_flag(usual[0], builder.style)
-        if flag is None or flag.switch:
-            what = "the number of epochs" if role == "epochs" else "starting weights"
-            raise InputError(
-                f"populationbased needs a flag for {what}, and {script.name} has none of the "
-                f"usual ones. Name it with --{role}_flag, or choose another --evaluator"
-            )
-        found[role] = flag
-        builder.fields[f"{role}_flag"] = builder.keep(flag, "continue a trial's parent")
-    if weights := found.get("weights"):
-        _refuse_resume(builder, weights)
-        builder.fields["weights_file"] = _wants_file(source, weights.leaf)
-    else:
         builder.fields["weights_flag"] = None
-    builder.notes.append(
-        f"a trial continues its parent through {weights or 'load_parent'} and {found['epochs']}"
-    )
+        builder.notes.append(f"a trial continues its parent through load_parent and {epochs}")
+        return
+    hub = [name for name in ("model_name", "model") if source.passes(name, "from_pretrained")]
+    outputs = [builder.flags[name].leaf for name in builder.fields["outputs"]]
+    usual = [name for name in (*_WEIGHTS.split(), *hub) if name not in outputs]
+    weights = _continuation_flag(builder, "weights", usual, "starting weights")
+    _refuse_resume(builder, weights)
+    builder.fields["weights_file"] = _wants_file(source, weights.leaf)
+    builder.notes.append(f"a trial continues its parent through {weights} and {epochs}")
+
+
+def _continuation_flag(builder: RecipeBuilder, role: str, usual: list[str], what: str) -> Flag:
+    script = builder.script
+    flag = builder.chosen(f"{role}_flag") or script.named(*usual)
+    if flag is None and script.open:
+        flag = unknown_flag(usual[0], builder.style)
+    if flag is None or flag.switch:
+        raise InputError(
+            f"populationbased needs a flag for {what}, and {script.name} has none of the "
+            f"usual ones. Name it with --{role}_flag, or choose another --evaluator"
+        )
+    builder.fields[f"{role}_flag"] = builder.keep(flag, "continue a trial's parent")
+    return flag
 
 
 def _wants_file(source: SourceCode, leaf: str) -> bool:
-    """--model_path is promised a folder, so there only a loader that takes none overrules it."""
+    """--model_path gets a folder, unless it goes to a loader that takes only files."""
     loaders = source.calls_of("torch.load", "numpy.load", "joblib.load", "paddle.load")
     loaders += source.calls("load_from_checkpoint|load_file|open")
     if leaf != "model_path" or source.uses("keras", "tensorflow"):

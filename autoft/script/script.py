@@ -1,4 +1,4 @@
-"""A script with its arguments, and the options that it turned out to have."""
+"""A script with its arguments, and its detected options."""
 
 import os
 from dataclasses import replace
@@ -6,11 +6,12 @@ from dataclasses import replace
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Value
-from autoft.script.config import read_config, read_scalar
+from autoft.script.config import read_config
 from autoft.script.distributed import check_gpus_left_open
 from autoft.script.probe import probe
 from autoft.script.program import find_program
 from autoft.script.source import SourceCode
+from autoft.storage.paramfile.nodes import read_scalar
 
 
 class Script:
@@ -42,7 +43,7 @@ class Script:
         self.settings: dict[str, Value] = {}  # fixed values for the config file
 
     def _with_abbreviations(self, flags: list[Flag]) -> list[Flag]:
-        """argparse takes --detect_recipe for --learning_rate."""
+        """argparse takes --learn for --learning_rate."""
         for head in {word.partition("=")[0] for word in self.args if word.startswith("--")}:
             longer = [flag for flag in flags if any(s.startswith(head) for s in flag.spellings)]
             if len(longer) == 1 and longer[0].parser == "argparse":
@@ -62,12 +63,14 @@ class Script:
         flags = self.options if among is None else among
         wanted = plain(name)
         spelt = [flag for flag in flags if wanted in map(plain, flag.spellings)]
-        for flag in sorted(spelt, key=lambda flag: name not in (flag.name, str(flag).lstrip("-"))):
-            if flag.switch and wanted != plain(str(flag)) and wanted in map(plain, flag.off or []):
-                return replace(flag, on=flag.off, off=flag.on)
-            return flag
-        for flag in (flag for flag in flags if plain(flag.name) == wanted):
-            return replace(flag, on=flag.off, off=flag.on) if flag.type == "inverse" else flag
+        exact = [flag for flag in spelt if name in (flag.name, str(flag).lstrip("-"))]
+        if spelt:
+            flag = (exact or spelt)[0]
+            names_off = wanted != plain(str(flag)) and wanted in map(plain, flag.off or [])
+            return _inverted(flag) if flag.switch and names_off else flag
+        for flag in flags:
+            if plain(flag.name) == wanted:
+                return _inverted(flag) if flag.type == "inverse" else flag
         ends = {plain(f.name): f for f in flags[::-1] if plain(f.name).endswith(f".{wanted}")}
         if len(ends) > 1:
             raise InputError(
@@ -89,13 +92,14 @@ class Script:
     def given(self, flag: Flag) -> Value:
         """What the user's command says of an option, through any flag for it; None if nothing."""
         same = [flag, *(other for other in self.flags if other.name == flag.name)]
-        found = [
-            (span.start, value if other.type != "inverse" or other is flag else not value)
-            for other in same
-            if other.parser != "config"
-            for span, value in other.found_in(self.args)
-        ]
-        return max(found, key=lambda pair: pair[0])[1] if found else self.settings.get(flag.name)
+        found: dict[int, Value] = {}
+        for other in same:
+            if other.parser == "config":
+                continue
+            negates = other.type == "inverse" and other is not flag
+            for span, value in other.found_in(self.args):
+                found.setdefault(span.start, not value if negates else value)
+        return found[max(found)] if found else self.settings.get(flag.name)
 
     def value(self, *leaves: str) -> Value:
         """What an option will be, given or not."""
@@ -104,3 +108,7 @@ class Script:
         given = self.given(flag)
         value = flag.default if given is None else given
         return read_scalar(value) if isinstance(value, str) else value
+
+
+def _inverted(switch: Flag) -> Flag:
+    return replace(switch, on=switch.off, off=switch.on)

@@ -12,7 +12,7 @@ from autoft.storage.paramfile import read_params
 
 
 class Bench:
-    """A working folder, where recipes are learnt and their commands really run."""
+    """A working folder, where recipes are detected and their commands really run."""
 
     def __init__(self, folder):
         self.folder, self.out, self.trials = folder, folder / "out put", 0
@@ -30,7 +30,7 @@ class Bench:
         lines += ["args = p.parse_args()", textwrap.dedent(body), "print(json.dumps(vars(args)))"]
         self.write(name, "\n".join(lines))
 
-    def detect_recipe(self, params, *args, script="train.py", fixed=None, **options):
+    def detect(self, params, *args, script="train.py", fixed=None, **options):
         """`params` maps a name to its one value, or to its entry in param_list."""
         entries = [
             {"name": name, **(v if isinstance(v, dict) else {"type": "choice", "values": [v]})}
@@ -40,6 +40,8 @@ class Bench:
         places = {name: f"params.yaml:{line}" for line, name in enumerate(params, 2)}
         recipe = detect_recipe(script, list(args), fixed or {}, space, Options(**options), places)
         return type(recipe)(**json.loads(json.dumps(vars(recipe))))  # as the journal keeps it
+
+    learn = detect
 
     def prepare(self, recipe, params, **job):
         self.trial_dir = self.out / "trials" / f"{self.trials:04}"
@@ -60,7 +62,7 @@ class Bench:
 
     def seen(self, params, *args, **options):
         """What the script makes of these values."""
-        return self.run(self.detect_recipe(params, *args, **options), params)
+        return self.run(self.detect(params, *args, **options), params)
 
     def files(self, folder=None):
         folder = Path(folder or self.folder)

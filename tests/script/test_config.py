@@ -25,7 +25,7 @@ def test_a_copy_with_the_trials_values(bench, name, args):
     Path(name).write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     params = {"optim.lr": 1e-5, "name": "no: é", "sizes.1": 5, "dropout": 0.5}
     args = [word.format(name) for word in args]
-    recipe = bench.learn(params, *args, fixed={"epochs": "2"}, config_file=name)
+    recipe = bench.detect(params, *args, fixed={"epochs": "2"}, config_file=name)
     Path(name).unlink()  # the search has its own record of it
     wanted = {"optim": {"lr": 1e-5, "name": "no: é"}, "sizes": [1, 5], "epochs": 2, "dropout": 0.5}
     seen = bench.run(recipe, params)
@@ -70,4 +70,4 @@ def test_bad_input(bench, text, name, args, message):
     bench.write("train.py", "")
     bench.write("c.yaml", text)
     with pytest.raises(InputError, match=message):
-        bench.learn({name: 1}, *args, config_file="c.yaml")
+        bench.detect({name: 1}, *args, config_file="c.yaml")

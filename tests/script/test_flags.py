@@ -34,7 +34,7 @@ def test_the_plain_contract_in_each_style(bench, style, words):
     bench.write("a dir/my train.py", ECHO)
     params = {"t": "a b; $(c)", "x": -5, "amp": FLAG}
     script = "a dir/my train.py"
-    recipe = bench.learn(params, "first", script=script, fixed={"n": "3"}, flag_style=style)
+    recipe = bench.detect(params, "first", script=script, fixed={"n": "3"}, flag_style=style)
     seen = bench.run(recipe, {**params, "amp": True})
     assert recipe.program == [sys.executable, script]
     assert [word.replace(str(bench.model), "DIR") for word in seen] == ["first", *words]
@@ -55,7 +55,7 @@ def test_every_kind_of_boolean(bench, value):
         "'--word', choices=['true', 'false']",
     )
     names = ["cast", "amp", "cuda", "no_shuffle", "ema", "pin", "bit", "word"]
-    recipe = bench.learn({name: {"type": "bool"} for name in names})
+    recipe = bench.detect({name: {"type": "bool"} for name in names})
     seen = bench.run(recipe, dict.fromkeys(names, value))
     assert [seen[name] for name in ("cast", "amp", "cuda", "ema", "pin")] == [value] * 5
     assert (seen["shuffle"], seen["bit"], seen["word"]) == (not value, value, str(value).lower())
@@ -97,14 +97,14 @@ def test_fixed_values_find_their_flags(bench):
 def test_a_tuned_value_cannot_also_be_fixed(bench, args, fixed):
     bench.argparse(OUT, "'-b', '--batch-size'")
     with pytest.raises(InputError, match=r"^params.yaml:2: batch_size is tuned, but"):
-        bench.learn({"batch_size": 16}, *args, fixed=fixed)
+        bench.detect({"batch_size": 16}, *args, fixed=fixed)
 
 
 @pytest.mark.parametrize(("args", "fixed"), [(["--l-r", "1"], {}), ([], {"l-r": "1"})])
 def test_nor_where_the_options_are_unknown(bench, args, fixed):
     bench.write("train.py", ECHO)
     with pytest.raises(InputError, match="l_r is tuned, but"):
-        bench.learn({"l_r": 16}, *args, fixed=fixed)
+        bench.detect({"l_r": 16}, *args, fixed=fixed)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_values_that_the_script_would_refuse_or_ignore(bench, params, message):
         "'--always', action='store_true', default=True",
     )
     with pytest.raises(InputError, match=message):
-        bench.learn(params)
+        bench.detect(params)
 
 
 def test_overrides_that_argparse_takes_as_positional_words(bench):
@@ -213,7 +213,7 @@ def test_a_key_that_no_flag_of_jsonargparse_reaches(bench):
     fit = "def fit(opt: dict = {'eps': 1, 'init_args': {'lr': 1}}, out_dir: str = 'o'): ..."
     bench.write("train.py", f"import jsonargparse\n{fit}\njsonargparse.auto_cli(fit)")
     with pytest.raises(InputError, match=r":3: .* no option 'opt\.init_args\.lr'"):
-        bench.learn({"opt.eps": 2, "opt.init_args.lr": 2})
+        bench.detect({"opt.eps": 2, "opt.init_args.lr": 2})
 
 
 HYDRA = """
@@ -248,9 +248,9 @@ def test_hydra(bench):
     }
     assert {name for name in bench.files() if not name.startswith("out put/")} == set(before)
     with pytest.raises(InputError, match=r"no option 'opt\.lrr'; did you mean 'opt\.lr'"):
-        bench.learn({"opt.lrr": 1})
+        bench.detect({"opt.lrr": 1})
     with pytest.raises(InputError, match=r"Hydra refuses the arguments: .*'nn'"):
-        bench.learn({"lr": 1}, "nn=2")
+        bench.detect({"lr": 1}, "nn=2")
 
 
 def test_hydra_that_changes_folder_saves_in_the_trials(bench):

@@ -67,9 +67,9 @@ def test_nothing_is_overwritten(bench):
     assert Path("params.yaml").read_text() == "mine"
 
 
-def test_a_script_with_nothing_to_learn(bench):
+def test_a_script_with_nothing_to_detect(bench):
     bench.write("train.py", "print(1)")
-    with pytest.raises(InputError, match=r"cannot learn the options of train\.py"):
+    with pytest.raises(InputError, match=r"cannot detect the options of train\.py"):
         init("train.py", [])
     assert not Path("params.yaml").exists()
 

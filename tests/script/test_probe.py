@@ -1,4 +1,4 @@
-"""Learning a script's options finds them wherever they are, and changes nothing."""
+"""Detecting a script's options finds them wherever they are, and changes nothing."""
 
 import os
 import shlex
@@ -36,7 +36,7 @@ def test_code_above_the_parser_cannot_touch_the_users_files(bench):
         """,
     )
     before = bench.files()
-    assert bench.learn({"lr": 1}).outputs == {"out_dir": "model"}
+    assert bench.detect({"lr": 1}).outputs == {"out_dir": "model"}
     assert bench.files() == before
     assert not Path("new").exists()
 
@@ -51,7 +51,7 @@ def test_a_script_that_trains_without_parsing_is_ended(bench):
         torch.save({}, "model.pt")
         """,
     )
-    assert "starts to train" in bench.learn({"lr": 1}).notes[0]
+    assert "starts to train" in bench.detect({"lr": 1}).notes[0]
     assert Path("model.pt").read_text() == "precious"
 
 
@@ -59,20 +59,20 @@ def test_a_script_with_no_known_parser_is_never_run(bench, monkeypatch):
     monkeypatch.delattr(probe, "run_briefly")
     bench.write("tool.py", "if __name__ == '__main__':\n    parser.parse_args()")
     bench.write("train.py", "import sys, tool\ndef parse_args(): return sys.argv\nparse_args()")
-    assert bench.learn({"lr": 1}).outputs == {"checkpoint_dir": "model"}
+    assert bench.detect({"lr": 1}).outputs == {"checkpoint_dir": "model"}
 
 
 def test_a_training_that_takes_no_arguments_is_refused(bench):
     bench.write("train.py", "import keras, os\nlr = 0.1\nmodel.fit(x)")
     with pytest.raises(InputError, match="never reads its command line"):
-        bench.learn({"lr": 1})
+        bench.detect({"lr": 1})
 
 
 def test_a_probe_that_hangs_is_ended(bench, monkeypatch):
     monkeypatch.setattr(probe, "SECONDS", 0.5)
     bench.write("train.py", "import argparse, time\ntime.sleep(600)\nparser.parse_args()")
     before = set(psutil.Process().children(recursive=True))
-    assert "did not reach its parser" in bench.learn({"lr": 1}).notes[0]
+    assert "did not reach its parser" in bench.detect({"lr": 1}).notes[0]
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
@@ -95,7 +95,7 @@ def test_a_parser_in_an_imported_module(bench, script, monkeypatch):
 def test_a_script_under_a_launcher_is_probed_without_it(bench, launcher, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     bench.argparse(*OPTIONS, "'--n'")
-    recipe = bench.learn({"batch_size": 4}, script=f"{launcher} train.py --n 1")
+    recipe = bench.detect({"batch_size": 4}, script=f"{launcher} train.py --n 1")
     argv = bench.prepare(recipe, {"batch_size": 4}).argv
     assert argv[-5:] == ["train.py", "--n", "1", f"--out-dir={bench.model}", "--batch-size=4"]
     assert recipe.script_file == str(bench.folder / "train.py")
@@ -110,7 +110,7 @@ def test_a_launcher_may_not_pick_its_own_gpus(bench, launcher):
     bench.argparse(*OPTIONS)
     bench.write(launcher.split()[0], "").chmod(0o755)
     with pytest.raises(InputError, match="ignores the GPUs that a trial is given"):
-        bench.learn({"batch_size": 4}, script=f"./{launcher} train.py")
+        bench.detect({"batch_size": 4}, script=f"./{launcher} train.py")
 
 
 def test_a_script_that_parses_twice(bench):
@@ -130,7 +130,7 @@ def test_a_script_that_parses_twice(bench):
     seen = bench.seen({"weight_decay": 0.5}, fixed={"config": "c"})
     assert seen == {"weight_decay": 0.5, "output": str(bench.model)}
     with pytest.raises(InputError, match="no option 'other'"):
-        bench.learn({"other": 1})
+        bench.detect({"other": 1})
 
 
 def test_parse_known_args(bench):
@@ -139,10 +139,10 @@ def test_parse_known_args(bench):
     seen = bench.seen({"batch_size": 1, "other": 2})
     assert seen == [f"--checkpoint_dir={bench.model}", "--other=2"]
     with pytest.raises(InputError, match="did you mean 'batch-size'"):
-        bench.learn({"batch_sze": 1})
+        bench.detect({"batch_sze": 1})
     bench.write("train.py", head + "args, _ = p.parse_known_args()")
     with pytest.raises(InputError, match="no option 'other'"):  # it would be tuned to no effect
-        bench.learn({"other": 2})
+        bench.detect({"other": 2})
 
 
 @pytest.mark.parametrize(
@@ -163,12 +163,12 @@ def test_what_is_missing_is_named(bench, script, options, message):
     bench.write("train.py", "")
     bench.write("run.sh", "")
     with pytest.raises(InputError, match=message):
-        bench.learn({"lr": 1}, script=script, **options)
+        bench.detect({"lr": 1}, script=script, **options)
 
 
 def test_a_script_that_has_gone(bench):
     script = bench.write("train.py", "")
-    recipe = bench.learn({"lr": 1})
+    recipe = bench.detect({"lr": 1})
     check_present(recipe)
     script.unlink()
     with pytest.raises(InputError, match="no such script"):
@@ -177,11 +177,11 @@ def test_a_script_that_has_gone(bench):
 
 def test_a_function_that_is_handed_to_fire(bench):
     bench.write("train.py", "import fire\ndef go(data, lr=0.1, *, out_dir='o'): ...\nfire.Fire(go)")
-    assert bench.learn({"lr": 1}).outputs == {"out_dir": "model"}
+    assert bench.detect({"lr": 1}).outputs == {"out_dir": "model"}
     with pytest.raises(InputError, match="no option 'rate'"):
-        bench.learn({"rate": 1})
+        bench.detect({"rate": 1})
     bench.write("train.py", "import fire\ndef go(out_dir='o', **more): ...\nfire.Fire({'go': go})")
-    assert bench.learn({"rate": 1}, "go").outputs == {"out_dir": "model"}
+    assert bench.detect({"rate": 1}, "go").outputs == {"out_dir": "model"}
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_a_function_that_is_handed_to_fire(bench):
 def test_a_trainer_script_evaluates_for_any_score_but_the_trainings(bench, metric, added):
     options = ("'--lr'", "'--output_dir'", "'--num_train_epochs'", "'--load_best_model_at_end'")
     bench.argparse(*options, "'--do_eval', action='store_true'", body="args.do_eval")
-    assert bench.learn({"lr": 1}, metric=metric).args == added
+    assert bench.detect({"lr": 1}, metric=metric).args == added
 
 
 def test_a_hydra_lightning_script_with_no_logger_gets_its_csv_one(bench):
@@ -198,4 +198,4 @@ def test_a_hydra_lightning_script_with_no_logger_gets_its_csv_one(bench):
     bench.write("conf/logger/csv.yaml", "name: csv")
     head = "import hydra\nif 0: import lightning\n"
     bench.write("train.py", head + "hydra.main('conf', 'train', version_base=None)(lambda c: 0)()")
-    assert bench.learn({"lr": 1}, metric="val/acc").args == ["logger=csv"]
+    assert bench.detect({"lr": 1}, metric="val/acc").args == ["logger=csv"]
