@@ -20,24 +20,28 @@ param_list:
 - {name: x, type: float, init_value: 0.1, greater_than: 0, lower_than: 1}
 """
 
-# What test scripts begin with. Each launch leaves a line in launches.jsonl.
+# What test scripts begin with. Each launch leaves a line in launches.jsonl. A trial's writes to the
+# project are private, so scripts talk to the test through a folder outside it.
 PREAMBLE = """\
 import json, os, pathlib, signal, subprocess, sys, time
 flags = dict(word[2:].split("=", 1) for word in sys.argv[1:] if "=" in word)
 x, trial = float(flags.get("x", 0)), int(os.environ.get("AUTOFT_TRIAL", -1))
 gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
 folder = pathlib.Path(flags["checkpoint_dir"])
-with open("launches.jsonl", "a") as file:
+signals = pathlib.Path(os.environ["TEST_SIGNALS"])
+with open(signals / "launches.jsonl", "a") as file:
     seen = {"argv": sys.argv[1:], "env": dict(os.environ), "fresh": not folder.exists()}
     file.write(json.dumps({"trial": trial, "flags": flags, "gpu": gpu, **seen}) + "\\n")
 def save(text=None):
     folder.mkdir(exist_ok=True)
     (folder / "weights").write_text(repr(x) if text is None else text)
+def touched(name):
+    return (signals / name).exists()
 def wait_for(name):
-    while not os.path.exists(name):
+    while not touched(name):
         time.sleep(0.01)
 def touch(name):
-    pathlib.Path(name).touch()
+    (signals / name).touch()
 """
 
 
@@ -56,6 +60,9 @@ class Project:
         dropped = ("PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
         self.env = {name: value for name, value in os.environ.items() if name not in dropped}
         self.env["TEST_PROJECT"] = str(path)
+        self.signals = path.with_name(f"signals of {path.name}")
+        self.signals.mkdir(exist_ok=True)
+        self.env["TEST_SIGNALS"] = str(self.signals)
         self._started = []
 
     def write(self, name, text):
@@ -101,14 +108,17 @@ class Project:
             return list(csv.DictReader(file))
 
     def launches(self):
-        return _json_lines(self.path / "launches.jsonl")
+        return _json_lines(self.signals / "launches.jsonl")
 
     def events(self, kind, folder=None):
         lines = _json_lines((folder or self.out) / "journal.jsonl")
         return [line for line in lines if line["event"] == kind]
 
+    def touch(self, name):
+        (self.signals / name).touch()
+
     def wait_for(self, *names):
-        wait_until(lambda: all((self.path / name).exists() for name in names))
+        wait_until(lambda: all((self.signals / name).exists() for name in names))
 
     def processes(self):
         """The living processes that came from this project's commands."""

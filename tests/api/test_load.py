@@ -32,11 +32,11 @@ def test_a_running_search(project):
     project.wait_for("began0")
     early = autoft.load(project.out)
     assert (early.best_params, early.best_score, early.best_model) == (None, None, None)
-    (project.path / "go0").touch()
+    project.touch("go0")
     model = wait_until(lambda: autoft.load(project.out).best_model)
     assert (model / "weights").read_text() == "0.1"
-    (project.path / "go1").touch()
-    (project.path / "go2").touch()
+    project.touch("go1")
+    project.touch("go2")
     search.communicate()
     assert search.returncode == 0
 

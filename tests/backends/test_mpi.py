@@ -56,8 +56,9 @@ def test_ranks_share_the_work_and_stops_cross_them(project):
 
 def test_ranks_of_one_host_share_out_its_gpus_and_all_get_the_result(project):
     project.script("""
-        with open(f"busy{gpu}", "x"): time.sleep(0.2)
-        os.remove(f"busy{gpu}"); save(str(len(os.sched_getaffinity(0)))); print(x)
+        with open(signals / f"busy{gpu}", "x"): time.sleep(0.2)
+        os.remove(signals / f"busy{gpu}")
+        save(str(len(os.sched_getaffinity(0)))); print(x)
     """)
     project.write(
         "search.py",
@@ -79,15 +80,15 @@ def test_ranks_of_one_host_share_out_its_gpus_and_all_get_the_result(project):
 @pytest.mark.parametrize("victim", ["launcher", "rank 0", "rank 1"])
 def test_a_loss_leaves_nothing_running_and_resumes_alone(project, victim):
     project.script("""
-        if trial > 1 and not os.path.exists("again"): touch(f"hung{trial}"); time.sleep(1000)
+        if trial > 1 and not touched("again"): touch(f"hung{trial}"); time.sleep(1000)
         save(); print(x)
     """)
     job = project.start_run("--budget=5", **ranks(2))
-    wait_until(lambda: len(list(project.path.glob("hung*"))) == 2)
+    wait_until(lambda: len(list(project.signals.glob("hung*"))) == 2)
     (job if victim == "launcher" else rank_process(project, victim[-1])).kill()
     wait_until(lambda: not project.processes())
     assert not project.events("closed")
-    project.write("again", "")
+    project.touch("again")
     project.autoft("resume", "out")
     assert sorted(seen["trial"] for seen in project.launches()) == [0, 1, 2, 2, 3, 3, 4]
     assert [row["state"] for row in project.rows()] == ["finished"] * 5
@@ -142,7 +143,7 @@ def test_logs_parents_and_the_best_model_cross_private_disks(project, hosts):
 
 def test_the_winner_survives_the_loss_of_its_host(project, hosts):
     project.script("""
-        if trial > 1 and not os.path.exists("again"):
+        if trial > 1 and not touched("again"):
             print("still going"); touch(f"hung{trial}"); time.sleep(1000)
         save(os.uname().nodename); print(int(os.uname().nodename == "far"))
     """)
@@ -156,7 +157,7 @@ def test_the_winner_survives_the_loss_of_its_host(project, hosts):
     job.communicate(timeout=100)
     wait_until(lambda: not project.processes())
     shutil.rmtree(project.path / "far disk")
-    project.write("again", "")
+    project.touch("again")
     project.autoft("resume", "disk/out", **ranks(3))
     assert (out / "best_model/weights").read_text() == "far"
     assert len(project.rows(out)) == 5

@@ -12,6 +12,7 @@ parser.add_argument("--epochs", type=int, default=3)
 parser.add_argument("--model_path")
 parser.add_argument("--checkpoint_dir")
 args = parser.parse_args()
+os.chdir(os.environ["TEST_SIGNALS"])
 with open("runs", "a") as file:
     print(args.seed, args.x, file=file)
 if os.path.exists("hang") and len(open("runs").readlines()) == 9:
@@ -31,13 +32,13 @@ def searched(project, *words):
 
 
 def runs(project):
-    return [tuple(line.split()) for line in (project.path / "runs").read_text().splitlines()]
+    return [tuple(line.split()) for line in (project.signals / "runs").read_text().splitlines()]
 
 
 def test_both_sides_run_on_the_same_fresh_seeds_and_it_resumes(project):
     searched(project, "--budget=5")
     model = (project.out / "best_model/weights").read_text()
-    project.write("hang", "")
+    project.touch("hang")
     first = project.start("confirm", "out", "--seeds=4")
     project.wait_for("hung")
     first.send_signal(signal.SIGINT)

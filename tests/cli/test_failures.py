@@ -43,7 +43,7 @@ def test_the_summary_says_why_no_model_could_be_continued(project):
 def test_a_broken_gpu_is_retired(project):
     project.script("""
         if gpu == "0": sys.exit("CUDA error: unknown error")
-        if trial == 1: wait_for("out/controls/0/log.txt")
+        if trial == 1: wait_for(folder.parents[2] / "controls/0/log.txt")
         save(); print(x)
     """)
     done = project.run("--gpu=0,1", "--popsize=6", "--round=1", env={"CUDA_VISIBLE_DEVICES": "0,1"})
@@ -74,7 +74,7 @@ def test_floods_of_output_cost_little_memory(project):
 
 @pytest.fixture
 def small_disk(project, needs):
-    disk = project.path / "disk"
+    disk = project.signals / "disk"
     disk.mkdir()
     mounted = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "small", disk])
     needs(mounted.returncode == 0, "the right to mount a small disk")
@@ -85,21 +85,22 @@ def small_disk(project, needs):
 @pytest.mark.parametrize("victim", ["the script", "the log", "best_model"])
 def test_a_full_disk_ends_the_search_and_it_resumes_with_room(project, small_disk, victim):
     project.script(f"""
-        filling, victim = trial == 2 and not os.path.exists("filled"), {victim!r}
+        filling, victim = trial == 2 and not touched("filled"), {victim!r}
         if victim != "the script": save("w" * 500_000)
         if filling:
             touch("filled")
-            while 'published", "trial": 1' not in open("disk/out/journal.jsonl").read():
+            while 'published", "trial": 1' not in open(folder.parents[2] / "journal.jsonl").read():
                 time.sleep(0.01)
             time.sleep(0.3)
-            room = os.statvfs("disk")
+            room = os.statvfs(folder.parent)
             spare = 200_000 if victim == "best_model" else 0
-            open("disk/filler", "wb", 0).write(bytes(room.f_bavail * room.f_frsize - spare))
+            filler = bytes(room.f_bavail * room.f_frsize - spare)
+            open(signals / "disk/filler", "wb", 0).write(filler)
         if victim == "the script": save("w" * 500_000)
         if victim == "the log": print("chatter " * 10_000)
         print(trial)
     """)
-    line = ["run", "train.py", "--output_dir=disk/out", "--budget=4", "--resume"]
+    line = ["run", "train.py", f"--output_dir={small_disk}/out", "--budget=4", "--resume"]
     done = project.autoft(*line, status=1)
     assert "disk is full" in done.stderr and "Traceback" not in done.stderr
     assert (small_disk / "out/best_model/weights").stat().st_size == 500_000

@@ -12,7 +12,7 @@ from autoft.core import events
 from autoft.storage import journal
 
 HANGS_ONCE = """
-if trial == {0} and not os.path.exists("hung"):
+if trial == {0} and not touched("hung"):
     save(repr(-1)); touch("hung"); time.sleep(1000)
 save(); print(-((x - 0.6) ** 2))
 """
@@ -125,7 +125,7 @@ def test_a_reader_that_goes_away_loses_nothing(project, reader):
     os.close(theirs)
     wait_until(project.launches)
     os.close(ours)
-    project.write("closed", "")
+    project.touch("closed")
     assert search.wait() == 0
     assert len(project.rows()) == 3
 

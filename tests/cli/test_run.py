@@ -116,7 +116,7 @@ def test_early_stopping_ends_real_processes(project):
     assert rows[0]["state"] == "finished"
     assert "stopped" in {row["state"] for row in rows}
     finished = [row for row in rows if row["state"] == "finished"]
-    assert all((project.path / f"done{row['trial']}").exists() for row in finished)
+    assert all((project.signals / f"done{row['trial']}").exists() for row in finished)
 
 
 def test_the_python_api_does_what_the_command_does(project):
@@ -150,7 +150,6 @@ def test_check_runs_the_first_trial_and_leaves_nothing(project):
     assert {path.name for path in project.path.iterdir()} == {
         "train.py",
         "params.yaml",
-        "launches.jsonl",
     }
 
 

@@ -55,14 +55,15 @@ def test_the_script_sees_and_prints_the_same(project):
 
 def test_imports_are_done_while_the_slot_trains(project):
     project.write("params.yaml", PARAMS)
-    project.write("site/timm.py", "import os; open('imports', 'a').write('i')")
-    project.write("train.py", "import time, timm\nopen('began', 'a').write('b'); time.sleep(1000)")
+    project.write("site/timm.py", f"open('{project.signals}/imports', 'a').write('i')")
+    begins = f"open('{project.signals}/began', 'a').write('b')"
+    project.write("train.py", f"import time, timm\n{begins}; time.sleep(1000)")
     search = project.start_run(env={"PYTHONPATH": str(project.path / "site")})
     project.wait_for("began")
-    wait_until(lambda: (project.path / "imports").read_text() == "ii")
+    wait_until(lambda: (project.signals / "imports").read_text() == "ii")
     search.kill()
     wait_until(lambda: not project.processes())
-    assert (project.path / "began").read_text() == "b"
+    assert (project.signals / "began").read_text() == "b"
 
 
 def test_an_import_that_fails_is_the_scripts_own_error(project):
@@ -96,9 +97,9 @@ def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
 )
 def test_a_file_that_is_never_closed_is_still_written(project, holder):
     project.whole_script(
-        "import numpy\nfile = open('kept', 'wb')\nfile.write(b'data')\n"
+        f"import numpy\nfile = open('{project.signals}/kept', 'wb')\nfile.write(b'data')\n"
         + holder.format("file")
         + "\ndel file\ndef cycle(): pass\nprint(1)",
     )
     project.run("--budget=1")
-    assert (project.path / "kept").read_text() == "data"
+    assert (project.signals / "kept").read_text() == "data"

@@ -10,7 +10,8 @@ from support import wait_until
 TREE = """
 def deaf(name):
     signal.signal(signal.SIGTERM, lambda *_: touch("warned"))
-    pathlib.Path(f"{name}.new").write_text(str(os.getpid())); os.rename(f"{name}.new", name)
+    draft = signals / f"{name}.new"
+    draft.write_text(str(os.getpid())); draft.rename(signals / name)
     time.sleep(1000)
 if trial == 0:
     if not os.fork(): deaf("forked")
@@ -24,7 +25,7 @@ if trial == 0:
 NAMES = ("forked", "session", "daemon")
 NEXT_TRIAL_LOOKS = """
 if trial == 1:
-    ids = [open(name).read() for name in ("forked", "session", "daemon")]
+    ids = [open(signals / name).read() for name in ("forked", "session", "daemon")]
     alive = [pid for pid in ids if os.path.exists(f"/proc/{pid}")]
     sys.exit(alive) if alive else print(1)
 """
@@ -39,7 +40,7 @@ def test_the_gpu_is_reused_only_when_the_whole_tree_is_gone(project, ending, sta
     rows = project.rows()
     assert [row["state"] for row in rows] == [state, "finished"]
     assert rows[0]["reason"].startswith("timeout") == (state == "failed")
-    assert (project.path / "warned").exists()
+    assert (project.signals / "warned").exists()
 
 
 def test_killing_autoft_ends_every_process(project):
@@ -51,13 +52,13 @@ def test_killing_autoft_ends_every_process(project):
 
 
 def test_resume_sweeps_what_a_killed_supervisor_left_but_spares_a_running_copy(project):
-    project.script("if os.path.exists('second'): sys.exit(print(x))\n" + TREE + "    deaf('main')")
+    project.script("if touched('second'): sys.exit(print(x))\n" + TREE + "    deaf('main')")
     search = project.start_run("--budget=1")
     project.wait_for("main")
-    project.write("second", "")
+    project.touch("second")
     project.autoft("-r", "out", "copy", prefix=["cp"])
     project.autoft("resume", "copy")
-    orphans = [psutil.Process(int((project.path / name).read_text())) for name in NAMES]
+    orphans = [psutil.Process(int((project.signals / name).read_text())) for name in NAMES]
     assert all(orphan.status() != psutil.STATUS_ZOMBIE for orphan in orphans)
 
     search.send_signal(signal.SIGSTOP)
@@ -86,7 +87,7 @@ def test_a_launcher_gets_its_own_port_and_its_ranks_die_with_autoft(project, lau
     """)
     command = f"{shlex.quote(sys.executable)} -m {launcher} train.py"
     search = project.start("run", command, "--workers=2", "--checkpoint_flag=checkpoint_dir")
-    names = [project.path / f"rank{trial}{rank}" for trial in "01" for rank in "01"]
+    names = [project.signals / f"rank{trial}{rank}" for trial in "01" for rank in "01"]
     wait_until(lambda: all(name.exists() for name in names), seconds=200)
     ports = {seen["env"]["MASTER_PORT"] for seen in project.launches()}
     assert len(ports - {"29500", "29501"}) == 2

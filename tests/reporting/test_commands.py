@@ -35,7 +35,7 @@ def test_a_search_is_seen_running_dead_and_finished(project):
     process.kill()
     process.wait()
     assert status()["state"] == "dead"
-    project.write("go", "")
+    project.touch("go")
     printed = project.autoft("resume", "out").stdout
     assert "Resumed" in printed and "Best accuracy" in printed and "\x1b" not in printed
     finished = status()
