@@ -8,9 +8,9 @@ from autoft.core.history import History
 from autoft.core.trial import Report, Trial
 from autoft.search.gp import Model, Surrogate
 from autoft.search.gp.costs import start_up_share
-from autoft.search.gp.kernel import END, MARKS, Sites
+from autoft.search.gp.kernel import END, MARKS, Inputs
 from autoft.search.gp.model import MARGIN
-from autoft.search.gp.numerics import Array, log_chance, log_improvement, one_thread
+from autoft.search.gp.numerics import Array, log_expected_improvement, log_normal_cdf, one_thread
 from autoft.search.gp.scores import NEARLY
 from autoft.search.policy import BEST_BET, RERUN, Evaluator, may_rerun
 
@@ -56,7 +56,7 @@ class EarlyStop(Evaluator):
             if not (stopped and model.finished):
                 return None
             means, deviations = model.posterior.each_at(model.ends(stopped))
-            chances = np.exp(log_chance((means - model.best - MARGIN) / deviations))
+            chances = np.exp(log_normal_cdf((means - model.best - MARGIN) / deviations))
         return stopped[chances.argmax()] if chances.max() > HOPELESS else None
 
 
@@ -68,7 +68,7 @@ def _judge(model: Model, trial: Trial) -> str | None:
     # The trial's whole curve as it was expected before it began, and then given its reports.
     count = len(scores)
     percents = np.append(seen.percent, [m for m in MARKS if NEARLY * m > seen.percent[-1]])
-    mean, before = model.posterior.at(Sites(seen.features, seen.ids, 0 * percents, percents))
+    mean, before = model.posterior.at(Inputs(seen.features, seen.ids, 0 * percents, percents))
     lead_before = mean[-1] - model.best - MARGIN
     gain = np.linalg.solve(before[:count, :count], before[:count, count:]).T
     lead = lead_before + gain[-1] @ (model.warp(scores) - mean[:count])
@@ -79,7 +79,7 @@ def _judge(model: Model, trial: Trial) -> str | None:
     start_up = start_up_share(model.finished)
     costs = start_up + (1 - start_up) * percents / END
     left = costs[count:] - costs[count - 1]
-    hopeless = np.exp(log_chance(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]
+    hopeless = np.exp(log_normal_cdf(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]
     # The best bet, if it is stopped only for having been a long shot, will be made again and again.
     if hopeless and BEST_BET not in trial.notes:
         return "unlikely to beat the best"
@@ -97,7 +97,7 @@ def _worth(lead: float, covariance: Array, costs: Array) -> float:
     told = np.abs(covariance[:-1, -1]) / np.sqrt(np.diag(covariance)[:-1])
     told = np.append(told, 0.0)[:, None]  # how far each report can move the forecast
     untold = np.sqrt(np.maximum(covariance[-1, -1] - told**2, 1e-12))
-    logs = log_improvement(lead + told * _DRAWS, untold)
+    logs = log_expected_improvement(lead + told * _DRAWS, untold)
     gains = np.cumsum(_WEIGHTS * np.exp(logs - logs.max()), axis=1)
     spent = costs[:, None] + (costs[-1] - costs[:, None]) * np.cumsum(_WEIGHTS)
     return float(logs.max() + np.log((gains / spent).max()))

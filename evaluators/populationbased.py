@@ -36,7 +36,6 @@ def _better_half(history: History) -> list[Trial]:
     size = history.popsize
     for end in range(len(history.results) // size * size, 0, -size):
         if usable := _with_model(history.results[end - size : end]):
-            return sorted(usable, key=history.signed_score, reverse=True)[
-                : max(1, len(usable) // 2)
-            ]
+            usable.sort(key=history.signed_score, reverse=True)
+            return usable[: max(1, len(usable) // 2)]
     return []

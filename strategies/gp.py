@@ -11,16 +11,16 @@ from autoft.search.gp import Model, Surrogate
 from autoft.search.gp.costs import LEAST_START_UP, start_up_share
 from autoft.search.gp.features import Features
 from autoft.search.gp.model import MARGIN
-from autoft.search.gp.numerics import Array, log_chance, log_improvement, one_thread
+from autoft.search.gp.numerics import Array, log_expected_improvement, log_normal_cdf, one_thread
 from autoft.search.gp.scores import crashed
 from autoft.search.policy import BEST_BET, BORROWED, Proposal, may_rerun, rerun_of
 
 OPENING = 4  # trials that are spread over the space before the model is asked
 SCREENING = 10  # the same, where most will be stopped early, at under half of their cost
-GLANCE = 0.15  # of a training: what a trial costs that starts fast and is stopped at once
+SCREENING_COST = 0.15  # of a training: what a trial costs that starts fast and is stopped at once
 PENDING = 32  # the most open trials that a proposal keeps clear of
 RECENT = 8  # results; each crash among them doubles the weight of a point's risk of crashing
-RANDOM, MUTANTS, LEADERS, REFINEMENTS = 160, 80, 5, 3  # of the hunt for the best promise
+RANDOM, MUTANTS, LEADERS, REFINEMENTS = 160, 80, 5, 3  # to maximize the acquisition
 
 
 class GP:
@@ -32,21 +32,21 @@ class GP:
             model = self._surrogate.model(history)
             # A warm start may mislead, so it takes no place in the opening.
             own = sum(BORROWED not in trial.notes for trial in history.trials[-100:])
-            cheap = model.has_curves and _glance(model) < 0.5
+            cheap = model.has_curves and _screening_cost(model) < 0.5
             if not model.finished or own <= (SCREENING if cheap else OPENING):
                 points = _spread(history, model, rng, central=own == 1)
                 return (Proposal(point.tolist()) for point in points)
             outlook = _Outlook(history, model)
-            points, values = outlook.hunt(rng)
-            values = np.append(values, outlook.promise_of_reruns())
-        return _by_promise(history, points, model.stopped, values)
+            points, values = outlook.maximize(rng)
+            values = np.append(values, outlook.acquisition_of_reruns())
+        return _by_acquisition(history, points, model.stopped, values)
 
 
-def _glance(model: Model) -> float:
-    return GLANCE + (start_up_share(model.finished) - LEAST_START_UP)
+def _screening_cost(model: Model) -> float:
+    return SCREENING_COST + (start_up_share(model.finished) - LEAST_START_UP)
 
 
-def _by_promise(
+def _by_acquisition(
     history: History, points: Array, stopped: list[Trial], values: Array
 ) -> Iterator[Proposal]:
     for index in np.unique(-values, return_index=True)[1]:  # equal values: one configuration
@@ -83,10 +83,10 @@ class _Outlook:
             best = max([best, *means[: len(running)]])
             self.posterior = self.posterior.given(ends, means)
         self.bar = best + MARGIN
-        self.glance = _glance(model) if model.has_curves else 1.0
+        self.screening_cost = _screening_cost(model) if model.has_curves else 1.0
         self.caution = 2 ** sum(map(crashed, history.results[-RECENT:]))
 
-    def promise(self, points: Array) -> Array:
+    def acquisition(self, points: Array) -> Array:
         """The log of the expected improvement per training's time."""
         columns = self.model.features.of(points)
         means, deviations = self.posterior.finals(columns)
@@ -94,29 +94,34 @@ class _Outlook:
         if self.model.features.finite:
             deviations = np.sqrt(deviations**2 + self.posterior.kernel.scatter)
         leads = means - self.bar
-        value = log_improvement(leads, deviations) + self.caution * self.model.log_survival(columns)
+        value = log_expected_improvement(
+            leads, deviations
+        ) + self.caution * self.model.log_survival(columns)
         if self.model.has_curves:  # a long shot is cheap: it goes on only if it starts well
-            goes_on = 2 * np.exp(log_chance(leads / deviations))
-            value -= np.log(np.minimum(self.glance + goes_on, 1))
+            goes_on = 2 * np.exp(log_normal_cdf(leads / deviations))
+            value -= np.log(np.minimum(self.screening_cost + goes_on, 1))
         return np.asarray(value)
 
-    def promise_of_reruns(self) -> Array:
+    def acquisition_of_reruns(self) -> Array:
         means, deviations = self.posterior.each_at(self.model.ends(self.model.stopped))
-        return log_improvement(means - self.bar, deviations)
+        return log_expected_improvement(means - self.bar, deviations)
 
-    def hunt(self, rng: Generator) -> tuple[Array, Array]:
-        """Random points and mutations of the best ones, with the promise of each."""
+    def maximize(self, rng: Generator) -> tuple[Array, Array]:
+        """Random points and mutations of the best ones, with the acquisition of each."""
         model, features = self.model, self.model.features
         columns = features.of_trials(model.trials)
-        merits = self.posterior.finals(columns)[0] + model.log_survival(columns)
-        leaders = np.array([model.trials[i].point for i in np.argsort(-merits)[:LEADERS]])
+        scores = self.posterior.finals(columns)[0] + model.log_survival(columns)
+        leaders = np.array([model.trials[i].point for i in np.argsort(-scores)[:LEADERS]])
         points = rng.uniform(-1, 1, (RANDOM, leaders.shape[1]))
         points = np.vstack([points, _mutate(leaders, 0.5, features, rng)])
-        values = self.promise(points)
+        values = self.acquisition(points)
         for refinement in range(REFINEMENTS):
             leaders = points[np.argsort(-values)[:LEADERS]]
             mutants = _mutate(leaders, 0.5 / 2**refinement, features, rng)
-            points, values = np.vstack([points, mutants]), np.append(values, self.promise(mutants))
+            points, values = (
+                np.vstack([points, mutants]),
+                np.append(values, self.acquisition(mutants)),
+            )
         return points, values
 
 

@@ -16,7 +16,7 @@ Array = NDArray[np.float64]
 ALPHA = 0.5
 EPSILON = 0.2
 WIDENING = 1.2  # of the jitter, each time that its point is taken
-PATIENCE = 8  # rounds in which no particle betters itself, before the swarm scatters again
+PATIENCE = 8  # rounds in which no particle improves, before the swarm scatters again
 
 
 def jitter(point: Array, reach: float, rng: Generator) -> Array:

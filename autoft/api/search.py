@@ -17,7 +17,10 @@ from autoft.storage.paramfile import read_params
 class Search(tuner.Tuner):
     """Ask, report and tell, for those who run the trainings themselves.
 
-    `params` is a parameter file's path or its content. Keywords are options, and win over the file.
+    Args:
+        params: A parameter file's path, or its content as a dict.
+        **given: Options under their command-line names, such as `mode`, `seed`, `tuning_strategy`,
+            `evaluator` and `warm_start`. They override the file's.
     """
 
     def __init__(self, params: str | os.PathLike[str] | Mapping[str, Any], **given: Any) -> None:

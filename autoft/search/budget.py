@@ -52,10 +52,10 @@ def can_finish(record: Record, now: float, replacing: Trial | None = None) -> bo
     if options.trainings is None:
         return True
     running = sum(trial.state == "running" for trial in history.open.values())
-    promised = trainings_spent(history) + running
+    committed = trainings_spent(history) + running
     if replacing:
-        promised += (now - replacing.started) / (training_seconds(history) or math.inf) - 1
-    return promised + 1 <= options.trainings + 1e-9
+        committed += (now - replacing.started) / (training_seconds(history) or math.inf) - 1
+    return committed + 1 <= options.trainings + 1e-9
 
 
 def seconds_left(record: Record, now: float) -> float | None:

@@ -23,7 +23,7 @@ Device = tuple[str, str]
 class Health:
     """Of one device."""
 
-    strikes: list[Trial] = field(default_factory=list)
+    recent_failures: list[Trial] = field(default_factory=list)
     patience: int = UNPROVEN
     control: Trial | None = None  # running here, or failed here
     failure: Exited | None = None  # how the control failed here
@@ -38,16 +38,16 @@ class Hardware:
     def note(self, slot_id: int, trial: Trial) -> None:
         health = self._of(slot_id)
         if trial.state != "failed" or trial.curve:
-            health.strikes.clear()
+            health.recent_failures.clear()
             health.patience = max(health.patience, PROVEN)
         elif not trial.reason.startswith((NO_SCORE, NOT_FINITE)):
-            health.strikes.append(trial)
+            health.recent_failures.append(trial)
 
     def note_control(self, slot_id: int, result: Exited) -> None:
         health = self._of(slot_id)
         if result.stopped or result.score is not None:  # so the failures were the parameters'
-            health.patience, health.control = 2 * len(health.strikes), None
-            health.strikes.clear()
+            health.patience, health.control = 2 * len(health.recent_failures), None
+            health.recent_failures.clear()
         else:
             health.failure = result
 
@@ -77,12 +77,12 @@ class Hardware:
         return health.control
 
     def retire_broken(self) -> Iterator[tuple[Device, Trial, Exited, list[Trial]]]:
-        """Each newly retired device, its control, how that failed, and the trials to forgive."""
+        """Each newly retired device, its control, how that failed, and the trials to run again."""
         for device, health in self._devices.items():
             control, failure = health.control, health.failure
             if control and failure and control.state == "finished" and not health.retired:
                 health.retired = True
-                yield device, control, failure, health.strikes
+                yield device, control, failure, health.recent_failures
 
     def _of(self, slot_id: int) -> Health:
         return self._devices[self._record.slots[slot_id].device]
@@ -92,5 +92,5 @@ class Hardware:
         return sum(not health.retired for health in self._devices.values()) == 1
 
     def _suspect(self, health: Health) -> bool:
-        strikes = len(health.strikes)
-        return strikes >= health.patience and (strikes >= ALONE or not self._alone)
+        recent_failures = len(health.recent_failures)
+        return recent_failures >= health.patience and (recent_failures >= ALONE or not self._alone)

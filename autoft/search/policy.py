@@ -42,7 +42,7 @@ class Strategy(Protocol):
 
 
 class Evaluator:
-    """How a point is trained. As it stands: from scratch, and to the end."""
+    """How a point is trained. By default: from scratch, and to the end."""
 
     def ready(self, history: History) -> bool:
         """Whether a new trial can start now."""

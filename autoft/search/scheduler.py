@@ -16,12 +16,12 @@ from autoft.search.retention import Retention
 from autoft.search.tuner import Tuner
 
 GIVE_UP_AFTER = 5  # failures, the baseline's among them, with no trial finished
-THINKING_SHARE = 0.002  # of a trial's time; above it, proposals are made ahead
+SLOW_PROPOSAL = 0.002  # of a trial's time; a slower proposal is made before a slot is free
 OUT_OF_TIME = "the time budget ended"
 
 
 class Backend(Protocol):
-    """Has a slot_id for each of the record's slots. Every job that starts ends in one `Exited`."""
+    """Runs jobs on the record's slots. Every job that starts ends in one `Exited`."""
 
     def now(self) -> float: ...
     def start(self, job: Job, slot_id: int) -> None: ...
@@ -33,7 +33,7 @@ class Backend(Protocol):
 @dataclass
 class RunningJob:
     slot_id: int
-    trial: Trial | None  # None: a control, see `health`
+    trial: Trial | None  # None: a control job that tests the device, see `health`
     stop_reason: str | None = None  # why it has been told to stop
     holds_slot: bool = True
 
@@ -42,82 +42,97 @@ class Scheduler:
     def __init__(
         self,
         record: Record,
-        search: Tuner,
+        tuner: Tuner,
         backend: Backend,
         emit: Callable[[events.Event], None],
     ) -> None:
-        self._record, self._history = record, record.history
-        self._search, self._backend, self._emit = search, backend, emit
-        self._free = list(range(len(record.slots)))
-        self._running: dict[str, RunningJob] = {}
+        self._record = record
+        self._history = record.history
+        self._tuner = tuner
+        self._backend = backend
+        self._emit = emit
+        self._free_slots = list(range(len(record.slots)))
+        self._running: dict[str, RunningJob] = {}  # by the job's folder
         self._hardware = Hardware(record)
         self._retention = Retention(self._history, record.options.max_to_keep)
-        self._thinking = 0.0  # the seconds that the latest proposal took
-        self._dry_at: int | None = None  # the number of results when the search last had nothing
+        self._proposal_seconds = 0.0  # how long the latest proposal took
+        self._exhausted_at: int | None = None  # the number of results when no proposal was left
         self.halt: Halt | None = None
 
     def run(self) -> str:
         """Returns, with nothing left running, the reason for `events.Closed`."""
         for trial in list(self._history.open.values()):
-            if trial.state == "running":
-                self._search.requeue(trial)
+            if trial.state == "running":  # when an earlier run was interrupted
+                self._tuner.requeue(trial)
         if self._history.results:
             self._discard_losers()
+
         timeout: float | None = 0.0
         while True:
-            self._hear(self._backend.wait(timeout))
-            left = budget.seconds_left(self._record, self._backend.now())
-            if self.halt or (left is not None and left <= 0):
+            self._handle(self._backend.wait(timeout))
+            seconds_left = budget.seconds_left(self._record, self._backend.now())
+            out_of_time = seconds_left is not None and seconds_left <= 0
+            if self.halt or out_of_time:
                 self._stop_all()
                 timeout = None
-            elif self._start_one() or self._think_ahead():  # one at a time: stops come first
+            elif self._start_one() or self._propose_ahead():
+                # Read the messages again before the next proposal, so that stops come first.
                 timeout = 0.0
                 continue
             else:
-                timeout = left
+                timeout = seconds_left
             if not self._running:
-                return self._why()
+                return self._closing_reason()
 
     def _start_one(self) -> bool:
+        """Start a control job or a trial on a free slot. False: there is nothing to start."""
         self._retire_broken()
-        if not self._free or self._all_failing():
+        if not self._free_slots or self._all_failing():
             return False
-        affordable = budget.can_finish(self._record, self._backend.now())
-        for slot_id in self._free:
+        can_finish = budget.can_finish(self._record, self._backend.now())
+        for slot_id in self._free_slots:
             if self._hardware.on_hold(slot_id):
                 continue
             if control := self._hardware.control_for(slot_id):
                 job = replace(self._job(control), folder=f"controls/{slot_id}", keep=False)
                 self._launch(job, RunningJob(slot_id, None))
                 return True
-            if affordable and (trial := self._search.waiting() or self._propose()):
+            if not can_finish:
+                continue
+            if trial := self._tuner.waiting() or self._propose():
                 self._emit(events.Started(trial.id, slot_id, self._backend.now()))
                 self._launch(self._job(trial), RunningJob(slot_id, trial))
                 return True
         return False
 
-    def _think_ahead(self) -> bool:
-        """A proposal made ahead misses the latest result, so long trainings get fresh ones."""
+    def _propose_ahead(self) -> bool:
+        """While all slots are busy, prepare the next trial.
+
+        Such a proposal misses the latest result, so this is done only for very short trials.
+        """
+        if len(self._record.slots) == 1 or self._free_slots or not self._running:
+            return False
+        if self._record.options.continues_models:  # its parents would be out of date
+            return False
         recent = [trial.seconds or 0.0 for trial in self._history.results[-10:]]
-        return (
-            len(self._record.slots) > 1
-            and bool(recent and self._running and not self._free)
-            and self._thinking > THINKING_SHARE * statistics.fmean(recent)
-            and not self._record.options.continues_models  # its parents would be stale
-            and not self._search.waiting()
-            and budget.can_finish(self._record, self._backend.now())
-            and self._propose() is not None
-        )
+        if not recent or self._proposal_seconds <= SLOW_PROPOSAL * statistics.fmean(recent):
+            return False
+        if self._tuner.waiting() or not budget.can_finish(self._record, self._backend.now()):
+            return False
+        return self._propose() is not None
 
     def _propose(self) -> Trial | None:
-        results = len(self._history.results)
-        if not budget.may_propose(self._record) or self._dry_at == results:
+        if self._exhausted() or not budget.may_propose(self._record):
             return None
         began = self._backend.now()
-        trial = self._search.propose()
-        self._thinking = self._backend.now() - began
-        self._dry_at = None if trial else results
+        trial = self._tuner.propose()
+        self._proposal_seconds = self._backend.now() - began
+        self._exhausted_at = None if trial else len(self._history.results)
         return trial
+
+    def _exhausted(self) -> bool:
+        """Whether the tuner had nothing to propose, and no result has come since."""
+        return self._exhausted_at == len(self._history.results)
 
     def _job(self, trial: Trial) -> Job:
         record = self._record
@@ -133,7 +148,7 @@ class Scheduler:
         )
 
     def _launch(self, job: Job, running: RunningJob) -> None:
-        self._free.remove(running.slot_id)
+        self._free_slots.remove(running.slot_id)
         self._running[job.folder] = running
         self._backend.start(job, running.slot_id)
 
@@ -144,49 +159,56 @@ class Scheduler:
 
     def _stop_all(self) -> None:
         for running in self._running.values():
-            reruns = self.halt or running.trial is self._history.trials[0]
-            self._stop(running, "" if reruns else OUT_OF_TIME)
+            # With no reason, the trial is queued again for a resumed search.
+            run_again = self.halt or running.trial is self._history.trials[0]
+            self._stop(running, "" if run_again else OUT_OF_TIME)
 
-    def _hear(self, messages: list[Message]) -> None:
+    def _handle(self, messages: list[Message]) -> None:
         for message in messages:
             match message:
                 case Halt():
                     self.halt = self.halt or message
                 case Read():
-                    self._read(self._running[message.folder], message)
+                    self._record_report(self._running[message.folder], message)
                 case Released():
                     self._release(self._running[message.folder])
                 case Exited():
-                    self._exited(self._running.pop(message.folder), message)
-        for folder in dict.fromkeys(m.folder for m in messages if isinstance(m, Read)):
-            if folder in self._running and not self.halt:
-                self._judge(self._running[folder])
+                    self._record_exit(self._running.pop(message.folder), message)
+        if self.halt:
+            return
+        reported = [message.folder for message in messages if isinstance(message, Read)]
+        for folder in dict.fromkeys(reported):
+            if folder in self._running:
+                self._stop_if_poor(self._running[folder])
 
-    def _read(self, running: RunningJob, message: Read) -> None:
+    def _record_report(self, running: RunningJob, message: Read) -> None:
         reading = message.reading
         if reading.named and not self._record.named:
             self._emit(events.Named(*reading.named))
         if running.trial:
-            self._search.observe(
+            self._tuner.observe(
                 running.trial, reading.score, reading.progress, message.seconds, reading.total
             )
 
-    def _judge(self, running: RunningJob) -> None:
+    def _stop_if_poor(self, running: RunningJob) -> None:
+        """Early stopping: called after a job has reported a score."""
         if running.trial is None:
             self._stop(running, "the control works")
-        elif (
-            running.stop_reason is None
-            and (stop_reason := self._search.stop_reason(running.trial))
-            and budget.can_finish(self._record, self._backend.now(), replacing=running.trial)
-        ):
+            return
+        if running.stop_reason is not None:
+            return
+        stop_reason = self._tuner.stop_reason(running.trial)
+        if stop_reason is None:
+            return
+        if budget.can_finish(self._record, self._backend.now(), replacing=running.trial):
             self._stop(running, stop_reason)
 
     def _release(self, running: RunningJob) -> None:
         if running.holds_slot:
-            self._free.append(running.slot_id)
+            self._free_slots.append(running.slot_id)
         running.holds_slot = False
 
-    def _exited(self, running: RunningJob, result: Exited) -> None:
+    def _record_exit(self, running: RunningJob, result: Exited) -> None:
         self._release(running)
         if (trial := running.trial) is None:
             self._hardware.note_control(running.slot_id, result)
@@ -195,9 +217,9 @@ class Scheduler:
         if result.score is not None:
             state = "finished"
             if not trial.curve:
-                self._search.observe(trial, result.score, seconds=result.seconds)
+                self._tuner.observe(trial, result.score, seconds=result.seconds)
         elif not running.stop_reason and (result.stopped or self.halt):  # interrupted
-            self._search.requeue(trial)
+            self._tuner.requeue(trial)
             return
         reason = running.stop_reason if state == "stopped" else result.reason
         kept = {name: getattr(result, name) for name in ("output", "source", "saved", "model")}
@@ -209,23 +231,21 @@ class Scheduler:
         self._discard_losers()
 
     def _discard_losers(self) -> None:
-        for loser in self._retention.release(self._search.evaluator.needed(self._history)):
+        for loser in self._retention.release(self._tuner.evaluator.needed(self._history)):
             self._emit(events.Discarded(loser.id))
 
     def _retire_broken(self) -> None:
-        for device, control, failure, forgiven in self._hardware.retire_broken():
-            for trial in forgiven:
+        for device, control, failure, failed_trials in self._hardware.retire_broken():
+            for trial in failed_trials:
                 if trial.parent is None or self._history.trials[trial.parent].model:
-                    self._search.requeue(trial)
+                    self._tuner.requeue(trial)
+            self._exhausted_at = None
+
+            slots = self._record.slots
+            slot_ids = [index for index, slot in enumerate(slots) if slot.device == device]
+            self._free_slots = [index for index in self._free_slots if index not in slot_ids]
             reason = f"even trial {control.id}, which has finished, fails here: {failure.reason}"
-            slot_ids = [
-                slot_id for slot_id, slot in enumerate(self._record.slots) if slot.device == device
-            ]
-            self._free, self._dry_at = (
-                [slot_id for slot_id in self._free if slot_id not in slot_ids],
-                None,
-            )
-            if len(self._record.retired) + len(slot_ids) == len(self._record.slots):
+            if len(self._record.retired) + len(slot_ids) == len(slots):
                 self.halt = Halt(AutoftError(f"{reason}\n{failure.output}"))
                 return
             for slot_id in slot_ids:
@@ -233,23 +253,20 @@ class Scheduler:
 
     def _all_failing(self) -> bool:
         results = self._history.results
-        return (
-            len(results) >= GIVE_UP_AFTER
-            and self._history.best is None
-            and self._history.trials[0].ended
-            and all(trial.state == "failed" for trial in results)
-            # A running trial gives hope only once it has got further than those that failed.
-            and _furthest(self._history.open.values()) <= _furthest(results)
-        )
+        if len(results) < GIVE_UP_AFTER or not self._history.trials[0].ended:
+            return False
+        if any(trial.state != "failed" for trial in results):
+            return False
+        # Wait for a running trial only if it has got further than those that failed.
+        return _most_reports(self._history.open.values()) <= _most_reports(results)
 
-    def _why(self) -> str:
+    def _closing_reason(self) -> str:
         if self.halt:
             return events.FAULT if self.halt.error else events.INTERRUPTED
         if self._all_failing():
             return events.ALL_FAILING
-        dry = self._dry_at == len(self._history.results)
-        return events.SPACE_USED_UP if dry else events.BUDGET_SPENT
+        return events.SPACE_USED_UP if self._exhausted() else events.BUDGET_SPENT
 
 
-def _furthest(trials: Iterable[Trial]) -> int:
+def _most_reports(trials: Iterable[Trial]) -> int:
     return max((len(trial.curve) for trial in trials), default=0)

@@ -15,7 +15,7 @@ from autoft.search.policy import BORROWED, RERUN, Evaluator, Proposal, Strategy,
 from autoft.search.warm_start import leaders
 
 REDRAWS = 100  # from the strategy, and then as many at random
-CALLERS_MODEL = ""  # who uses `tell` keeps the models too, at paths that are not known here
+CALLERS_MODEL = ""  # the caller of `tell` keeps the model, at a path that is not known here
 
 
 class Tuner:
@@ -49,10 +49,15 @@ class Tuner:
 
     @property
     def trials(self) -> list[Trial]:
+        """Every trial so far, in the order of `trial.id`."""
         return self.history.trials
 
     def ask(self) -> Trial | None:
-        """A trial to train with `trial.params`; None while nothing can start."""
+        """Start the next trial.
+
+        Returns:
+            A trial to train with `trial.params`, or None if nothing can start now.
+        """
         trial = self.waiting() or self.propose()
         if trial:
             self._emit(events.Started(trial.id))
@@ -66,7 +71,18 @@ class Tuner:
         seconds: float | None = None,
         total: float | None = None,
     ) -> bool:
-        """Record one validation. False: the trial has been ended, so stop training it."""
+        """Record one validation of a running trial.
+
+        Args:
+            trial: What `ask` returned, or a copy of it.
+            score: The validation score.
+            progress: The epoch or step. By default, the report's number from 1.
+            seconds: The time since the trial's launch.
+            total: The progress at which the training will end, if it is known.
+
+        Returns:
+            True to go on. False if the trial has been ended: stop training it.
+        """
         trial = self.trials[trial.id]  # one that comes back from another process is a copy
         if trial.ended:
             return False
@@ -82,7 +98,14 @@ class Tuner:
         progress: float | None = None,
         seconds: float | None = None,
     ) -> None:
-        """End a trial with its last score, or with None where it crashed."""
+        """End a trial. For one that has already ended, this does nothing.
+
+        Args:
+            trial: What `ask` returned, or a copy of it.
+            score: The final score, or None if the training crashed.
+            progress: The epoch or step of that score.
+            seconds: The time since the trial's launch.
+        """
         trial = self.trials[trial.id]
         if trial.ended:
             return
@@ -116,6 +139,7 @@ class Tuner:
         seconds: float | None = None,
         total: float | None = None,
     ) -> None:
+        """Record one validation, without judging it."""
         progress = _finite(progress)
         progress = len(trial.curve) + 1 if progress is None else progress
         self._emit(events.Reported(trial.id, _finite(score), progress, seconds, _finite(total)))

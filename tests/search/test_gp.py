@@ -54,14 +54,14 @@ def test_snapping_agrees_with_the_space():
     assert Features(space).snap(points) == pytest.approx(np.array(expected))
 
 
-def some_sites(rng, trials=15):
+def some_inputs(rng, trials=15):
     row, percent = np.repeat(np.arange(trials), 3), np.tile([10, 33, 100], trials)
-    return kernel.Sites(rng.random((trials, 3)), np.arange(trials), row, percent)
+    return kernel.Inputs(rng.random((trials, 3)), np.arange(trials), row, percent)
 
 
 def test_the_likelihoods_gradient_is_right():
     rng, parameter = np.random.default_rng(0), np.array([0, 1, 1])
-    evidence = kernel._Evidence(some_sites(rng), rng.normal(size=45), parameter)
+    evidence = kernel._Evidence(some_inputs(rng), rng.normal(size=45), parameter)
     logs = kernel._prior(2)[0] + 0.5
 
     def cost(logs):
@@ -73,8 +73,8 @@ def test_the_likelihoods_gradient_is_right():
 
 def test_the_posterior_matches_the_textbook_formula():
     rng, k = np.random.default_rng(0), kernel.Kernel(kernel._prior(3)[0], np.arange(3))
-    old, new, scores = some_sites(rng), some_sites(rng, 2), rng.normal(size=51)
-    probes = kernel.Sites.finals(rng.random((4, 3)), np.arange(100, 104))
+    old, new, scores = some_inputs(rng), some_inputs(rng, 2), rng.normal(size=51)
+    probes = kernel.Inputs.finals(rng.random((4, 3)), np.arange(100, 104))
     gain = np.linalg.solve(k.among(old + new), k(old + new, probes)).T
     variances = np.diag(k.among(probes) - gain @ k(old + new, probes))
 
@@ -90,4 +90,4 @@ def test_expected_improvement_matches_scipy():
 
     z = np.array([-12.3, -3.21, 0, 1.234, 20])
     exact = np.log(2 * (norm.pdf(z) + z * norm.cdf(z)))
-    assert numerics.log_improvement(2 * z, 2.0) == pytest.approx(exact, abs=1e-3)
+    assert numerics.log_expected_improvement(2 * z, 2.0) == pytest.approx(exact, abs=1e-3)

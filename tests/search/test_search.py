@@ -131,15 +131,11 @@ def test_changing_a_trials_params_leaves_the_record_alone():
     assert search.best.params == asked != {}
 
 
-def test_the_default_search_needs_no_scipy():
+def test_the_first_trial_does_not_wait_for_scipy():
     code = """if True:
         import sys, autoft
         x = {"name": "x", "type": "float", "greater_than": 0, "lower_than": 1}
-        search = autoft.Search({"param_list": [x]})
-        for _ in range(13):
-            trial = search.ask()
-            if search.report(trial, trial.params["x"] / 2):
-                search.tell(trial, trial.params["x"])
+        autoft.Search({"param_list": [x]}).ask()
         sys.exit("scipy" in sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

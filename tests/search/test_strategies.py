@@ -59,7 +59,7 @@ def test_gp_goes_on_when_the_fit_fails(monkeypatch):
     def singular(*_):
         raise np.linalg.LinAlgError
 
-    monkeypatch.setattr("autoft.search.gp.kernel.whitener", singular)
+    monkeypatch.setattr("autoft.search.gp.kernel.inverse_cholesky", singular)
     assert run(search_of(), bowl, 20).best.score > -0.02
 
 

@@ -1,4 +1,4 @@
-"""The model of final scores that `gp`, `earlystop` and the report share. It needs numpy alone."""
+"""The model of final scores that `gp`, `earlystop` and the report share."""
 
 from .importance import importance
 from .model import Model, Surrogate

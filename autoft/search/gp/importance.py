@@ -25,15 +25,15 @@ def importance(history: History) -> dict[str, float] | None:
     stopped = any(trial.state == "stopped" for trial in history.results)
     with one_thread():
         model = Surrogate(curves=stopped).model(history)
-        if len(model.finished) < LEAST_FINISHED or len(model.sites.ids) < LEAST_TRIALS:
+        if len(model.finished) < LEAST_FINISHED or len(model.inputs.ids) < LEAST_TRIALS:
             return None
         scores = _tamed(model.scores)
         if not scores.any():
             return None
-        kernel = fit(model.sites, scores, model.features.parameter)
-        posterior = Posterior(kernel, model.sites, scores)
+        kernel = fit(model.inputs, scores, model.features.parameter)
+        posterior = Posterior(kernel, model.inputs, scores)
         # A model that is fitted to a few trials explains much even of pure noise.
-        luck = 0.15 + 5 * len(history.space.params) ** 0.5 / len(model.sites.ids)
+        luck = 0.15 + 5 * len(history.space.params) ** 0.5 / len(model.inputs.ids)
         if _explained(posterior) < min(luck, 0.8):
             return None
         effects = _total_effects(model, posterior)
@@ -53,8 +53,8 @@ def _tamed(scores: Array) -> Array:
 
 def _explained(posterior: Posterior) -> float:
     """R squared for trials that are left out in turn, against the common curve alone."""
-    sites, scores = posterior.sites, posterior.scores
-    level = np.unique(sites.percent.round(-1), return_inverse=True)[1]
+    inputs, scores = posterior.inputs, posterior.scores
+    level = np.unique(inputs.percent.round(-1), return_inverse=True)[1]
     common = (np.bincount(level, scores) / np.bincount(level))[level]
     total, unexplained = ((scores - common) ** 2).sum(), (posterior.left_out_errors() ** 2).sum()
     return float(1 - unexplained / total) if total > 1e-12 else 0.0

@@ -1,10 +1,20 @@
-"""How alike two scores are, by their configurations and by how far each training had come.
+"""The covariance of two scores, from their configurations and from how far each training had come.
 
-    cov = (Matern52(x, x') + own * [same trial]) * a(t) a(t') Matern32(clock(t), clock(t'))
-          + trend(t, t') + noise * [same report]
+    k = (Matern52(x, x') + own * [same trial]) * a(t) a(t') * Matern32(clock(t), clock(t'))
+        + trend(t, t') + noise * [same report]
 
-The amplitude `a` and the `clock` are learnt at the marks. So the data can say that early scores
-are mere noise (a small amplitude) or that they rank trials unlike late ones (a fast clock).
+| symbol | in the code | meaning |
+|---|---|---|
+| x | `features` | a configuration, with each column from 0 to 1 |
+| t | `percent` | how much of the training is done |
+| a(t) | amplitude | how much the scores differ at t. Small: early scores are only noise |
+| clock(t) | `clock` | warped time. Fast: early scores rank the trials unlike late ones |
+| own | `own` | the variance of a trial's own curve, which its configuration does not explain |
+| trend | `TREND` | the curve that all trials have in common |
+
+One process over configurations and partial curves follows Swersky, Snoek and Adams (2014),
+"Freeze-Thaw Bayesian Optimization". GPML is Rasmussen and Williams (2006), "Gaussian Processes
+for Machine Learning".
 """
 
 from __future__ import annotations
@@ -14,7 +24,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .numerics import Array, minimize, whitener
+from .numerics import Array, inverse_cholesky, minimize
 
 END = 100
 MARKS = (10, 20, 40, END)  # percent of a training
@@ -41,20 +51,20 @@ TREND = 1 + _matern32(np.log(_PERCENTS) / 2)  # of the curve that all trials hav
 
 
 @dataclass(frozen=True)
-class Sites:
+class Inputs:
     """Where scores are seen or wanted: some way into the training of some trials."""
 
     features: Array  # a row for each trial
     ids: Array  # of each trial
-    row: Array  # of each site's trial
-    percent: Array  # of its training, at each site
+    row: Array  # of each input's trial
+    percent: Array  # of its training, at each input
 
     @classmethod
-    def finals(cls, features: Array, ids: Array) -> Sites:
+    def finals(cls, features: Array, ids: Array) -> Inputs:
         return cls(features, ids, np.arange(len(ids)), np.full(len(ids), END))
 
-    def __add__(self, other: Sites) -> Sites:
-        return Sites(
+    def __add__(self, other: Inputs) -> Inputs:
+        return Inputs(
             np.vstack([self.features, other.features]),
             np.append(self.ids, other.ids),
             np.append(self.row, other.row + len(self.ids)),
@@ -73,7 +83,7 @@ class Kernel:
         self.own, self.noise = values[-2], values[-1] + LEAST_NOISE
         self.scatter = self.noise + self.own * values[-3] ** 2  # of final scores at one point
 
-    def __call__(self, a: Sites, b: Sites) -> Array:
+    def __call__(self, a: Inputs, b: Inputs) -> Array:
         across = self.in_space(a.features, b.features) + self.own * (a.ids[:, None] == b.ids)
         covariance: Array = pairs(across, a.row, b.row)
         covariance *= pairs(self.by_percent, a.percent, b.percent)
@@ -84,8 +94,8 @@ class Kernel:
     def by_percent(self) -> Array:
         return self.in_time(_PERCENTS)
 
-    def among(self, sites: Sites) -> Array:
-        return np.asarray(self(sites, sites) + self.noise * np.eye(len(sites.row)))
+    def among(self, inputs: Inputs) -> Array:
+        return np.asarray(self(inputs, inputs) + self.noise * np.eye(len(inputs.row)))
 
     def distances(self, a: Array, b: Array) -> Array:
         """In length scales, times the root of 5."""
@@ -111,10 +121,10 @@ def pairs(table: Array, rows: Array, columns: Array) -> Array:
     return np.asarray(table.take(rows, axis=0).take(columns, axis=1))
 
 
-def fit(sites: Sites, scores: Array, parameter: Array) -> Kernel:
+def fit(inputs: Inputs, scores: Array, parameter: Array) -> Kernel:
     """The most probable kernel. It starts from the prior, so the data alone decide the result."""
     centre, spread = _prior(int(parameter[-1]) + 1)
-    evidence = _Evidence(sites, scores, parameter)
+    evidence = _Evidence(inputs, scores, parameter)
 
     def cost(standard: Array) -> tuple[float, Array]:
         try:
@@ -134,19 +144,19 @@ def _prior(parameters: int) -> tuple[Array, Array]:
 
 
 class _Evidence:
-    """The negative log marginal likelihood, and its gradient in the kernel's logs."""
+    """The negative log marginal likelihood (GPML, eq. 5.8), and its gradient in the logs."""
 
-    def __init__(self, sites: Sites, scores: Array, parameter: Array) -> None:
-        self.sites, self.scores, self.parameter = sites, scores, parameter
-        self.percents, self.level = np.unique(sites.percent, return_inverse=True)
-        self.trend = pairs(TREND, sites.percent, sites.percent)
-        self.by_trial = np.eye(len(sites.ids))[sites.row]
+    def __init__(self, inputs: Inputs, scores: Array, parameter: Array) -> None:
+        self.inputs, self.scores, self.parameter = inputs, scores, parameter
+        self.percents, self.level = np.unique(inputs.percent, return_inverse=True)
+        self.trend = pairs(TREND, inputs.percent, inputs.percent)
+        self.by_trial = np.eye(len(inputs.ids))[inputs.row]
         self.by_level = np.eye(len(self.percents))[self.level]
         # How much of each span between marks lies after each level.
         self.ahead = np.clip((_KNOTS[1:] - np.log(self.percents)[:, None]) / np.diff(_KNOTS), 0, 1)
 
     def cost(self, kernel: Kernel) -> tuple[float, Array]:
-        features, row, level = self.sites.features, self.sites.row, self.level
+        features, row, level = self.inputs.features, self.inputs.row, self.level
         r = kernel.distances(features, features)
         decay = np.exp(-r)
         across = pairs((1 + r + r * r / 3) * decay + kernel.own * np.eye(len(r)), row, row)
@@ -154,10 +164,12 @@ class _Evidence:
         in_time = pairs(levels, level, level)
         covariance = across * in_time + self.trend
         covariance[np.diag_indices(len(row))] += kernel.noise
-        white = whitener(covariance)
-        residuals = white @ self.scores
-        weights = white.T @ residuals
-        slope = (white.T @ white - np.outer(weights, weights)) / 2  # of the cost, in the covariance
+        inverse_factor = inverse_cholesky(covariance)
+        residuals = inverse_factor @ self.scores
+        weights = inverse_factor.T @ residuals
+        slope = (
+            inverse_factor.T @ inverse_factor - np.outer(weights, weights)
+        ) / 2  # of the cost, in the covariance
 
         of_trials = self.by_trial.T @ (slope * in_time) @ self.by_trial
         pull, scaled = of_trials * (1 + r) * decay * 5 / 3, features / kernel.lengths
@@ -177,7 +189,7 @@ class _Evidence:
                 [np.trace(slope) * (kernel.noise - LEAST_NOISE)],
             ]
         )
-        return residuals @ residuals / 2 - np.log(np.diag(white)).sum(), gradient
+        return residuals @ residuals / 2 - np.log(np.diag(inverse_factor)).sum(), gradient
 
 
 def _to_the_end(steps: Array) -> Array:

@@ -1,4 +1,4 @@
-"""At which progress a training ends, learnt from those that did."""
+"""At which progress a training ends, learned from those that did."""
 
 import itertools
 from collections.abc import Sequence

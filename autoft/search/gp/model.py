@@ -12,7 +12,7 @@ from autoft.core.trial import Trial
 from autoft.search.rounds import standing
 
 from .features import Features
-from .kernel import END, Kernel, Sites, fit
+from .kernel import END, Inputs, Kernel, fit
 from .numerics import Array
 from .posterior import Posterior
 from .scores import Reader, Warp, crashed
@@ -41,17 +41,17 @@ class Model:
         self.finished = [trial for trial in trials if trial.state == "finished"]
         scored = [trial for trial in trials if trial not in self.crashes]
         self.stopped = [trial for trial in scored if trial.state == "stopped"]
-        self.sites, self.scores = self.read(scored)
+        self.inputs, self.scores = self.read(scored)
 
-    def read(self, trials: Sequence[Trial]) -> tuple[Sites, Array]:
+    def read(self, trials: Sequence[Trial]) -> tuple[Inputs, Array]:
         """What these trials have scored so far, before the warp."""
         rows = [(row, *reading) for row, t in enumerate(trials) for reading in self.reader(t)]
         row, percent, score = np.array(rows).reshape(-1, 3).T
         ends = self.ends(trials)
-        return Sites(ends.features, ends.ids, row.astype(int), percent.astype(int)), score
+        return Inputs(ends.features, ends.ids, row.astype(int), percent.astype(int)), score
 
-    def ends(self, trials: Sequence[Trial]) -> Sites:
-        return Sites.finals(
+    def ends(self, trials: Sequence[Trial]) -> Inputs:
+        return Inputs.finals(
             self.features.of_trials(trials), np.array([trial.id for trial in trials])
         )
 
@@ -62,16 +62,16 @@ class Model:
     @cached_property
     def best(self) -> float:
         """The best final score, warped. Like `posterior`, it needs a finished trial."""
-        return float(self.warp(self.scores[self.sites.percent == END]).max())
+        return float(self.warp(self.scores[self.inputs.percent == END]).max())
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self._score_kernel, self.sites, self.warp(self.scores))
+        return Posterior(self._score_kernel, self.inputs, self.warp(self.scores))
 
     @cached_property
     def has_curves(self) -> bool:
         """Whether trials report in time to be stopped."""
-        return bool(np.any(self.sites.percent < END))
+        return bool(np.any(self.inputs.percent < END))
 
     @cached_property
     def recovers(self) -> bool:
@@ -80,8 +80,8 @@ class Model:
 
     def having_seen(self, running: Sequence[Trial]) -> Posterior:
         """The posterior, given what these trials have reported so far."""
-        sites, scores = self.read(running if self.has_curves else [])
-        return self.posterior.given(sites, self.warp(scores)) if len(scores) else self.posterior
+        inputs, scores = self.read(running if self.has_curves else [])
+        return self.posterior.given(inputs, self.warp(scores)) if len(scores) else self.posterior
 
     def log_survival(self, features: Array) -> Array:
         """The log of the chance that a new trial does not crash."""
@@ -93,10 +93,10 @@ class Model:
     def _score_kernel(self) -> Kernel:
         if self._tuned and self._tuned.finished:
             return self._tuned._score_kernel
-        return fit(self.sites, self.warp(self.scores), self.features.parameter)
+        return fit(self.inputs, self.warp(self.scores), self.features.parameter)
 
     @cached_property
-    def _outcomes(self) -> tuple[Sites, Array]:
+    def _outcomes(self) -> tuple[Inputs, Array]:
         return self.ends(self.trials), np.array([-1.0 if crashed(t) else 1.0 for t in self.trials])
 
     @cached_property
@@ -107,8 +107,8 @@ class Model:
 
     @cached_property
     def _survival(self) -> Survival:
-        sites, outcomes = self._outcomes
-        return Survival(self._survival_kernel, sites.features, outcomes > 0)
+        inputs, outcomes = self._outcomes
+        return Survival(self._survival_kernel, inputs.features, outcomes > 0)
 
 
 class Surrogate:

@@ -16,7 +16,9 @@ from .kernel import END, MARKS
 from .lengths import Lengths
 from .numerics import Array
 
-Reading = tuple[int, float]  # a percentage of the training, and the score there; higher is better
+Observation = tuple[
+    int, float
+]  # a percentage of the training, and the score there; higher is better
 
 NEARLY = 0.85  # a report at this much of a mark counts for it
 NOT_YET = 95  # the most percent of a trial that has not finished
@@ -55,16 +57,16 @@ class Reader:
         if any(trial.parent is not None for trial in finished):
             for trial in finished:
                 rounds.setdefault(trial.round, []).append(history.signed_score(trial))
-        self._par = {number: statistics.median(merits) for number, merits in rounds.items()}
+        self._par = {number: statistics.median(scores) for number, scores in rounds.items()}
 
-    def __call__(self, trial: Trial) -> list[Reading]:
-        readings = []
+    def __call__(self, trial: Trial) -> list[Observation]:
+        observations = []
         if self._curves and trial.curve and (end := self.lengths.expected(trial) or 0) > 0:
             read = _once_ended if trial.ended else _on_the_way
-            readings += read(trial, end, self._sign, self._keeps_best)
+            observations += read(trial, end, self._sign, self._keeps_best)
         if trial.score is not None:
-            readings.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
-        return readings
+            observations.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
+        return observations
 
     def percent(self, trial: Trial) -> float:
         """How far a trial has come; 0 where nothing tells its length."""
@@ -72,19 +74,19 @@ class Reader:
         return END * trial.curve[-1].progress / end if end else 0.0
 
 
-def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Reading]:
+def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Observation]:
     curve, last = trial.curve, len(trial.curve) - 1
     marks = (NEARLY * mark / END * end for mark in MARKS[:-1])
     chosen = {bisect_left(curve, mark, hi=last, key=attrgetter("progress")) for mark in marks}
     chosen = chosen - {last} if trial.state == "finished" else chosen | {last}
-    readings = []
+    observations = []
     for index in sorted(chosen):
         percent, score = END * curve[index].progress / end, sign * curve[index].score
         if percent >= NEARLY * MARKS[0] and not math.isnan(score):
             if best:
                 score = np.nanmax([sign * report.score for report in curve[: index + 1]])
-            readings.append((round(min(percent, NOT_YET)), score))
-    return readings
+            observations.append((round(min(percent, NOT_YET)), score))
+    return observations
 
 
 _once_ended = lru_cache(512)(_on_the_way)  # a finished or stopped trial never changes
