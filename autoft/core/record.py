@@ -15,7 +15,7 @@ class Record:
 
     def __init__(self, opened: events.Opened, session: events.Session) -> None:
         self.opened = opened
-        self.space = Space(tuple(Param(**fields) for fields in opened.space))
+        self.space = Space.of(Param(**fields) for fields in opened.space)
         first = Options(**session.options)
         self.metric = first.metric  # None: the last line, or a report without a name
         self.history = History(

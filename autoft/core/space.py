@@ -1,15 +1,19 @@
 """The search space, and its map between points in [-1, 1]^d and the user's values."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from autoft.core.formula import Formula, NoValueError
+
 Value = Any  # None, bool, int, float, str, or a list of them
 Params = dict[str, Value]  # a configuration; inactive parameters are absent
 Point = Sequence[float]
-Kind = Literal["float", "int", "choice", "bool", "flag"]
+Kind = Literal["float", "int", "choice", "bool", "flag", "formula"]
+ZERO_SHARE = 0.15  # how much of a log range from 0 stands for 0 itself
 
 
 def is_number(value: Value) -> bool:
@@ -26,7 +30,7 @@ def position(value: Value, values: Sequence[Value]) -> int | None:
 
 @dataclass(frozen=True)
 class Param:
-    """A range (`low` to `high`) or, where it has `values`, a choice."""
+    """A range (`low` to `high`), a choice among `values`, or a `formula` over other parameters."""
 
     name: str
     type: Kind
@@ -37,6 +41,9 @@ class Param:
     step: float | None = None  # never None for an int
     values: list[Value] = field(default_factory=list)  # sorted, where all are numbers
     when: dict[str, list[Value]] = field(default_factory=dict)
+    zero: bool = False  # 0 is a value too, below a log range; `low` stays above 0
+    formula: str = ""  # its result is rounded where the type is int
+    via: str = ""  # flag, config, code or env; empty where it is to be detected
 
     @property
     def ordered(self) -> bool:
@@ -49,8 +56,12 @@ class Param:
         if self.values:
             return len(self.values)
         if self.step:
-            return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+            return self._steps + 1 + self.zero
         return 1 if self.low == self.high else None
+
+    @property
+    def _steps(self) -> int:
+        return math.floor((self.high - self.low) / (self.step or 1) + 1e-9)
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -59,28 +70,40 @@ class Param:
         A grid reaches half a step past its ends, so that they are drawn as often as the rest.
         """
         low, high = self.low, self.high
-        if self.step and self.count:
-            low, high = low - self.step / 2, self.nth(self.count - 1) + self.step / 2
-        return (math.log(max(low, self.low / 2)), math.log(high)) if self.log else (low, high)
+        if self.step:
+            low, high = low - self.step / 2, self._on_grid(self._steps) + self.step / 2
+        if not self.log:
+            return low, high
+        start, end = math.log(max(low, self.low / 2)), math.log(high)
+        if self.zero:
+            start = end - (end - start) / (1 - ZERO_SHARE)
+        return start, end
 
     def nth(self, index: int) -> Value:
         if self.values:
             return self.values[index]
-        value = self.low + index * (self.step or 0)
+        if self.zero and index == 0:
+            return 0 if self.type == "int" else 0.0
+        return self._on_grid(index - self.zero)
+
+    def _on_grid(self, steps: int) -> Value:
+        value = self.low + steps * (self.step or 0)
         if self.type == "int":
             return round(value)
         noise = 12 - math.floor(math.log10(self.step or 1))  # 0.1 + 2 * 0.1 is 0.3
-        return min(round(float(value), noise) + 0.0, self.high) if index else float(value)
+        return min(round(float(value), noise) + 0.0, self.high) if steps else float(value)
 
     def decode(self, x: float) -> Value:
         share = min(max((float(x) + 1) / 2, 0.0), 1.0)
         if self.values:
             return self.values[min(int(share * len(self.values)), len(self.values) - 1)]
+        if self.zero and share < ZERO_SHARE - 1e-9:
+            return self.nth(0)
         start, end = self.span
         value = start + share * (end - start)
         value = math.exp(value) if self.log else value
-        if self.step and self.count:
-            return self.nth(min(max(round((value - self.low) / self.step), 0), self.count - 1))
+        if self.step:
+            return self._on_grid(min(max(round((value - self.low) / self.step), 0), self._steps))
         if share in (0.0, 1.0):
             return self.high if share else self.low
         return min(max(value, self.low), self.high)
@@ -91,6 +114,8 @@ class Param:
         start, end = self.span
         if start == end:
             return 0.0
+        if self.log and value == 0:
+            return -1.0
         share = ((math.log(value) if self.log else value) - start) / (end - start)
         return min(max(2 * share - 1, -1.0), 1.0)
 
@@ -103,7 +128,19 @@ class Param:
 
 @dataclass(frozen=True)
 class Space:
-    params: tuple[Param, ...]
+    params: tuple[Param, ...]  # those that are searched: a point has a coordinate for each
+    formulas: tuple[Param, ...] = ()  # each stands after the formulas that it uses
+
+    @classmethod
+    def of(cls, entries: Iterable[Param]) -> "Space":
+        entries = list(entries)
+        searched = tuple(entry for entry in entries if not entry.formula)
+        return cls(searched, tuple(entry for entry in entries if entry.formula))
+
+    @property
+    def entries(self) -> tuple[Param, ...]:
+        """Every parameter that a configuration can hold."""
+        return self.params + self.formulas
 
     @property
     def names(self) -> list[str]:
@@ -123,12 +160,26 @@ class Space:
         return sorted(self.params, key=depth)
 
     def active(self, values: Params) -> Params:
-        """Those of a value for every parameter that `when` leaves in, in the file's order."""
+        """From a value for every searched parameter: those that `when` leaves in, and formulas."""
         kept: Params = {}
         for param in self._parents_first:
             if param.applies(kept):
                 kept[param.name] = values[param.name]
-        return {name: kept[name] for name in self.names if name in kept}
+        return self._completed(kept)
+
+    @cached_property
+    def _parsed(self) -> list[Formula]:
+        names = [entry.name for entry in self.entries]
+        return [Formula(param.formula, names) for param in self.formulas]
+
+    def _completed(self, searched: Params) -> Params:
+        """In the file's order, then each formula whose operands are active and give a number."""
+        params = {name: searched[name] for name in self.names if name in searched}
+        for param, formula in zip(self.formulas, self._parsed, strict=True):
+            if param.applies(params) and all(name in params for name in formula.names):
+                with suppress(NoValueError):
+                    params[param.name] = result_of(param, formula, params)
+        return params
 
     def decode(self, point: Point) -> Params:
         return self.active({p.name: p.decode(x) for p, x in zip(self.params, point, strict=True)})
@@ -142,7 +193,7 @@ class Space:
 
         def extend(chosen: Params, rest: Sequence[Param]) -> Iterator[Params]:
             if not rest:
-                yield {name: chosen[name] for name in self.names if name in chosen}
+                yield self._completed(chosen)
             elif not rest[0].applies(chosen):
                 yield from extend(chosen, rest[1:])
             else:
@@ -151,6 +202,13 @@ class Space:
                     yield from extend({**chosen, param.name: value}, rest[1:])
 
         return extend({}, self._parents_first)
+
+
+def result_of(param: Param, formula: Formula, params: Params) -> Value:
+    value = formula.evaluate(params)
+    if is_number(value) and param.type != "formula":
+        return round(value) if param.type == "int" else float(value)
+    return value
 
 
 def key(params: Params) -> str:

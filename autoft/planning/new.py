@@ -30,6 +30,7 @@ def plan_run(request: Request, stack: ExitStack) -> Plan:
     folder = Path(shown).resolve()
     stack.enter_context(folders.claim(Path(shown), resume=resume, ours=not named))
     if folders.holds_search(folder):
+        request = replace(request, args=[*file.args, *request.args])
         return plan_repeat(request, file.space, given, shown)
     return plan_new(request, file, shown, folder)
 
@@ -40,21 +41,23 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
         check_metric(options.metric)
         options = replace(options, mode=options.mode or mode_for(options.metric))
     earlier = [earlier_results(other) for other in options.warm_start or []]
+    args = [*file.args, *request.args]
     recipe = script.detect_recipe(
-        request.script, request.args, request.fixed, file.space, options, file.places
+        request.script, args, request.fixed, file.space, options, file.places
     )
+    recipe = replace(recipe, notes=[*recipe.notes, *file.notes])
     if recipe.metric and not options.metric:
         options = replace(
             options, metric=recipe.metric, mode=options.mode or mode_for(recipe.metric)
         )
-    asked = {"script": request.script, "args": request.args, "fixed": request.fixed}
+    asked = {"script": request.script, "args": args, "fixed": request.fixed}
     if isinstance(request.params, str):
         asked["param_file"] = os.path.abspath(request.params)
     opened = events.Opened(
         events.FORMAT,
         secrets.token_hex(8),
         provenance.utc(),
-        [asdict(param) for param in file.space.params],
+        [asdict(param) for param in file.space.entries],
         asdict(recipe),
         asked,
         earlier,

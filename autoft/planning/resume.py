@@ -20,7 +20,7 @@ from autoft.storage import provenance
 from autoft.storage.journal import read_record
 from autoft.storage.paramfile import read_params
 
-_FILE_KEYS = {"init": "init_value", "low": "greater_than", "high": "lower_than", "log": "log scale"}
+_FILE_KEYS = {"init": "init_value", "low": "min", "high": "max", "log": "log scale"}
 
 
 def plan_resume(shown: str, given: Mapping[str, Any], stack: ExitStack) -> Plan:
@@ -112,7 +112,7 @@ def _from_here(recipe: Recipe) -> Recipe:
 
 
 def _space_changes(old: Space, new: Space) -> list[str]:
-    before, after = ({p.name: asdict(p) for p in space.params} for space in (old, new))
+    before, after = ({p.name: asdict(p) for p in space.entries} for space in (old, new))
     changes = [f"{name} was added" for name in after if name not in before]
     for name, fields in before.items():
         if name not in after:

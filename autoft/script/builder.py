@@ -107,7 +107,7 @@ class RecipeBuilder:
 
     def keep(self, flag: Flag, purpose: str) -> str:
         """Keeps a flag that autoft itself sets, and returns its name in the recipe."""
-        for name in self.space.names:
+        for name in (param.name for param in self.space.entries):
             if plain(self.flags[name].name) == plain(flag.name):
                 raise InputError(f"{name} cannot be tuned: autoft sets it to {purpose}")
         self.flags[flag.name] = flag
@@ -148,6 +148,8 @@ def _check_values(param: Param, flag: Flag) -> None:
 
 
 def _has_fractions(param: Param) -> bool:
+    if param.formula:
+        return is_number(param.init) and bool(param.init % 1)
     if param.type == "float":
         return not param.step or bool(param.low % 1 or param.step % 1)
     return any(is_number(value) and value % 1 for value in param.values)

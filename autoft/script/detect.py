@@ -33,7 +33,7 @@ def detect_recipe(
     )
     for name, text in fixed.items():
         builder.fix(name, text)
-    for param in space.params:
+    for param in space.entries:
         try:
             builder.tune(param)
         except InputError as error:

@@ -100,7 +100,7 @@ def test_another_search_is_refused_with_the_difference(project):
         project.run("--resume", "k", "1", status=2),
         project.autoft("resume", "out", status=2),
     ):
-        assert "x: lower_than was 1.0, and is now 2.0" in done.stderr
+        assert "x: max was 1.0, and is now 2.0" in done.stderr
     assert (project.out / "journal.jsonl").read_bytes() == before
 
 

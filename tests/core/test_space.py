@@ -59,3 +59,32 @@ def test_when_applies_through_a_chain_in_any_order():
     assert space.initial == {"opt": "adam"}
     assert space.decode([1, 1, 0]) == {"damp": 2, "nesterov": True, "opt": "sgd"}
     assert len(list(space.configurations())) == 7
+
+
+@pytest.mark.parametrize(("kind", "high", "least"), [("float", 0.1, 1e-4), ("int", 500, 1)])
+def test_a_log_range_from_zero(kind, high, least):
+    p = space_of(dict(name="p", type=kind, min=0, max=high, scale="log", init_value=0)).params[0]
+    drawn = [p.decode(x) for x in np.linspace(-1, 1, 1001)]
+    assert drawn == sorted(drawn) and drawn.count(0) == 150 and drawn[-1] == high
+    assert drawn[150] == pytest.approx(least)
+    assert [p.decode(p.encode(value)) for value in drawn] == pytest.approx(drawn)
+    assert kind == "float" or list(map(p.nth, range(p.count))) == list(range(501))
+
+
+def test_only_the_baseline_lies_at_zero_below_a_log_range():
+    p = param("float", 1e-5, 0.1, init_value=0)
+    assert (p.init, p.encode(0), p.decode(-1)) == (0, -1, 1e-5)
+
+
+def test_formulas_are_in_a_configuration_but_not_in_a_point():
+    space = space_of(
+        dict(name="steps", formula="max(1, 64 // data.batch-size) * accumulate"),
+        dict(name="accumulate", formula="data.batch_size / 12", type="int"),
+        dict(name="data.batch-size", type="choice", values=[16, 128]),
+        dict(name="r", type="int", min=1, max=2, when={"data.batch-size": 128}),
+        dict(name="alpha", formula="2 * r"),
+    )
+    assert space.initial == {"data.batch-size": 16, "accumulate": 1, "steps": 4}
+    large = {"data.batch-size": 128, "r": 2, "accumulate": 11, "steps": 11, "alpha": 4}
+    assert space.decode([1, 1]) == large == list(space.configurations())[-1]
+    assert len(space.encode(large)) == 2

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from autoft.core.options import OPTIONS, convert_options
 from autoft.core.space import Space
 from autoft.storage.paramfile.document import Section, read_document
 from autoft.storage.paramfile.entries import read_space
+from autoft.storage.paramfile.sweep import Sweep
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,21 @@ class ParamFile:
     space: Space
     options: dict[str, Any]
     places: dict[str, str]  # the file and line of each parameter
+    args: list[str] = field(default_factory=list)  # for the script, from a sweep file's command
+    notes: list[str] = field(default_factory=list)  # for the plan: what a sweep file asks in vain
 
 
 def read_params(source: str | os.PathLike[str] | Mapping[str, Any]) -> ParamFile:
     top = Section.of(
         source if isinstance(source, Mapping) else read_document(Path(source)), "params"
     )
+    if "parameters" in top and "param_list" not in top:
+        sweep = Sweep(top)
+        return replace(_read(sweep.top), args=sweep.args, notes=sweep.notes)
+    return _read(top)
+
+
+def _read(top: Section) -> ParamFile:
     known = ["param_list", *OPTIONS]
     for word in top:
         if word not in known:
