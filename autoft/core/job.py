@@ -17,6 +17,7 @@ class TrialSettings:
     search_id: str
     timeout: float | None
     cold_start: bool  # never do the script's imports ahead
+    merge_streams: bool  # keeps the order of stdout and stderr, but loses which is which
     mask: Callable[[list[str]], list[str]]  # hides the secrets in a command line
 
 

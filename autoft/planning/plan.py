@@ -55,7 +55,12 @@ class Plan:
         return replace(recipe, program=[python, recipe.program[1]])
 
     def trial_settings(self, mask: Callable[[list[str]], list[str]]) -> TrialSettings:
-        cold_start = self.options.cold_start or not self.python_file
         return TrialSettings(
-            self.recipe, self.folder, self.opened.id, self.options.timeout, cold_start, mask
+            recipe=self.recipe,
+            folder=self.folder,
+            search_id=self.opened.id,
+            timeout=self.options.timeout,
+            cold_start=self.options.cold_start or not self.python_file,
+            merge_streams=self.options.metric is not None,  # else stdout's last line is the score
+            mask=mask,
         )

@@ -20,8 +20,13 @@ GRACE = 3.0  # seconds between SIGTERM and SIGKILL
 STOPPED = 128 + signal.SIGTERM
 CANNOT_START = 127
 PR_SET_CHILD_SUBREAPER = 36
+PIPE = "AUTOFT_PIPE"  # see runtime/channel.py
 
 if sys.platform == "linux":
+
+    def name_of_output() -> str:
+        """Lets any process of the tree write to our stdout, wherever its own was redirected."""
+        return f"{os.fstat(1).st_ino} /proc/{os.getpid()}/fd/1"
 
     def adopt_orphans() -> None:
         """Daemons become our children and not init's, so `wait_for` sees the last of them go."""
@@ -58,6 +63,9 @@ if sys.platform == "linux":
 
 else:
 
+    def name_of_output() -> str:
+        return ""
+
     def adopt_orphans() -> None:
         """Not possible here. autoft sweeps for orphans by their marker after each trial."""
 
@@ -85,6 +93,7 @@ def supervise(handed_on: list[int], command: list[str]) -> int:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: news.put(STOPPED))
     adopt_orphans()
+    os.environ[PIPE] = name_of_output()
     try:
         child = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, pass_fds=handed_on, start_new_session=True

@@ -14,7 +14,7 @@ from autoft.processes import markers
 _LINUX = sys.platform == "linux"
 _SUPERVISOR = [
     sys.executable,
-    *(["-I", "-S"] if _LINUX else ["-P"]),  # elsewhere it needs psutil
+    *(["-I", "-S"] if _LINUX else ["-E", "-P"]),  # elsewhere it needs psutil
     str(Path(__file__).with_name("supervisor.py")),
 ]
 _numbers = itertools.count()
@@ -31,6 +31,7 @@ class Tree:
         env: Mapping[str, str],
         search: str = "",
         hand_on: int | None = None,
+        merge_streams: bool = False,
     ) -> None:
         self._marker = markers.make(search, next(_numbers))
         listen, self._leash = os.pipe()
@@ -42,7 +43,7 @@ class Tree:
                 env={**env, markers.VARIABLE: self._marker},
                 stdin=listen,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
                 bufsize=0,
                 pass_fds=[] if hand_on is None else [hand_on],
                 start_new_session=True,  # Ctrl-C goes to autoft alone, which ends trials in order
@@ -52,7 +53,7 @@ class Tree:
             raise
         finally:
             os.close(listen)
-        assert self._process.stdout and self._process.stderr
+        assert self._process.stdout
         self.stdout, self.stderr = self._process.stdout, self._process.stderr
 
     @property
@@ -79,7 +80,7 @@ class Tree:
     def drain(self) -> tuple[int, bytes, bytes]:
         """Waits, and returns the status with all of stdout and stderr."""
         stdout, stderr = self._process.communicate()
-        return self.wait(), stdout, stderr
+        return self.wait(), stdout, stderr or b""
 
 
 def run_briefly(

@@ -18,6 +18,7 @@ from autoft.core.job import Exited, Halt, Job, Launched, Message, Read, Reading,
 from autoft.core.recipe import MODEL
 from autoft.core.trial import TIMEOUT
 from autoft.metrics import ScoreReader
+from autoft.metrics.events import EventSplitter
 from autoft.processes.tree import Tree
 from autoft.storage import checkpoints
 
@@ -103,9 +104,10 @@ class Attempt:
                 tree.stop()
             helpers = [
                 self._beside(lambda: self._pump("stdout", tree.stdout)),
-                self._beside(lambda: self._pump("stderr", tree.stderr)),
                 self._beside(self._watch),
             ]
+            if stderr := tree.stderr:
+                helpers.append(self._beside(lambda: self._pump("stderr", stderr)))
             status = tree.wait()
             seconds = self._seconds
             self._gone.set()
@@ -160,11 +162,14 @@ class Attempt:
         return thread
 
     def _pump(self, name: Literal["stdout", "stderr"], pipe: IO[bytes]) -> None:
+        splitter = EventSplitter()
         with pipe:
             while data := pipe.read(1 << 16):
                 with self._reading:
-                    self._write(data)
-                    self._post(self._reader.feed(name, data))
+                    for piece in splitter.split(data):
+                        if isinstance(piece, bytes):
+                            self._write(piece)
+                            self._post(self._reader.feed(name, piece))
 
     def _watch(self) -> None:
         limit = self._settings.timeout

@@ -23,10 +23,8 @@ class SlotPool:
         self._settings, self._post = settings, post
         self._preloaders = {
             slot_id: Preloader(
-                settings.recipe,
+                settings,
                 environment.for_slot(slot, sum(other.host == slot.host for other in slots)),
-                settings.search_id,
-                settings.cold_start,
             )
             for slot_id, slot in enumerate(slots)
             if slot.rank == rank

@@ -12,19 +12,20 @@ from functools import cache
 from pathlib import Path
 
 from autoft.backends.local.imports import early_imports
+from autoft.core.job import TrialSettings
 from autoft.core.recipe import Recipe
 from autoft.processes.tree import Tree, run_briefly
-from autoft.runtime.hook import sitecustomize as hook
+from autoft.runtime import channel, hook, preload
 from autoft.script import Launch
 
 _HOOK_FOLDER = os.path.dirname(hook.__file__)
-_MARSHAL_VERSION = 2  # one that every Python reads
 
 
 class _Waiting:
     """`python SCRIPT`, held by the hook."""
 
-    def __init__(self, recipe: Recipe, env: Mapping[str, str], search: str) -> None:
+    def __init__(self, settings: TrialSettings, env: Mapping[str, str]) -> None:
+        recipe = settings.recipe
         self.imports = _imports_of(recipe)
         self._channel, theirs = socket.socketpair()
         with theirs:
@@ -32,15 +33,18 @@ class _Waiting:
             self.tree = Tree(
                 recipe.program,
                 cwd=recipe.cwd,
-                env=_hooked(env, plan),
-                search=search,
+                env={**env, preload.PLAN: plan},
+                search=settings.search_id,
+                merge_streams=settings.merge_streams,
                 hand_on=theirs.fileno(),
             )
 
     def release(self, arguments: list[str], variables: Mapping[str, str]) -> None:
         """Returns once the script has begun, or its process has died."""
         with self._channel, suppress(OSError):
-            self._channel.sendall(marshal.dumps((arguments, dict(variables)), _MARSHAL_VERSION))
+            self._channel.sendall(
+                marshal.dumps((arguments, dict(variables)), channel.MARSHAL_VERSION)
+            )
             self._channel.recv(1)
 
     def dismiss(self) -> None:
@@ -50,9 +54,9 @@ class _Waiting:
 
 
 class Preloader:
-    def __init__(self, recipe: Recipe, env: Mapping[str, str], search: str, cold: bool) -> None:
-        self._recipe, self._env, self._search = recipe, env, search
-        self._cold = cold or sys.platform == "win32"
+    def __init__(self, settings: TrialSettings, env: Mapping[str, str]) -> None:
+        self._settings, self._recipe, self._env = settings, settings.recipe, _hooked(env)
+        self._cold = settings.cold_start or sys.platform == "win32"
         self._spare: _Waiting | None = None
         self._handing_over: threading.Thread | None = None
         self._closed = False
@@ -65,14 +69,20 @@ class Preloader:
             or not _loads_hook(program[0])
         ):
             env = {**self._env, **variables}
-            return Tree(launch.argv, cwd=launch.cwd, env=env, search=self._search)
-        waiting = self._take_spare() or _Waiting(self._recipe, self._env, self._search)
+            return Tree(
+                launch.argv,
+                cwd=launch.cwd,
+                env=env,
+                search=self._settings.search_id,
+                merge_streams=self._settings.merge_streams,
+            )
+        waiting = self._take_spare() or _Waiting(self._settings, self._env)
 
         def hand_over() -> None:
             waiting.release(launch.argv[2:], variables)
             if not self._closed:  # only now, so that two sets of imports do not compete
                 with suppress(OSError):  # the next launch meets the same error, and reports it
-                    self._spare = _Waiting(self._recipe, self._env, self._search)
+                    self._spare = _Waiting(self._settings, self._env)
 
         self._handing_over = threading.Thread(target=hand_over, daemon=True)
         self._handing_over.start()
@@ -104,10 +114,10 @@ def _imports_at(script: Path, _version: int) -> list[str]:
     return early_imports(script)
 
 
-def _hooked(env: Mapping[str, str], plan: str) -> dict[str, str]:
-    kept = {hook.USER_PATH: env["PYTHONPATH"]} if "PYTHONPATH" in env else {}
-    path = os.pathsep.join(filter(None, [_HOOK_FOLDER, *kept.values()]))
-    return {**env, **kept, "PYTHONPATH": path, hook.PLAN: plan}
+def _hooked(env: Mapping[str, str]) -> dict[str, str]:
+    """With this variable, every Python process of a trial starts autoft's runtime."""
+    path = os.pathsep.join(filter(None, [_HOOK_FOLDER, env.get("PYTHONPATH")]))
+    return {**env, "PYTHONPATH": path}
 
 
 @cache
@@ -120,7 +130,10 @@ def _loads_hook(python: str) -> bool:
     with suppress(OSError), open(shutil.which(python) or python, "rb") as file:
         if file.read(2) != b"#!":
             answer = run_briefly(
-                [python, "-c", ""], cwd=".", env=_hooked(os.environ, ""), seconds=30
+                [python, "-c", ""],
+                cwd=".",
+                env={**_hooked(os.environ), preload.PLAN: ""},
+                seconds=30,
             )
-            return answer[0] == hook.ANSWERS
+            return answer[0] == preload.ANSWERS
     return False

@@ -1,1 +1,1 @@
-"""Goes on a waiting interpreter's PYTHONPATH, so it holds nothing but sitecustomize.py."""
+"""Goes on a trial's PYTHONPATH, so it holds nothing but sitecustomize.py."""

@@ -1,105 +1,33 @@
-"""Holds `python SCRIPT` just before the script: does its imports, then waits for its arguments.
+"""Starts autoft's runtime in each Python process of a trial, before the script runs."""
 
-The interpreter itself runs the script afterwards, so `__main__`, tracebacks and the exit status
-are those of a cold start. This file runs in the user's interpreter, which may be older than ours.
-"""
-
-import atexit
-import gc
-import io
-import marshal
 import os
 import sys
 
-PLAN = "AUTOFT_PRELOAD"  # lines: the channel's descriptor, then an import statement each
-USER_PATH = "AUTOFT_PYTHONPATH"
-ANSWERS = 42  # the exit status when the plan is empty, to show that this file is loaded
+PACKAGE = "_autoft_runtime"  # not `autoft`, which this interpreter may lack, or have another of
 
 
-def step_aside() -> None:
-    """Leaves the path, and runs the sitecustomize that this one hides."""
+def run_hidden_sitecustomize() -> None:
+    """Leaves sys.path, and runs the user's own sitecustomize, which this one hides."""
     here = os.path.dirname(__file__)
-    sys.path.remove(here)
+    sys.path[:] = [folder for folder in sys.path if folder != here]
     sys.path_importer_cache.pop(here, None)
-    del os.environ["PYTHONPATH"]
-    if USER_PATH in os.environ:
-        os.environ["PYTHONPATH"] = os.environ.pop(USER_PATH)
     this = sys.modules.pop(__name__)
     try:
         __import__(__name__)
     except Exception as error:
         if getattr(error, "name", None) != __name__:
-            print(f"Error in sitecustomize: {error!r}", file=sys.stderr)
+            sys.stderr.write("Error in sitecustomize: " + repr(error) + "\n")
         sys.modules[__name__] = this  # the import that is running this file expects to find it
 
 
-def preload(statements: "list[str]") -> bool:
-    """Whether the imports ran, and touched neither a module of the user's nor a GPU."""
-    home = os.path.dirname(os.path.realpath(sys.argv[0]))
-    on_path = [] if getattr(sys.flags, "safe_path", False) else [home]
-    sys.path[:0] = on_path
-    try:
-        for statement in statements:
-            exec(statement, {"__name__": "__main__"})
-    except BaseException:
-        return False
-    for folder in on_path:
-        sys.path.remove(folder)  # the interpreter puts it there once we return
-    for name, module in list(sys.modules.items()):
-        if "." not in name:
-            file = str(getattr(module, "__dict__", {}).get("__file__"))
-            if file in (os.path.join(home, name + ".py"), os.path.join(home, name, "__init__.py")):
-                return False
-    return not ("torch.cuda" in sys.modules and sys.modules["torch.cuda"].is_initialized())
-
-
-def freeze_imports() -> None:
-    """Spares the exit a second of taking torch apart, during which the GPU would stay taken."""
-    anchor: list[object] = [sys.modules["__main__"]]
-    anchor.append(anchor)  # a module that outlives the teardown has its globals released by it
-    gc.freeze()
-
-
-def thaw_if_finalizers_are_due() -> None:
-    """What frozen objects hold is never finalized, so an open file or the like undoes it."""
-    newer = gc.get_objects()
-    try:
-        finalized = {kind for kind in set(map(type, newer)) if hasattr(kind, "__del__")}
-        due = any(
-            not (isinstance(thing, io.IOBase) and thing.closed)
-            for thing in newer
-            if type(thing) in finalized
-        )
-    except Exception:
-        due = True
-    if due:
-        gc.unfreeze()
-
-
-def hold() -> None:
-    as_started = dict(os.environ)
-    plan = os.environ.pop(PLAN)
-    if not plan:
-        os._exit(ANSWERS)
-    channel, *statements = plan.split("\n")
-    atexit.register(thaw_if_finalizers_are_due)  # the first to register runs last
-    step_aside()
-    if statements and not preload(statements):
-        as_started[PLAN] = channel  # start again, and leave the imports to the script
-        os.execve(sys.executable, [sys.executable, *sys.argv], as_started)
-    freeze_imports()
-    with open(int(channel), "rb") as file:
-        arguments, variables = marshal.load(file)
-    sys.argv.extend(arguments)
-    getattr(sys, "orig_argv", []).extend(arguments)
-    os.environ.update(variables)
+def start_runtime(folder: str, variables: "dict[str, str]") -> None:
+    package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
+    package.__path__ = [folder]
+    __import__(PACKAGE + ".start", fromlist=["start"]).start(variables)
 
 
 if __name__ == "sitecustomize":
-    try:
-        hold()
-    except BaseException as error:  # site would go on, and run the script with no arguments
-        try:
-            print(f"autoft could not hand over to the script: {error!r}", file=sys.stderr)
-        finally:
-            os._exit(1)
+    as_started = dict(os.environ)
+    run_hidden_sitecustomize()
+    if sys.version_info >= (3, 8):  # noqa: UP036
+        start_runtime(os.path.dirname(os.path.dirname(__file__)), as_started)

@@ -1,0 +1,87 @@
+"""Reports each file that the script writes, copies, renames or reads back."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import channel, patching
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+# Called with the path before compiled code writes it, which no audit hook sees.
+before_write: list[Callable[[str], None]] = []
+
+_WRITES = os.O_WRONLY | os.O_RDWR
+_COPIES = ("shutil.copyfile", "os.link", "os.symlink")
+_written: set[str] = set()
+_copying: list[str] = []  # the two files that shutil is about to open
+
+
+def watch() -> None:
+    sys.addaudithook(_on_audit)
+
+
+def compiled_write(file: Any) -> None:
+    """For a library that is about to write `file` from compiled code."""
+    if path := absolute(file):
+        for function in before_write:
+            function(path)
+        _report_write(path, appends=False)
+
+
+def absolute(file: Any) -> str | None:
+    """None for a descriptor, a buffer, and a file that cannot be the script's result."""
+    if not isinstance(file, (str, bytes, os.PathLike)):
+        return None
+    path = os.path.abspath(os.fsdecode(file))
+    is_device = path.startswith(("/proc/", "/dev/")) and not path.startswith("/dev/shm/")
+    return None if is_device or "__pycache__" in path else path
+
+
+def _on_audit(event: str, args: tuple[Any, ...]) -> None:
+    if event == "open":
+        if _written or args[2] & _WRITES:
+            patching.safely(_on_open, args[0], args[2])
+    elif event == "os.rename" or event in _COPIES:
+        patching.safely(_on_transfer, event, args[0], args[1])
+
+
+def _on_open(file: Any, flags: int) -> None:
+    if (path := absolute(file)) is None:
+        return
+    if path in _copying:
+        _copying.remove(path)
+    elif flags & _WRITES:
+        _report_write(path, appends=bool(flags & os.O_APPEND))
+    elif path in _written:
+        channel.let_output_pass()
+        channel.send("read", path=path)
+
+
+def _report_write(path: str, appends: bool) -> None:
+    if appends and path in _written:
+        return
+    _written.add(path)
+    channel.let_output_pass()
+    if appends:  # what the file holds already is not this trial's
+        channel.send("append", path=path, size=os.path.getsize(path) if os.path.isfile(path) else 0)
+    else:
+        channel.send("write", path=path)
+
+
+def _on_transfer(event: str, source: Any, target: Any) -> None:
+    if event == "os.symlink":  # a link's text counts from the link's folder
+        source = os.path.join(os.path.dirname(os.fsdecode(target)), os.fsdecode(source))
+    source, target = absolute(source), absolute(target)
+    if not (source and target):
+        return
+    inside = [path for path in _written if path.startswith(source + os.sep)]
+    _written.update([target, *(target + path[len(source) :] for path in inside)])
+    if event == "shutil.copyfile":
+        _copying[:] = [source, target]
+    channel.let_output_pass()
+    channel.send("move" if event == "os.rename" else "copy", source=source, path=target)

@@ -1,0 +1,109 @@
+"""argparse: what the tuned options were parsed as, and whether the script ever uses them."""
+
+from __future__ import annotations
+
+import sys
+
+from .. import channel
+from ..patching import safely
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_depth = 0  # a subcommand's parser is called by its parent
+_unread: dict[tuple[int, str], tuple[Any, Any]] = {}  # (namespace's id, dest): namespace, value
+
+
+class _LeftOver(list):  # type: ignore[type-arg]
+    """The words that a parser did not know. It reports when the script looks at them."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return list, (list(self),)
+
+
+def _reporting(name: str) -> Any:
+    def method(words: Any, *args: Any) -> Any:
+        channel.send("left_over_read")
+        if name == "__radd__":
+            return args[0] + list.copy(words)
+        return getattr(list, name)(words, *args)
+
+    return method
+
+
+for _name in "__iter__ __getitem__ __contains__ __add__ __radd__ pop index copy".split():  # noqa: SIM905
+    setattr(_LeftOver, _name, _reporting(_name))
+
+
+def _plain(value: Any) -> Any:
+    return value if value is None or type(value) in (bool, str) else channel.number(value)
+
+
+def _report_parse(parser: Any, namespace: Any, left_over: list[str], caller: Any) -> list[str]:
+    options = channel.setting("options") or {}
+    parsed = {}
+    for name, (dest, _) in options.items():
+        if dest in vars(namespace):
+            value = vars(namespace)[dest]
+            parsed[name] = [_plain(value), bool(value == parser.get_default(dest))]
+            if type(namespace) is sys.modules["argparse"].Namespace:
+                _unread[id(namespace), dest] = namespace, value
+                sys.modules["argparse"].Namespace.__getattribute__ = _get_attribute
+            else:
+                channel.send("used", dest=dest)
+    heads = {word.partition("=")[0] for word in left_over}
+    unknown = [name for name, (_, flag) in options.items() if flag in heads]
+    if parsed or unknown:
+        channel.send("parsed", values=parsed, unknown=unknown)
+    if unknown and _mentions_argv(caller.f_code):
+        channel.send("left_over_read")
+    return _LeftOver(left_over) if unknown else left_over
+
+
+def _mentions_argv(code: Any) -> bool:
+    with open(code.co_filename, "rb") as file:
+        return b"argv" in file.read()
+
+
+def _get_attribute(namespace: Any, name: str) -> Any:
+    safely(_note_read, namespace, name, sys._getframe(1))
+    return object.__getattribute__(namespace, name)
+
+
+def _note_read(namespace: Any, name: str, caller: Any) -> None:
+    if name == "__class__" or caller.f_globals.get("__name__") in ("argparse", __name__):
+        return
+    reads_all = name.startswith("__")  # as vars(), a copy and a pickle do
+    for key in [key for key in _unread if key[0] == id(namespace)]:
+        dest, (_, value) = key[1], _unread[key]
+        if reads_all or name == dest:
+            del _unread[key]
+            now = object.__getattribute__(namespace, "__dict__").get(dest)
+            if now is value or now == value:
+                channel.send("used", dest=dest)
+            else:
+                channel.send("overwritten", dest=dest, value=_plain(now))
+    if not _unread:
+        del sys.modules["argparse"].Namespace.__getattribute__
+
+
+def _patch(argparse: Any) -> None:
+    original = argparse.ArgumentParser.parse_known_args
+
+    def parse_known_args(parser: Any, args: Any = None, namespace: Any = None) -> Any:
+        global _depth
+        _depth += 1
+        try:
+            namespace, left_over = original(parser, args, namespace)
+        finally:
+            _depth -= 1
+        if _depth == 0:
+            caller = sys._getframe(1)
+            left_over = safely(_report_parse, parser, namespace, left_over, caller) or left_over
+        return namespace, left_over
+
+    argparse.ArgumentParser.parse_known_args = parse_known_args
+
+
+PATCHES = {"argparse": _patch}

@@ -1,0 +1,46 @@
+"""Keras: each epoch's metrics, the steps and rates, and which epoch's weights are saved."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .. import training
+from ..patching import wrap
+
+_steps = 0
+
+
+def _as_array(variable: Any) -> Any:
+    return variable.numpy()
+
+
+def _after_batch(callbacks: Any, *_: Any, **__: Any) -> None:
+    global _steps
+    _steps += 1
+    training.step()
+    if sys.modules["keras"].backend.backend() != "jax":  # JAX keeps its variables elsewhere in fit
+        optimizer = callbacks.model.optimizer
+        training.optimizer_settings(_steps, lambda: {"lr": [float(optimizer.learning_rate)]})
+
+
+def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:
+    training.weights("eval", callbacks.model.trainable_weights, _as_array)
+    training.metrics("Keras", logs or {}, progress=epoch + 1, total=callbacks.params.get("epochs"))
+
+
+def _after_save(_: Any, model: Any, filepath: Any, *__: Any, **___: Any) -> None:
+    state = training.weights("state_dict", model.trainable_weights, _as_array)
+    training.saved(filepath, [] if state is None else [state])
+
+
+def _patch(keras: Any) -> None:
+    wrap(keras.callbacks.CallbackList, "on_train_batch_end", _after_batch)
+    wrap(keras.callbacks.CallbackList, "on_epoch_end", _before_epoch_end)
+    wrap(keras.Model, "save", after=_after_save)
+    wrap(keras.Model, "save_weights", after=_after_save)
+    wrap(keras.models, "save_model", after=_after_save)
+    wrap(keras.saving, "save_model", after=_after_save)
+
+
+PATCHES = {"keras": _patch}

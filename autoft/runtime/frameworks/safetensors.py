@@ -1,0 +1,29 @@
+"""safetensors writes from compiled code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import files, training
+from ..patching import wrap
+
+
+def _before_save(tensors: Any = None, filename: Any = None, *_: Any, **__: Any) -> None:
+    files.compiled_write(filename)
+
+
+def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **___: Any) -> None:
+    from .torch import tensors_in
+
+    training.saved(filename, training.states_among(tensors_in(tensors)))
+
+
+def _patch_torch(module: Any) -> None:
+    wrap(module, "save_file", _before_save, _after_save)
+
+
+def _patch_other(module: Any) -> None:
+    wrap(module, "save_file", _before_save)
+
+
+PATCHES = {"safetensors.torch": _patch_torch, "safetensors.numpy": _patch_other}

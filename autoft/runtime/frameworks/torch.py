@@ -1,0 +1,108 @@
+"""PyTorch: optimizer steps and rates, which weights are evaluated, and which are saved."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .. import channel, files, training
+from ..patching import safely, wrap
+
+_SETTINGS = ("lr", "weight_decay", "momentum")
+_steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+
+def tensors_in(saved: Any, depth: int = 4) -> Iterator[Any]:
+    torch = sys.modules["torch"]
+    if isinstance(saved, torch.nn.Module):
+        saved = list(saved.parameters())
+    if _is_plain(saved):
+        yield saved.detach()
+    elif depth and isinstance(saved, (Mapping, list, tuple)):
+        for item in saved.values() if isinstance(saved, Mapping) else saved[:10_000]:
+            yield from tensors_in(item, depth - 1)
+
+
+def _is_plain(tensor: Any) -> bool:
+    """Reading a sharded or lazy tensor may wait for other ranks, or compile a graph."""
+    torch = sys.modules["torch"]
+    is_dense = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_sparse
+    return is_dense and tensor.device.type in ("cpu", "cuda", "mps")
+
+
+def _is_compiling() -> bool:
+    compiler = getattr(sys.modules["torch"], "compiler", None)
+    return hasattr(compiler, "is_compiling") and compiler.is_compiling()  # type: ignore[union-attr]
+
+
+def _after_step(optimizer: Any) -> None:
+    def settings() -> dict[str, list[Any]]:
+        groups = optimizer.param_groups
+        found = {name: [group.get(name) for group in groups] for name in _SETTINGS}
+        return {**found, "initial_lr": [group.get("initial_lr") for group in groups]}
+
+    _steps[optimizer] = _steps.get(optimizer, 0) + 1
+    training.optimizer_settings(_steps[optimizer], settings)
+    training.step()
+
+
+def _report_weights(why: str, model: Any) -> None:
+    if not _is_compiling():
+        weights = [tensor for tensor in model.parameters() if _is_plain(tensor)]
+        trained = [tensor for tensor in weights if tensor.requires_grad]
+        training.weights(why, trained or weights, lambda tensor: tensor.detach())
+
+
+def _after_state_dict(_: Any, model: Any, *args: Any, **named: Any) -> None:
+    if not args and named.get("destination") is None:  # else a parent module is calling
+        _report_weights("state_dict", model)
+
+
+def _after_save(_: Any, obj: Any, f: Any, *args: Any, **named: Any) -> None:
+    path = getattr(f, "name", None) if hasattr(f, "write") else f
+    training.saved(path, training.states_among(tensors_in(obj)))
+
+
+def _patch_torch(torch: Any) -> None:
+    def on_step(optimizer: Any, *_: Any) -> None:
+        if not _is_compiling():
+            safely(_after_step, optimizer)
+
+    wrap(torch, "save", lambda obj, f, *_, **__: files.compiled_write(f), _after_save)
+    torch.serialization.save = torch.save
+    wrap(torch.jit, "save", lambda m, f, *_, **__: files.compiled_write(f))
+    wrap(torch.jit.RecursiveScriptModule, "save", lambda _, f, **__: files.compiled_write(f))
+    module = torch.nn.Module
+    wrap(module, "eval", after=lambda _, model: _report_weights("eval", model))
+    wrap(
+        module, "load_state_dict", after=lambda _, model, *__, **___: _report_weights("load", model)
+    )
+    wrap(module, "state_dict", after=_after_state_dict)
+    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(on_step)
+
+
+def patch_summary_writer(module: Any) -> None:
+    def on_scalar(
+        writer: Any, tag: str, scalar_value: Any, global_step: Any = None, *_: Any, **__: Any
+    ) -> None:
+        on_scalars(writer, "", {tag: scalar_value}, global_step)
+
+    def on_scalars(
+        writer: Any,
+        main_tag: str,
+        tag_scalar_dict: Any,
+        global_step: Any = None,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        values = {f"{main_tag}/{tag}".lstrip("/"): x for tag, x in tag_scalar_dict.items()}
+        folder = files.absolute(getattr(writer, "log_dir", None) or writer.logdir)
+        training.metrics("TensorBoard", values, step=channel.number(global_step), folder=folder)
+
+    wrap(module.SummaryWriter, "add_scalar", on_scalar)
+    wrap(module.SummaryWriter, "add_scalars", on_scalars)
+
+
+PATCHES = {"torch": _patch_torch, "torch.utils.tensorboard.writer": patch_summary_writer}

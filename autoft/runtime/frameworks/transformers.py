@@ -1,0 +1,109 @@
+"""The Hugging Face Trainer: each evaluation with its data set, and extra ones if it has few."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from typing import Any
+
+from .. import channel, training, validation
+from ..patching import wrap
+
+_data_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
+_evaluating = 0  # the place of the current one in that list
+_evaluated_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+
+def _note_data_set(trainer: Any, eval_dataset: Any = None, *_: Any, **__: Any) -> None:
+    global _evaluating
+    data = trainer.eval_dataset if eval_dataset is None else eval_dataset
+    if isinstance(data, str):
+        data = trainer.eval_dataset[data]
+    if not any(data is seen for seen in _data_sets):
+        _data_sets.append(data)
+    _evaluating = next(place for place, seen in enumerate(_data_sets) if seen is data)
+
+
+def _report(metrics: dict[str, Any], state: Any, **more: Any) -> None:
+    progress = total = 0.0
+    if state.global_step:
+        progress = float(state.epoch)
+        total = round(progress * state.max_steps / state.global_step, 9)
+    training.metrics("the Trainer", metrics, progress=progress, total=total, **more)
+
+
+def _before_log(handler: Any, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
+    if any(name.endswith("_runtime") and name != "train_runtime" for name in logs):
+        _evaluated_at[handler] = state.global_step
+        _report(logs, state, data_set=_evaluating)
+
+
+def _can_validate(trainer: Any) -> bool:
+    """Several processes would have to evaluate in step, and one error would hang them."""
+    data, args = trainer.eval_dataset, trainer.args
+    wanted = str(channel.setting("metric")).lower().startswith("eval")
+    alone = args.world_size == 1 and validation.can_hide(args.device) and not args.deepspeed
+    return wanted and alone and hasattr(data, "__len__") and not isinstance(data, dict)
+
+
+def _validate(trainer: Any, data: Any) -> dict[str, Any]:
+    """Not `evaluate`, which the user's callbacks, patience and best checkpoint would see."""
+    handler = trainer.callback_handler
+    callbacks, handler.callbacks = handler.callbacks, []
+    cached_loaders = vars(trainer).pop("_eval_dataloaders", None)
+    try:
+        with validation.unnoticed(trainer.model):
+            only_loss = True if trainer.compute_metrics is None else None
+            loader = trainer.get_eval_dataloader(data)
+            return dict(trainer.evaluation_loop(loader, "Evaluation", only_loss).metrics)
+    finally:
+        handler.callbacks = callbacks
+        vars(trainer).pop("_eval_dataloaders", None)
+        if cached_loaders is not None:
+            trainer._eval_dataloaders = cached_loaders
+
+
+def _own_validations(trainer: Any) -> float:
+    args, state = trainer.args, trainer.state
+    strategy = getattr(args, "eval_strategy", None) or args.evaluation_strategy
+    if strategy == "steps":
+        return float(-(-state.max_steps // state.eval_steps))
+    return float(state.num_train_epochs) if strategy == "epoch" else 0.0
+
+
+def _after_step(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
+    args, state = trainer.args, trainer.state
+    if not validation.is_due(state.global_step, state.max_steps, _own_validations(trainer)):
+        return
+    if not _can_validate(trainer) or getattr(args, "predict_with_generate", False):
+        return
+    if _evaluated_at.get(trainer) == state.global_step:  # an epoch's end calls this again
+        return
+    _evaluated_at[trainer] = state.global_step
+    data = trainer.eval_dataset
+    seen = len(trainer.train_dataset) * state.epoch * state.max_steps / state.global_step
+    count = min(len(data), round(validation.EXAMPLES_SHARE * seen))
+    if count >= min(len(data), validation.LEAST_EXAMPLES):
+        rows = [row * len(data) // count for row in range(count)]  # the set may be sorted
+        subset = sys.modules["torch.utils.data"].Subset
+        part = data.select(rows) if hasattr(data, "select") else subset(data, rows)
+        _report(_validate(trainer, part), state, early=True)
+
+
+def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
+    """Older Trainers may train on after their last evaluation, and leave a model with no score."""
+    last = _evaluated_at.get(trainer.callback_handler)
+    unscored = last is not None and 0 < last < trainer.state.global_step
+    if unscored and not trainer.args.load_best_model_at_end and _can_validate(trainer):
+        metrics = _validate(trainer, trainer.eval_dataset)
+        _report(metrics, trainer.state, data_set=_evaluating)
+
+
+def _patch_trainer(module: Any) -> None:
+    wrap(module.Trainer, "evaluate", _note_data_set)
+    wrap(module.Trainer, "train", after=_after_train)
+    wrap(module.Trainer, "_maybe_log_save_evaluate", after=_after_step)
+    wrap(module.CallbackHandler, "on_log", _before_log)
+
+
+PATCHES = {"transformers.trainer": _patch_trainer}

@@ -1,0 +1,25 @@
+"""What happens in each Python process of a trial before its script runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import channel, files, patching, preload
+
+
+def start(as_started: dict[str, str]) -> None:
+    """`as_started` is the environment before any sitecustomize changed it."""
+    patching.watch_imports()
+    if preload.PLAN in os.environ:
+        preload.hold(as_started)
+    files.watch()
+    patching.safely(_announce)
+
+
+def _announce() -> None:
+    """Says which tuned values this process was given, however a wrapper has spelt their flags."""
+    words = [word.rpartition("=")[2] for word in sys.argv[1:]]
+    words += [value for name, value in os.environ.items() if not name.startswith("AUTOFT_")]
+    expected = channel.setting("values") or {}
+    channel.send("start", given=[name for name, text in expected.items() if text in words])

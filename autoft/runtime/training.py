@@ -1,0 +1,96 @@
+"""What the framework files report of a training: its steps, its metrics and its weights."""
+
+from __future__ import annotations
+
+import time
+
+from . import channel, files
+from .report import is_main_process
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping, Sequence
+    from typing import Any
+
+_STEP_SECONDS = 0.001  # steps that follow each other faster are reported as one
+_SAMPLED_TENSORS = 8
+_SAMPLED_VALUES = 16
+_FREE_SNAPSHOTS = 200  # later ones must fit in a share of the time
+_SNAPSHOT_SHARE = 0.005
+
+_began = time.perf_counter()
+_last_step = 0.0
+_snapshot_seconds = 0.0
+_snapshots: dict[frozenset[int], int] = {}  # the fingerprints of some tensors, and their number
+_shapes: set[tuple[int, ...]] = set()
+_names_sent: set[str] = set()
+
+
+def step() -> None:
+    """The weights have changed."""
+    global _last_step
+    now = time.perf_counter()
+    if now - _last_step > _STEP_SECONDS and is_main_process():
+        channel.send("step")
+        _last_step = now
+
+
+def optimizer_settings(count: int, read: Callable[[], Mapping[str, Iterable[Any]]]) -> None:
+    """Reports the rates in use at an optimizer's steps 1, 2, 4, 8, ..."""
+    if count & (count - 1) == 0 and is_main_process():
+        settings = {name: _distinct(values) for name, values in read().items()}
+        channel.send("optimizer", step=count, settings=settings)
+
+
+def metrics(source: str, values: Mapping[Any, Any], **place: Any) -> None:
+    """Reports the values that may be the score, and once the name of each of the others."""
+    needle = channel.setting("needle")
+    if not needle or not is_main_process():
+        return
+    scores = {name: channel.number(x) for name, x in values.items() if needle in str(name).lower()}
+    scores = {str(name): score for name, score in scores.items() if score is not None}
+    new = [str(name)[:60] for name in values if str(name)[:60] not in _names_sent][:30]
+    _names_sent.update(new)
+    if scores or new:
+        channel.send("metrics", source=source, scores=scores, names=new, **place)
+
+
+def weights(why: str, tensors: Sequence[Any], as_array: Callable[[Any], Any]) -> int | None:
+    """Reports which state a model is in. Equal weights get the same number."""
+    global _snapshot_seconds, _last_step
+    if not tensors or not is_main_process():
+        return None
+    now, number = time.perf_counter(), None
+    affordable = _snapshot_seconds < _SNAPSHOT_SHARE * (now - _began)
+    if len(_snapshots) < _FREE_SNAPSHOTS or affordable:
+        stride = -(-len(tensors) // _SAMPLED_TENSORS)
+        sample = [as_array(tensor) for tensor in tensors[::-stride]]  # the head always trains
+        _shapes.update(tuple(array.shape) for array in sample)
+        number = _snapshots.setdefault(frozenset(map(_fingerprint, sample)), len(_snapshots))
+        _snapshot_seconds += time.perf_counter() - now
+    channel.let_output_pass()
+    channel.send("weights", why=why, number=number)
+    _last_step = 0.0
+    return number
+
+
+def states_among(tensors: Iterable[Any]) -> list[int]:
+    """The numbers of the reported states whose weights are among these tensors."""
+    found = {_fingerprint(tensor) for tensor in tensors if tuple(tensor.shape) in _shapes}
+    return [number for sample, number in _snapshots.items() if sample <= found][-50:]
+
+
+def saved(file: Any, states: list[int]) -> None:
+    """A library has saved a model. With no path, it is in a buffer and goes to the next file."""
+    channel.send("saved", path=files.absolute(file), states=states)
+
+
+def _fingerprint(array: Any) -> int:
+    flat = array.reshape(-1)
+    values = flat[:: max(len(flat) // _SAMPLED_VALUES, 1)].tolist()
+    return hash((tuple(array.shape), repr(values)))
+
+
+def _distinct(values: Iterable[Any]) -> list[float]:
+    numbers = {channel.number(value) for value in values}
+    return sorted(number for number in numbers if isinstance(number, float))[-20:]
