@@ -42,14 +42,15 @@ def _plain(value: Any) -> Any:
 
 def _report_parse(parser: Any, namespace: Any, left_over: list[str], caller: Any) -> list[str]:
     options = channel.setting("options") or {}
+    namespace_class: Any = sys.modules["argparse"].Namespace
     parsed = {}
     for name, (dest, _) in options.items():
         if dest in vars(namespace):
             value = vars(namespace)[dest]
             parsed[name] = [_plain(value), bool(value == parser.get_default(dest))]
-            if type(namespace) is sys.modules["argparse"].Namespace:
+            if namespace.__class__ == namespace_class:
                 _unread[id(namespace), dest] = namespace, value
-                sys.modules["argparse"].Namespace.__getattribute__ = _get_attribute
+                namespace_class.__getattribute__ = _get_attribute
             else:
                 channel.send("used", dest=dest)
     heads = {word.partition("=")[0] for word in left_over}
