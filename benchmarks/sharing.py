@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-from benchmarks.versus import DEMO
+DEMO = Path(__file__).resolve().parent.parent / "examples/digits"
 
 if __name__ == "__main__":
     seconds = {}

@@ -1,5 +1,8 @@
-"""Optuna and random search behind the arena's ask/report/tell. Each starts from init_value."""
+"""Other tuners behind ask/report/tell. Each starts from init_value."""
 
+import datetime
+import itertools
+import logging
 import types
 import warnings
 
@@ -18,10 +21,10 @@ class Random:
             params=self.queue.pop() if self.queue else tasks.sample(self.space, self.rng)
         )
 
-    def report(self, trial, score):
+    def report(self, trial, score, **_):
         return True
 
-    def tell(self, trial, score):
+    def tell(self, trial, score, **_):
         pass
 
 
@@ -68,7 +71,7 @@ class Optuna:
         params = {n: self.ordered[n][v] if n in self.ordered else v for n, v in t.params.items()}
         return types.SimpleNamespace(params=params, inner=t, step=0)
 
-    def report(self, trial, score):
+    def report(self, trial, score, **_):
         trial.step += 1
         trial.inner.report(score, trial.step)
         if trial.inner.should_prune():
@@ -76,15 +79,74 @@ class Optuna:
             return False
         return True
 
-    def tell(self, trial, score):
+    def tell(self, trial, score, **_):
         if score is None:
             self.study.tell(trial.inner, state=self.state.FAIL)
         else:
             self.study.tell(trial.inner, score)
 
 
-def make(name, spec, seed):
+class SyneTune:
+    """ASHA with conformal quantile regression (CQR), with its default settings."""
+
+    def __init__(self, spec, seed, reports):
+        from syne_tune import config_space as domains
+        from syne_tune.optimizer.baselines import ASHACQR
+
+        warnings.simplefilter("ignore")
+        logging.getLogger("syne_tune").setLevel(logging.ERROR)
+        space, first, self.ordered = {}, {}, {}
+        for p in spec["param_list"]:
+            name, first[p["name"]] = p["name"], p["init_value"]
+            if p["type"] != "choice":
+                kind = ("log" if p["scale"] == "log" else "") + (
+                    "randint" if p["type"] == "int" else "uniform"
+                )
+                space[name] = getattr(domains, kind)(p["greater_than"], p["lower_than"])
+            elif isinstance(p["values"][0], str):
+                space[name] = domains.choice(p["values"])
+            else:
+                space[name], self.ordered[name] = (
+                    domains.randint(0, len(p["values"]) - 1),
+                    p["values"],
+                )
+                first[name] = p["values"].index(p["init_value"])
+        self.ids = itertools.count()
+        self.scheduler = ASHACQR(
+            space,
+            "score",
+            "step",
+            reports,
+            do_minimize=False,
+            random_seed=seed,
+            points_to_evaluate=[first],
+        )
+
+    def ask(self):
+        from syne_tune.backend.trial_status import Trial
+
+        config = self.scheduler.suggest().config
+        inner = Trial(next(self.ids), config, datetime.datetime.now())
+        self.scheduler.on_trial_add(inner)
+        params = {n: self.ordered[n][v] if n in self.ordered else v for n, v in config.items()}
+        return types.SimpleNamespace(params=params, inner=inner, step=0)
+
+    def report(self, trial, score, **_):
+        trial.step += 1
+        decision = self.scheduler.on_trial_result(trial.inner, {"score": score, "step": trial.step})
+        return decision == "CONTINUE"
+
+    def tell(self, trial, score, **_):
+        if score is None:
+            self.scheduler.on_trial_error(trial.inner)
+        else:
+            self.scheduler.on_trial_complete(trial.inner, {"score": score, "step": trial.step + 1})
+
+
+def make(name, spec, seed, reports=tasks.REPORTS):
     if name == "random":
         return Random(spec, seed)
+    if name == "syne-tune-cqr":
+        return SyneTune(spec, seed, reports)
     _, sampler, pruner = (name + "-none").split("-")[:3]  # optuna-tpe, optuna-gp-median, ...
     return Optuna(spec, seed, sampler, pruner)
