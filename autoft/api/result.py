@@ -61,7 +61,7 @@ class Result:
 def _rows(record: Record, root: Path) -> list[dict[str, Any]]:
     columns, rows = [*table.BEFORE, *table.headings(record), *table.AFTER], []
     for trial in record.history.trials:
-        values = list(map(trial.params.get, record.space.names))
+        values = [trial.params.get(param.name) for param in record.space.entries]
         model = str(root / trial.model) if trial.model else None
         rows.append(dict(zip(columns, table.row(trial, values, trial.reason, model), strict=True)))
     return rows

@@ -1,185 +1,285 @@
-"""What to know about a result, and what to do next. Silent unless the trials bear it out."""
+"""What to change in the next search.
+
+Advice is given only where the trials support it. benchmarks/advice.py measures how often each
+kind is wrong, so run it after any change to a threshold here.
+"""
 
 import math
 import re
-import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from typing import Literal
 
 from autoft.core import events
-from autoft.core.history import History
 from autoft.core.record import Record
-from autoft.core.space import Param, is_number
-from autoft.core.trial import OUT_OF_MEMORY
-from autoft.reporting import facts, formatting
+from autoft.core.space import Param, Value, position
+from autoft.core.trial import OUT_OF_MEMORY, Trial
+from autoft.reporting import facts, failures, formatting, ranges
+from autoft.reporting.effects import Effect, effects, shortfalls
+from autoft.reporting.failures import Condition
 
-ENOUGH = 8  # finished trials, below which the leaders' values may be anything
+Kind = Literal["avoid", "narrow", "widen", "fix", "go on", "same score"]
+
+ENOUGH = 8  # trials with a score, below which only failures give advice
+LEADERS = 3
+AVOID_CHANCE = 0.0005  # that luck put the failures where they are
+LIKELY_CAUSE_CHANCE = 0.05  # the same, for a parameter that is known to cause such failures
+NARROW_CHANCE = 0.005  # that the best value lies in the part that is cut off
+NARROW_MARGIN = 0.3  # is kept beside the leaders; a range is 2 long
+NARROW_SIZE = 1.5
+WIDEN_CHANCE = 0.97  # that the best value lies at the bound
+POOR = 0.8  # the share of the trials that are better than a poor one
+TIE = 0.05  # of the gain: a trial this close to the winner is as good
+TIES_NEEDED = 3  # at each end of a range; a choice needs one less for each value
+RECENT_GAIN = 0.7  # of the gain: how far the third best trial is behind the winner
+
+_LEARNING_RATE = re.compile(r"(?i)(?<![a-z])lr(?![a-z])|learning.?rate")
+_MEMORY = re.compile(r"(?i)batch|(?<![a-z])bsz?(?![a-z])|(seq|max).*len")
 
 
-def importance(record: Record) -> dict[str, float] | None:
-    """Each parameter's share of the score's variation; None where that cannot be told."""
-    history = record.history
-    if history.best is None or record.options.continues_models:
-        return None
-    return _shares(history, len(history.results))
+@dataclass(frozen=True)
+class Tip:
+    kind: Kind
+    text: str
+    param: Param | None = None  # as the next search should have it, with all earlier tips applied
+    upwards: bool = False  # for "widen": which bound
+
+
+def advice(record: Record) -> list[Tip]:
+    closed = record.closed.why if record.closed else None
+    tips = _advice(record, len(record.history.results), closed)
+    last = {tip.param.name: tip for tip in tips if tip.param}
+    return [_with_range(record, tip) if tip in last.values() else tip for tip in tips]
 
 
 @lru_cache(maxsize=1)  # the summary and the page both ask
-def _shares(history: History, results: int) -> dict[str, float] | None:
-    from autoft.search import gp  # loads numpy
-
-    return gp.importance(history)
-
-
-def why_no_importance(record: Record) -> str:
-    if record.options.continues_models:
-        return (
-            "Cannot be told here: a trial's score also depends on the model that it went on from."
-        )
-    return "Too few trials to tell: so far, no parameter's effect stands out from the noise."
-
-
-def caveats(record: Record) -> Iterator[str]:
-    history, best = record.history, record.history.best
-    if best is None:
-        return
-    if best.parent is not None:
-        chain = history.chain(best)
-        yield (
-            f"The winner is a chain of {len(chain)} settings (trials "
-            f"{' > '.join(str(link.id) for link in chain)}): each went on from the model before "
-            "it, so its gain includes that further training. The best values are the last link's; "
-            "read the chain in report.html, or by the parent column of trials.csv."
-        )
-    continued = [trial for trial in history.results if trial.parent is not None]
-    if continued and all(trial.state == "failed" for trial in continued):
-        first = continued[0]
-        yield (
-            f"Every trial that continued a model failed. Trial {first.id}: "
-            + ": ".join(
-                [
-                    formatting.safe(record, first.reason),
-                    *formatting.output_lines(record, first.output)[-1:],
-                ]
-            )
-        )
-    if not best.saved:
-        yield (
-            "The winner saved no model, so there is no best_model/. If the script does save one, "
-            "tell autoft where with --checkpoint_flag or --saves."
-        )
-    once = all(len(trial.curve) <= 1 for trial in history.results)
-    if record.options.evaluator == "earlystop" and once and len(history.results) > 1:
-        how = "Print it" if record.metric else "Print a score, name it with --metric, and do so"
-        yield (
-            f"The script gave its score only once, so every trial ran to its end. {how} after "
-            "each validation: poor trials then stop early, and the same budget tries more settings."
-        )
-
-
-def advice(record: Record, shown: str) -> list[str]:
-    shares = importance(record) or {}
-    tips: list[str | None] = []
-    idle = []
-    for param in record.space.params:
-        if tip := _out_of_memory(record, param):
+def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
+    history = record.history
+    if history.best is None:
+        return []
+    tips = list(_avoid(record))
+    shortfall = shortfalls(history)
+    scores = [trial.score for trial in history.results if trial.score is not None]
+    if len(scores) >= ENOUGH and len(set(scores)) == 1:
+        text = "Every finished trial has the same score. Check that the script uses the values."
+        return [*tips, Tip("same score", text)]
+    # A continued model's score depends on its parent as much as on its own values.
+    if len(shortfall) < ENOUGH or len(scores) < LEADERS or record.options.continues_models:
+        return tips
+    effect, gain = effects(record.space.params, shortfall), _gain(record, shortfall)
+    for param in _tuned(record):
+        earlier = [tip.param for tip in tips if tip.param and tip.param.name == param.name]
+        if not earlier and (tip := _fix(record, param, effect[param.name], gain)):
             tips.append(tip)
-        elif shares and _makes_no_difference(record, param, shares[param.name]):
-            idle.append(formatting.printable(param.name))
-        elif shares:
-            tips.append(_presses_on_bound(record, param, shares[param.name]))
-    if idle:
-        tips.append(
-            f"{', '.join(idle)} made no visible difference. Leave {'them' if idle[1:] else 'it'} "
-            "out of the next search, and the rest get more of the budget."
-        )
-    return [tip for tip in [*tips, _all_the_same(record), _still_improving(record, shown)] if tip]
+        elif param.ordered:
+            tips += _move(record, param, earlier[-1] if earlier else param, effect[param.name])
+    return tips + list(_go_on(record, gain))
 
 
-def _presses_on_bound(record: Record, param: Param, share: float) -> str | None:
-    """A search drifts to the bounds of what does not matter, so the parameter must."""
-    ranked = facts.leaders(record, len(record.history.results))
-    trials = [trial for trial in ranked if param.name in trial.params]
-    if param.values or (param.count or 4) < 4 or share < 0.05 or len(trials) < ENOUGH:
+def not_known(record: Record) -> str:
+    """A sentence on the parameters that got no advice."""
+    advised = {tip.param.name for tip in advice(record) if tip.param}
+    params = [param for param in _tuned(record) if param.name not in advised]
+    if not params or record.history.best is None:
+        return ""
+    names = []
+    for param in params:
+        name = formatting.printable(param.name)
+        for upwards, end in ((False, "smallest"), (True, "largest")):
+            if _leaders_at_bound(record, param, upwards):
+                name += f" (the {LEADERS} best trials use its {end} value, maybe by chance)"
+        names.append(name)
+    return f"Not known from these trials: whether other values suit {', '.join(names)} better."
+
+
+def _tuned(record: Record) -> list[Param]:
+    return [param for param in record.space.params if param.count != 1]
+
+
+def _avoid(record: Record) -> Iterator[Tip]:
+    """Values with which no trial has worked."""
+    history = record.history
+    diverged = failures.diverged(history) - {history.best}
+    worked = [t for t in history.results if t.state != "failed" and t not in diverged]
+    groups = [[trial for trial in history.results if trial in diverged]]
+    groups += [[t for t in group if t not in diverged] for group in failures.by_error(record)]
+    params = {param.name: param for param in _tuned(record)}
+    for group in filter(None, groups):
+        outcome, likely_cause = "failed with the same error", None
+        if group[0] in diverged:
+            outcome, likely_cause = "diverged", _LEARNING_RATE
+        elif group[0].reason.startswith(OUT_OF_MEMORY):
+            outcome, likely_cause = "ran out of memory", _MEMORY
+        condition = _cause(_tuned(record), group, worked, likely_cause)
+        if condition is None:
+            continue
+        name = condition.param.name
+        params[name] = ranges.without(params[name], condition, _values(params[name], worked))
+        count = formatting.count(sum(map(condition.holds, group)), "trial")
+        text = f"With {condition.text(record)}, {count} {outcome} and none worked."
+        yield Tip("avoid", text, params[name])
+
+
+def _cause(
+    params: Sequence[Param],
+    group: Sequence[Trial],
+    worked: Sequence[Trial],
+    likely_cause: re.Pattern[str] | None,
+) -> Condition | None:
+    """The condition that no working trial meets, and that explains the failures best."""
+    best, least = None, 1.0
+    for param in params:
+        for condition in _never_worked(param, group, worked):
+            count = sum(map(condition.holds, group))
+            is_named = bool(likely_cause and likely_cause.search(param.name))
+            is_likely = is_named and condition.relation == ">="
+            if not is_likely and count < 0.8 * len(group):
+                continue
+            chance = failures.luck(count, len(group), 0, len(worked))
+            chance /= LIKELY_CAUSE_CHANCE if is_likely else AVOID_CHANCE
+            if chance < least:
+                best, least = condition, chance
+    return best
+
+
+def _never_worked(
+    param: Param, group: Sequence[Trial], worked: Sequence[Trial]
+) -> Iterator[Condition]:
+    good, bad = _values(param, worked), _values(param, group)
+    if not good:
+        return
+    if not param.ordered:
+        unproven = [value for value in param.values if position(value, good) is None]
+        yield from (Condition(param, "=", value) for value in unproven)
+        return
+    lowest, highest = min(good), max(good)
+    if above := [value for value in bad if value > highest]:
+        yield Condition(param, ">=", min(above))
+    if below := [value for value in bad if value < lowest]:
+        yield Condition(param, "<=", max(below))
+
+
+def _fix(record: Record, param: Param, effect: Effect, gain: float) -> Tip | None:
+    """No model is trusted here: trials from all over the range must tie with the winner."""
+    history, best = record.history, record.history.best
+    assert best
+    if param.name not in best.params or param.type in ("bool", "flag") or effect.size > 0.8:
         return None
-    last = param.nth(param.count - 1) if param.count else param.high
-    for side, key, bound in (("lower", "greater_than", param.low), ("upper", "lower_than", last)):
-        gaps = [abs(param.encode(t.params[param.name]) - param.encode(bound)) / 2 for t in trials]
-        away = [trial for trial, gap in zip(trials, gaps, strict=True) if gap > 0.25]
-        at_bound = gaps[0] <= 0.05 or gaps[0] == min(gaps) <= 0.1
-        pressing = trials[0] is ranked[0] and at_bound and statistics.median(gaps[:3]) <= 0.15
-        if pressing and away and away[0].score != trials[0].score and _can_widen(param, side):
-            return (
-                f"The best values of {formatting.printable(param.name)} press on its {side} bound, "
-                f"{formatting.number(bound)}. Widen the range ({key}) and search again."
-            )
-    return None
-
-
-def _can_widen(param: Param, side: str) -> bool:
-    """Not below no dropout or one layer, nor above the whole of a fraction."""
-    if side == "lower":
-        return param.low != 0 and not (param.type == "int" and param.low == 1)
-    return param.log or not 0.99 <= param.high <= 1
-
-
-def _makes_no_difference(record: Record, param: Param, share: float) -> bool:
-    finished = facts.leaders(record, len(record.history.results))
-    places = [param.encode(t.params[param.name]) for t in finished if param.name in t.params]
-    tried = sum(t.state != "failed" and param.name in t.params for t in record.history.results)
-    if share >= 0.01 or len(places) < ENOUGH or tried < 2 * ENOUGH:
-        return False
-    # Beside a cliff, such as divergence, every share is small: then the leaders must disagree.
-    drops = [abs((a.score or 0.0) - (b.score or 0.0)) for a, b in pairwise(finished)]
-    if share >= 0.005 or max(drops) > sum(drops) / 2:
-        places = places[: max(len(places) // 4, 5)]
-    return max(places) - min(places) >= 1 if param.ordered else len(set(places)) == param.count
-
-
-def _out_of_memory(record: Record, param: Param) -> str | None:
-    trials = [t for t in record.history.results if is_number(t.params.get(param.name))]
-    fitted = [t.params[param.name] for t in trials if t.state != "failed"]
-    burst = [t.params[param.name] for t in trials if t.reason.startswith(OUT_OF_MEMORY)]
-    if not fitted:
+    if any(param.name in other.when for other in record.space.params):
         return None
-    most = max(fitted)
-    above = sum(value > most for value in burst)
-    # How often the largest values would all be among the failures by luck alone.
-    luck = math.comb(len(burst), above) / math.comb(len(burst) + len(fitted), above)
-    likely_cause = re.search(r"(?i)batch|(?<![a-z])bsz?(?![a-z])", param.name)
-    if above < 2 or 2 * above < len(burst) or (luck > 0.001 and not likely_cause):
+    bar = history.signed_score(best) - TIE * gain
+    ties = _values(param, [t for t in history.results if history.signed_score(t) >= bar])
+    needed = TIES_NEEDED
+    if param.values:
+        counts = [sum(position(tie, [value]) is not None for tie in ties) for value in param.values]
+        needed -= 1
+    else:
+        x = [param.encode(value) for value in ties]
+        counts = [sum(v < -0.6 for v in x), sum(v > 0.6 for v in x)]
+    if min(counts) < needed:
         return None
-    name, limit = formatting.printable(param.name), formatting.brief(record, most)
-    return f"{name} above {limit} ran out of memory ({above} trials). Keep it at {limit} or less."
-
-
-def _all_the_same(record: Record) -> str | None:
-    scores = [trial.score for trial in record.history.results if trial.score is not None]
-    if len(scores) < ENOUGH or len(set(scores)) > 1:
-        return None
-    return "Every finished trial has the same score. Check that the script uses the tuned values."
-
-
-def _still_improving(record: Record, shown: str) -> str | None:
-    """One late record happens by luck, so it takes two, and a real part of the whole gain."""
-    history, options = record.history, record.options
-    if not record.closed or record.closed.why != events.BUDGET_SPENT:
-        return None
-    scores = [history.signed_score(trial) for trial in history.results if trial.score is not None]
-    if len(scores) < ENOUGH:
-        return None
-    bests = list(accumulate(scores, max))
-    late = bests[-(len(bests) // 4) - 1 :]
-    whole = bests[-1] - max(bests[0], statistics.median(scores[: len(scores) // 2]))
-    if len(set(late)) < 3 or late[-1] - late[0] < 0.1 * whole:
-        return None
-    more = (
-        ["--round", str(2 * options.trial_cap // options.population)] if options.trial_cap else []
+    value = best.params[param.name]
+    text = (
+        f"{formatting.printable(param.name)} made no difference: trials from all over its range "
+        f"came within {formatting.number(TIE * gain, 2)} of the best."
     )
-    if options.wall_seconds:
-        more += ["--budget", f"{math.ceil(options.wall_seconds / 30)}m"]
-    elif options.trainings:
-        more += ["--budget", f"{2 * options.trainings:g}"]
-    command = formatting.command(["autoft", "resume", shown, *more])
-    return f"The score was still improving when the budget ended. Give it more: {command}"
+    return Tip("fix", text, ranges.fixed(param, value))
+
+
+def _gain(record: Record, shortfall: Mapping[Trial, float]) -> float:
+    """Over the baseline, or over a poor trial where the baseline is worse than that."""
+    baseline = shortfall.get(record.history.trials[0], math.inf)
+    gaps = sorted(gap for gap in shortfall.values() if gap < math.inf)
+    return min(baseline, gaps[int(POOR * len(gaps))])
+
+
+def _move(record: Record, param: Param, current: Param, effect: Effect) -> Iterator[Tip]:
+    """Cuts off the poor parts of a range, and widens it where the leaders lie at a bound."""
+    leaders = _values(param, facts.leaders(record, LEADERS))
+    if len(leaders) < LEADERS or (param.count or 3) < 3:
+        return
+    name, x = formatting.printable(param.name), [param.encode(value) for value in leaders]
+    low, high = _promising(record, param, x, effect)
+    narrower = ranges.within(current, param.decode(low), param.decode(high))
+    if ranges.share(param, narrower) <= 0.7 * ranges.share(param, current):
+        current = narrower
+        span = ranges.span_text(record, min(leaders), max(leaders))
+        text = f"{name} matters. In the {LEADERS} best trials it is {span}."
+        yield Tip("narrow", text, current)
+    for upwards in (False, True):
+        bound = ranges.bounds(param)[upwards]
+        if bound != ranges.bounds(current)[upwards] or not _leaders_at_bound(
+            record, param, upwards
+        ):
+            continue
+        edge, near = param.encode(bound), _near(param)
+        wider = ranges.widened(current, upwards)
+        is_sure = effect.chance_that_best_is_in(edge - near, edge + near) >= WIDEN_CHANCE
+        if is_sure and wider != current:
+            current = wider
+            text = (
+                f"The {LEADERS} best trials have {name} at or near its "
+                f"{'largest' if upwards else 'smallest'} value, {formatting.brief(record, bound)}."
+            )
+            yield Tip("widen", text, current, upwards)
+
+
+def _near(param: Param) -> float:
+    return 0.01 if param.values else 0.2
+
+
+def _leaders_at_bound(record: Record, param: Param, upwards: bool) -> bool:
+    """Only a bound that can move counts."""
+    leaders = _values(param, facts.leaders(record, LEADERS))
+    if len(leaders) < LEADERS or ranges.widened(param, upwards) == param:
+        return False
+    edge = param.encode(ranges.bounds(param)[upwards])
+    return all(abs(param.encode(value) - edge) <= _near(param) for value in leaders)
+
+
+def _promising(
+    record: Record, param: Param, leaders: Sequence[float], effect: Effect
+) -> tuple[float, float]:
+    """The coordinates between which the best value lies. Only a part that was tried is cut."""
+    if effect.size < NARROW_SIZE:
+        return -1, 1
+    tried = [param.encode(value) for value in _values(param, record.history.results)]
+    low, high = -1.0, 1.0
+    for knot in effect.knots:
+        below = knot <= min(leaders) - NARROW_MARGIN and any(x <= knot for x in tried)
+        if below and effect.chance_that_best_is_in(-1, knot) <= NARROW_CHANCE:
+            low = max(low, knot)
+        above = knot >= max(leaders) + NARROW_MARGIN and any(x >= knot for x in tried)
+        if above and effect.chance_that_best_is_in(knot, 1) <= NARROW_CHANCE:
+            high = min(high, knot)
+    return low, high
+
+
+def _go_on(record: Record, gain: float) -> Iterator[Tip]:
+    """The winner came late, and the other leaders are still far behind it."""
+    history = record.history
+    if not record.closed or record.closed.why != events.BUDGET_SPENT:
+        return
+    finished = [trial for trial in history.results if trial.score is not None]
+    records = facts.best_so_far(record)
+    if len(records) < 3 or finished.index(records[-1]) < 0.7 * len(finished):
+        return
+    best, *_, third = facts.leaders(record, LEADERS)
+    if history.signed_score(best) - history.signed_score(third) >= RECENT_GAIN * gain > 0:
+        yield Tip("go on", "The score was still improving when the budget ended. Search longer.")
+
+
+def _values(param: Param, trials: Sequence[Trial]) -> list[Value]:
+    return [params[param.name] for trial in trials if param.name in (params := trial.params)]
+
+
+def _with_range(record: Record, tip: Tip) -> Tip:
+    param = tip.param
+    assert param
+    if param.values:
+        values = ", ".join(formatting.brief(record, value) for value in param.values)
+    else:
+        values = ranges.span_text(record, *ranges.bounds(param))
+    action = "keep it at" if param.count == 1 else "try"
+    return replace(tip, text=f"{tip.text} Next, {action} {values}.")

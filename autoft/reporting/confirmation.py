@@ -36,8 +36,10 @@ def verdict_lines(record: Record) -> list[str]:
             f"{formatting.number(found.baseline_mean)} for your starting values."
         )
     if found.difference is not None:
-        interval = " to ".join(map(facts.signed, found.interval or []))
-        interval = interval and f" (95% interval {interval})"
-        difference = facts.signed(found.difference)
-        lines.append(f"Paired difference: {difference}{interval}; {formatting.direction(record)}.")
+        text = f"The winner is {facts.difference_text(record, found.difference)} on average"
+        if found.interval:
+            ends = sorted(found.interval, key=lambda end: record.history.sign * end)
+            worst, most = (facts.difference_text(record, end) for end in ends)
+            text += f" (95% interval: {worst} to {most})"
+        lines.append(f"{text}.")
     return [*lines, _VERDICTS[found.verdict]]

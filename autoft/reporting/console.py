@@ -6,20 +6,22 @@ from autoft.core import events
 from autoft.core.record import Record
 from autoft.core.space import Param, key
 from autoft.core.trial import Trial
-from autoft.reporting import facts, formatting
-from autoft.reporting.advice import advice, caveats
+from autoft.reporting import facts, failures, formatting, stops
+from autoft.reporting.caveats import caveats
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.screen import Line
+from autoft.search.policy import RERUN
 from autoft.search.warm_start import leaders
 
 OUTPUT_LINES = 20
+ERRORS_SHOWN = 5
 
 
 def plan(record: Record, shown: str) -> Iterator[Line]:
     options = record.options
     yield [(f"Tuning {facts.script(record)}", "bold"), f" in {formatting.printable(shown)}"]
     rows = [["parameter", "start", "range"]]
-    for param in record.space.params:
+    for param in record.space.entries:
         rows.append([param.name, formatting.brief(record, param.init), describe(record, param)])
     yield from _table(rows)
     yield _entry("Score", _scoring(record))
@@ -39,10 +41,13 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
 
 def describe(record: Record, param: Param) -> str:
     """The values that a parameter can take."""
-    if param.values:
+    if param.formula:
+        text = f"= {formatting.printable(param.formula)}"
+    elif param.values:
         text = ", ".join(formatting.brief(record, value) for value in param.values)
     else:
         text = f"{formatting.number(param.low, 6)} to {formatting.number(param.high, 6)}, "
+        text = f"0, or {text}" if param.zero else text
         text += "log" if param.log else "linear"
         if param.step:
             text += ", whole numbers" if param.step == 1 else f", step {param.step:g}"
@@ -54,12 +59,14 @@ def describe(record: Record, param: Param) -> str:
     return f"{text}; when {' and '.join(conditions)}" if conditions else text
 
 
-def event_lines(record: Record, batch: Sequence[events.Event], width: int | None) -> Iterator[Line]:
+def event_lines(
+    record: Record, batch: Sequence[events.Event], shown: str, width: int | None
+) -> Iterator[Line]:
     """With no `width`, as in a pipe, each trial takes one line."""
     for event in batch:
         match event:
             case events.Ended():
-                yield from _result(record, event, width)
+                yield from _result(record, event, shown, width)
             case events.Named():
                 yield _entry("Score", _scoring(record))
             case events.Retired():
@@ -81,14 +88,11 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         yield [f"They took {spent}."]
     if best:
         yield []
-        yield from _winner(record, best)
+        yield from _winner(record, best, shown)
     for sentence in [*verdict_lines(record), *caveats(record)]:
         yield from _paragraph(sentence, width)
-    if tips := advice(record, shown):
-        yield []
-        yield [("Advice", "bold")]
-        for tip in tips:
-            yield from _paragraph(tip, width, "  - ")
+    if best:  # otherwise the errors go to stderr
+        yield from _failures(record, "Failures", failures.groups(record), shown, width)
     yield []
     if record.has_best_model:
         yield _entry("Model", facts.path(shown, "best_model"))
@@ -96,6 +100,7 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         yield _entry("Values", facts.path(shown, "best_params.yaml"))
     yield _entry("Report", facts.path(shown, "report.html"))
     if best:
+        yield from _advice(record, shown, width)
         heading, command = facts.retrain(record, best, shown)
         yield []
         yield [(f"{heading}:", "bold")]
@@ -103,39 +108,81 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
 
 
 def failure(record: Record, shown: str) -> Iterator[Line]:
-    """The script's own error, where nothing finished."""
-    if record.history.best is None and (trial := facts.first_failure(record)):
+    """The script's own errors, where nothing finished. The baseline's is shown in full."""
+    if record.history.best:
+        return
+    groups = sorted(failures.groups(record), key=lambda group: group.trials[0].id)
+    if groups:
+        trial = groups[0].trials[0]
         reason = formatting.safe(record, trial.reason)
         yield [(f"No trial finished. Trial {trial.id} failed: {reason}", "bold red")]
         for line in formatting.output_lines(record, trial.output)[-OUTPUT_LINES:]:
             yield [("  | ", "dim"), line]
-        yield [f"Its whole output is in {facts.path(shown, f'{trial.folder}/log.txt')}"]
-    elif record.history.best is None and facts.state(record, running=False) == "finished":
+        yield [f"Its whole output is in {facts.log_path(shown, trial)}"]
+        yield from _failures(record, "Other failures", groups[1:], shown, None)
+    elif facts.state(record, running=False) == "finished":
         yield [("No trial finished within the budget.", "bold red")]
+
+
+def _failures(
+    record: Record, title: str, groups: Sequence[failures.Group], shown: str, width: int | None
+) -> Iterator[Line]:
+    if groups:
+        yield []
+        yield [(title, "bold")]
+    for group in groups[:ERRORS_SHOWN]:
+        first = group.trials[0]
+        yield from _paragraph(f"{group.heading}: {failures.error(record, first)}", width, "  - ")
+        if group.shared:
+            yield from _paragraph(group.shared, width, "    ")
+        yield [(f"    Log: {facts.log_path(shown, first)}", "dim")]
+    if rest := groups[ERRORS_SHOWN:]:
+        yield [f"  - {formatting.count(len(rest), 'other error')}: see the report."]
+
+
+def _advice(record: Record, shown: str, width: int | None) -> Iterator[Line]:
+    from autoft.reporting import advice, next_search  # these load numpy
+
+    tips = [tip.text for tip in advice.advice(record)]
+    if not tips:
+        return
+    yield []
+    yield [("Advice", "bold")]
+    for text in filter(None, [*tips, advice.not_known(record)]):
+        yield from _paragraph(text, width, "  - ")
+    if command := next_search.next_command(record, shown):
+        yield []
+        yield [("Follow the advice:", "bold")]
+        yield [f"  {command}"]
 
 
 def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
     """Each parameter's name, its best value and its starting one."""
     sides = best.params, record.space.initial
-    for name in record.space.names:
+    for name in facts.names(record):
         values = [formatting.brief(record, side[name]) if name in side else "-" for side in sides]
         yield [formatting.printable(name), *values]
 
 
-def _winner(record: Record, best: Trial) -> Iterator[Line]:
+def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
     headline = f"Best {formatting.metric(record)}: {_score(best)}"
     yield [(headline, "bold green"), f" (trial {best.id}; {formatting.direction(record)})"]
     yield [facts.gain_sentence(record)]
+    confirm = formatting.command(["autoft", "confirm", shown])
+    yield from ([warning] for warning in facts.gain_warnings(record, confirm))
     yield from _table([["parameter", "best", "start"], *comparison(record, best)])
 
 
-def _remarks(record: Record, trial: Trial, event: events.Ended) -> Iterator[str]:
-    reason, last = formatting.safe(record, event.reason), facts.last_score(trial)
-    if event.state == "stopped" and last is not None:
-        reports = formatting.count(len(trial.curve), "report")
-        yield f"at {formatting.number(last)} after {reports}: {reason}"
-    elif reason:
-        yield reason
+def _remarks(record: Record, trial: Trial, event: events.Ended, shown: str) -> Iterator[str]:
+    if trial.state == "stopped":
+        yield stops.explanation(record, trial)
+    elif trial.state == "failed":
+        yield failures.error(record, trial)
+        yield f"see {facts.log_path(shown, trial)}"
+    elif event.reason:  # the trial has been queued again since
+        yield formatting.safe(record, event.reason)
+    if RERUN in trial.notes:
+        yield f"a full training of stopped trial {trial.notes[RERUN]:.0f}"
     if trial.id == 0:
         yield "your starting values"
     elif trial is record.history.best:
@@ -144,7 +191,7 @@ def _remarks(record: Record, trial: Trial, event: events.Ended) -> Iterator[str]
         yield f"from trial {trial.parent}"
 
 
-def _result(record: Record, event: events.Ended, width: int | None) -> list[Line]:
+def _result(record: Record, event: events.Ended, shown: str, width: int | None) -> list[Line]:
     trial = record.history.trials[event.trial]
     style = ""
     if event.state == "failed":
@@ -154,7 +201,7 @@ def _result(record: Record, event: events.Ended, width: int | None) -> list[Line
     score = "" if event.score is None else formatting.number(event.score)
     seconds = formatting.duration(event.seconds or 0.0)
     head = (f"trial {trial.id:<3} {event.state:<8} {score:<8} {seconds:>7}  ", style)
-    remark = "; ".join(_remarks(record, trial, event))
+    remark = "; ".join(_remarks(record, trial, event, shown))
     settings = formatting.settings(record, trial.params)
     if width is None:
         return [[head, " ".join(settings), remark and f"  ({remark})"]]
@@ -167,9 +214,9 @@ def _result(record: Record, event: events.Ended, width: int | None) -> list[Line
 
 
 def _paragraph(text: str, width: int | None, bullet: str = "") -> Iterator[Line]:
-    """Broken between words on a terminal, unless it holds a command to copy."""
+    """Broken between words on a terminal."""
     lines = [text]
-    if width and "autoft resume" not in text:
+    if width:
         lines = formatting.wrapped(text.split(" "), width - len(bullet))
     for index, line in enumerate(lines):
         yield [" " * len(bullet) if index else bullet, line]
@@ -195,8 +242,8 @@ def _warm_start(record: Record) -> str:
     space = record.space
     new = {key(params) for params in leaders(space, record.history.earlier)} - {key(space.initial)}
     if not new:
-        return "--warm_start found no leader that differs from your starting values"
-    return f"trying {formatting.count(len(new), 'leader')} from --warm_start first"
+        return "--warm_start found no good trial that differs from your starting values"
+    return f"trying {formatting.count(len(new), 'good configuration')} from --warm_start first"
 
 
 def _score(trial: Trial) -> str:

@@ -18,6 +18,11 @@ def script(record: Record) -> str:
     return formatting.safe(record, record.opened.request["script"])
 
 
+def names(record: Record) -> list[str]:
+    """Of the searched parameters, and then of the formulas."""
+    return [param.name for param in record.space.entries]
+
+
 def last_score(trial: Trial) -> float | None:
     """A trial's score, or else its last report if that is finite."""
     if trial.score is not None or not trial.curve:
@@ -36,6 +41,24 @@ def leaders(record: Record, most: int) -> list[Trial]:
     return sorted(finished, key=record.history.signed_score, reverse=True)[:most]
 
 
+def best_so_far(record: Record) -> list[Trial]:
+    """The trials that were the best when they finished."""
+    history, found = record.history, list[Trial]()
+    for trial in history.results:
+        if history.signed_score(trial) > (history.signed_score(found[-1]) if found else -math.inf):
+            found.append(trial)
+    return found
+
+
+def role(record: Record, trial: Trial, running: bool) -> str:
+    """A trial's state, with the winner and the baseline set apart."""
+    if trial is record.history.best:
+        return "winner"
+    if not trial.ended:
+        return "running" if running and trial.state == "running" else "unfinished"
+    return "starting values" if trial.id == 0 and trial.state == "finished" else trial.state
+
+
 def baseline_score(record: Record) -> float | None:
     return record.history.trials[0].score if record.history.trials else None
 
@@ -46,19 +69,46 @@ def gain(record: Record) -> float | None:
     return None if best is None or best.score is None or start is None else best.score - start
 
 
-def signed(difference: float) -> str:
-    return ("+" if difference > 0 else "") + formatting.number(difference, 4)
+def difference_text(record: Record, difference: float) -> str:
+    """A difference of two scores, as "0.05 better" or "0.05 worse"."""
+    side = "better" if record.history.sign * difference >= 0 else "worse"
+    return f"{formatting.number(abs(difference), 4)} {side}"
 
 
 def gain_sentence(record: Record) -> str:
     difference, start = gain(record), baseline_score(record)
     if difference is None or start is None:
         trials = record.history.trials
-        fate = "failed" if trials and trials[0].state == "failed" else "have not finished"
-        return f"Your starting values {fate}, so the gain is unknown."
+        outcome = "failed" if trials and trials[0].state == "failed" else "have not finished"
+        return f"Your starting values {outcome}, so the gain is unknown."
     if difference == 0:
         return "No trial has beaten your starting values."
-    return f"Gain: {signed(difference)} from {formatting.number(start)} with your starting values."
+    amount = difference_text(record, difference)
+    return f"Gain: {amount} than your starting values ({formatting.number(start)})."
+
+
+def gain_warnings(record: Record, confirm: str = "") -> list[str]:
+    """What belongs beside the gain. `confirm` is the command to suggest, if any."""
+    best, warnings = record.history.best, []
+    if best is None or not gain(record):
+        return []
+    if best.parent is not None:
+        warnings.append(_longer_training(record, best))
+    if record.confirmed is None or record.confirmed.trial != best.id:
+        check = f" To check it, run: {confirm}" if confirm else ""
+        warnings.append(f"The gain may be noise.{check}")
+    return warnings
+
+
+def _longer_training(record: Record, best: Trial) -> str:
+    """A trial that continues a model trains for one epoch."""
+    first, *later = record.history.chain(best)
+    baseline = record.history.trials[0]
+    counts_epochs = all(link.curve and link.curve[-1].progress == 1 for link in later)
+    if not (counts_epochs and first.curve and baseline.curve):
+        return f"The winner trained for {formatting.count(len(later), 'more epoch')} than they did."
+    epochs = formatting.count(first.curve[-1].progress + len(later), "epoch")
+    return f"This compares {epochs} with {baseline.curve[-1].progress:g}."
 
 
 def time_name(record: Record) -> str:
@@ -143,25 +193,33 @@ def state(record: Record, running: bool) -> str:
 
 def why_ended(record: Record, shown: str) -> str:
     """Why a search that is not running ended, and how to go on where it was cut short."""
-    resume = f"Go on with: {formatting.command(['autoft', 'resume', shown])}"
+    resume = f"To continue, run: {formatting.command(['autoft', 'resume', shown])}"
+    if record.closed is None:
+        return f"autoft was killed, or its machine went down, before the search ended. {resume}"
     return {
-        None: f"autoft was killed, or its machine went down, before the search ended. {resume}",
         events.BUDGET_SPENT: "The budget is spent.",
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
         events.INTERRUPTED: f"The search was interrupted. {resume}",
-        events.ALL_FAILING: "The search gave up, as every trial failed. To change --metric or "
-        f"another option, begin a new one. If the script is at fault, mend it. {resume}",
-    }.get(record.closed.why if record.closed else None, f"A fault ended the search. {resume}")
+        events.ALL_FAILING: "The search ended because every trial failed. To change --metric or "
+        f"another option, start a new search. If the script is the cause, fix it first. {resume}",
+    }.get(record.closed.why, f"An error ended the search. {resume}")
+
+
+def from_working_folder(record: Record, shown: str) -> tuple[str, list[list[str]]]:
+    """The output folder's path from where the search started, and any `cd` that leads there."""
+    cwd = record.recipe.cwd
+    if os.path.isdir(cwd) and not os.path.samefile(cwd, os.curdir):
+        return os.path.abspath(shown), [["cd", cwd]]
+    return shown, []
 
 
 def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     """A heading, and the command under it."""
     heading = "Retrain the winner"
     if best.parent is not None:
-        heading = "Train the last link's values from scratch (this gives another model)"
-    recipe, before = record.recipe, []
-    if os.path.isdir(recipe.cwd) and not os.path.samefile(recipe.cwd, os.curdir):
-        shown, before = os.path.abspath(shown), [["cd", recipe.cwd]]
+        heading = "Train the last trial's values from scratch (this gives another model)"
+    recipe = record.recipe
+    shown, before = from_working_folder(record, shown)
     paths = recipe.retrain_values({}, shown)
     if folders := [paths[name] for name, path in recipe.outputs.items() if path in recipe.make]:
         before.append(["mkdir", "-p", *folders])
@@ -172,13 +230,8 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     return heading, " && ".join(map(formatting.command, [*before, hidden]))
 
 
-def failures(record: Record) -> list[Trial]:
-    return [trial for trial in record.history.results if trial.state == "failed"]
-
-
-def first_failure(record: Record) -> Trial | None:
-    """The failure to show when no trial finished: the baseline's, if it failed."""
-    return min(failures(record), key=lambda trial: trial.id, default=None)
+def log_path(shown: str, trial: Trial) -> str:
+    return path(shown, f"{trial.folder}/log.txt")
 
 
 def path(shown: str, name: str) -> str:

@@ -59,6 +59,10 @@ def wrapped(pieces: Sequence[str], width: int) -> list[str]:
     return lines
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def number(value: float, digits: int = 5) -> str:
     if 10**digits <= abs(value) < 1e7:
         return f"{value:.0f}"

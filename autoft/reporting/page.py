@@ -1,18 +1,21 @@
 """report.html: one file that opens offline."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from html import escape
+import os
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from autoft.core.events import SPACE_USED_UP
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import advice, console, facts, formatting
-from autoft.reporting.charts import Charts, Figure, role
+from autoft.reporting import advice, console, facts, failures, formatting, markup, next_search
+from autoft.reporting.caveats import caveats
+from autoft.reporting.charts import Charts, Figure
 from autoft.reporting.confirmation import verdict_lines
+from autoft.reporting.markup import Html, quiet, section, tag
+from autoft.reporting.trial_table import output, trial_table
+from autoft.search import gp
 from autoft.storage.atomic import write_text
 
 ASSETS = Path(__file__).with_name("assets")
@@ -20,28 +23,28 @@ ASSETS = Path(__file__).with_name("assets")
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
 
-class Html(str):
-    """Markup. Any other text is escaped when it goes into a tag."""
-
-
-def tag(name: str, *content: object, **attributes: object) -> Html:
-    marks = "".join(f' {k.rstrip("_")}="{escape(str(v))}"' for k, v in attributes.items())
-    inner = "".join(part if isinstance(part, Html) else escape(str(part)) for part in content)
-    return Html(f"<{name}{marks}>{inner}</{name}>")
+GROUPS_SHOWN = 10
+LINKS_SHOWN = 30
 
 
 def write_page(record: Record, folder: Path, shown: str, running: bool = False) -> None:
-    charts = Charts(record)
+    """Writes report.html, and the parameter file that its advice names."""
     figures: dict[str, Figure] = {}
-    body = tag(
-        "main",
-        *_heading(record, shown, running),
-        *_winner(record, shown),
-        *_evidence(record, charts, figures),
-        _section("All trials", "Click a heading to sort.", _trials(record)),
-    )
-    data = json.dumps({"figures": figures, "tips": charts.tips()}, separators=(",", ":"))
-    data = data.replace("<", "\\u003c")
+    best = record.history.best
+    parts = list(_heading(record, shown, running))
+    if best:
+        parts += _result(record, best, shown)
+    else:
+        parts.append(section("No trial has finished", _counts(record, running)))
+    parts += _failures(record, shown)
+    parts += _advice(record, shown)
+    if best and best.parent is not None:
+        chain = trial_table(record, record.history.chain(best), shown, running, "chain")
+        parts.append(section("The winner's chain", "Each continued the model above it.", chain))
+    parts += _charts(record, Charts(record, running), figures)
+    table = trial_table(record, record.history.trials, shown, running, "trials")
+    parts.append(section("All trials", "Select a heading to sort, or a row to mark it.", table))
+    data = json.dumps(figures, separators=(",", ":")).replace("<", "\\u003c")
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -49,13 +52,18 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
 <link rel="icon" href="data:,">
 {tag("title", f"autoft: {facts.script(record)}")}
 <style>{(ASSETS / "page.css").read_text("utf-8")}</style></head>
-<body>{body}
+<body>{tag("main", *parts)}
+<div id="tip" hidden></div>
+<aside id="selected" aria-label="The selected trial" aria-live="polite" hidden>
+<div class="about"></div><button class="close">Close</button></aside>
 <script type="application/json" id="data">{data}</script>
 <script>{_plotly() if figures else ""}</script>
+<script>{(ASSETS / "charts.js").read_text("utf-8")}</script>
 <script>{(ASSETS / "page.js").read_text("utf-8")}</script>
 </body></html>
 """
     write_text(folder / "report.html", page)
+    next_search.write_next_params(record, folder)
 
 
 def _plotly() -> str:
@@ -79,104 +87,154 @@ def _heading(record: Record, shown: str, running: bool) -> Iterator[Html]:
         yield tag("p", "The search was still running when this page was written.", class_="notice")
     elif state != "finished" or (record.closed and record.closed.why == SPACE_USED_UP):
         yield tag("p", facts.why_ended(record, shown), class_="notice")
+    if record.closed and record.closed.detail:
+        yield tag("pre", "\n".join(formatting.output_lines(record, record.closed.detail)))
 
 
-def _winner(record: Record, shown: str) -> Iterator[Html]:
-    best, history = record.history.best, record.history
-    if best is None:
-        yield _section("No trial has finished", facts.state_counts(record), *_first_failure(record))
-        return
-    gain, start, saved = facts.gain(record), facts.baseline_score(record), facts.time_saved(record)
-    used = formatting.duration(facts.time_used(record))
-    cards = [
-        (
-            f"Best {formatting.metric(record)}",
-            formatting.number(best.score or 0.0),
-            f"trial {best.id}; {formatting.direction(record)}",
-        ),
-        ("Gain", facts.signed(gain), f"from {formatting.number(start)} at the start")
-        if gain and start is not None
-        else ("Gain", "unknown" if gain is None else "none", facts.gain_sentence(record)),
-        ("Trials", str(len(history.results)), facts.state_counts(record)),
-        (
-            f"{facts.time_name(record)} used",
-            used,
-            f"early stopping saved about {formatting.duration(saved)}"
-            if saved
-            else f"in {formatting.duration(record.elapsed)} of wall time",
-        ),
-    ]
-    boxes = [
-        tag("div", tag("h3", name), tag("b", big), tag("p", note)) for name, big, note in cards
-    ]
-    yield tag("div", *boxes, class_="cards")
-    rows = [
-        [name, tag("td", tag("b", value)), first, console.describe(record, param)]
-        for (name, value, first), param in zip(
-            console.comparison(record, best), record.space.params, strict=True
-        )
-    ]
-    heading, command = facts.retrain(record, best, shown)
-    values = _section(
-        "Best values",
-        "",
-        _table(["parameter", "best", "start", "range"], rows),
-        tag("h3", heading),
-        tag("pre", *(tag("span", word) for word in re.split("(?<= )", command)), id="retrain"),
-    )
-    yield tag("div", values, _importance(record), class_="pair")
+def _counts(record: Record, running: bool) -> str:
+    started = sum(trial.state == "running" for trial in record.history.open.values())
+    return facts.state_counts(record) + (f"; {started} running" if running and started else "")
+
+
+def _result(record: Record, best: Trial, shown: str) -> Iterator[Html]:
+    yield tag("div", *_cards(record, best, shown), class_="cards")
+    yield tag("div", _best_values(record, best, shown), _importance(record), class_="pair")
     if verdict := verdict_lines(record):
-        yield _section(
-            "Is the gain real?", "", tag("p", tag("b", verdict[-1])), _list(verdict[:-1])
-        )
-    if tips := [*advice.advice(record, shown), *advice.caveats(record)]:
-        yield _section("Advice", "", _list(tips))
-    if best.parent is not None:
-        note = "Each training went on from the model of the one above it."
-        yield _section("The winner's chain", note, _trials(record, history.chain(best)))
+        evidence = markup.bullets(verdict[:-1])
+        yield section("Is the gain real?", "", tag("p", tag("b", verdict[-1])), evidence)
+    if notes := list(caveats(record)):
+        yield section("About this result", "", markup.bullets(notes))
 
 
-def _first_failure(record: Record) -> Iterator[Html]:
-    if trial := facts.first_failure(record):
-        yield tag("h3", f"Trial {trial.id} failed: {formatting.safe(record, trial.reason)}")
-        if lines := formatting.output_lines(record, trial.output):
-            yield tag("pre", "\n".join(lines))
-        yield tag("p", f"Its whole output is in {trial.folder}/log.txt.", class_="quiet")
+def _cards(record: Record, best: Trial, shown: str) -> Iterator[Html]:
+    def card(name: str, figure: object, *notes: object) -> Html:
+        return tag("div", tag("h3", name), tag("b", figure), tag("p", *notes))
+
+    score, direction = formatting.number(best.score or 0.0), formatting.direction(record)
+    yield card(
+        f"Best {formatting.metric(record)}", score, markup.trial_link(best.id), f"; {direction}"
+    )
+    gain, start = facts.gain(record), facts.baseline_score(record)
+    if gain and start is not None:
+        warnings = facts.gain_warnings(record, formatting.command(["autoft", "confirm", shown]))
+        notes = [f"than your starting values ({formatting.number(start)}).", *warnings]
+        notes += verdict_lines(record)[-1:]
+        yield card("Gain", facts.difference_text(record, gain), " ".join(notes))
+    else:
+        yield card("Gain", "unknown" if gain is None else "none", facts.gain_sentence(record))
+    yield card("Trials", len(record.history.results), facts.state_counts(record))
+    note = f"in {formatting.duration(record.elapsed)} of wall time"
+    if saved := facts.time_saved(record):
+        note = f"early stopping saved about {formatting.duration(saved)}"
+    used = formatting.duration(facts.time_used(record))
+    yield card(f"{facts.time_name(record)} used", used, note)
+
+
+def _best_values(record: Record, best: Trial, shown: str) -> Html:
+    rows = []
+    compared = console.comparison(record, best)
+    for (name, value, start), param in zip(compared, record.space.entries, strict=True):
+        cells = name, tag("b", value), start, console.describe(record, param)
+        rows.append(tag("tr", *(tag("td", cell) for cell in cells)))
+    headings = [tag("th", name) for name in ("parameter", "best", "start", "range")]
+    parts = [markup.table(headings, rows, id="values")]
+    if record.has_best_model:
+        path = facts.path(os.path.abspath(shown), "best_model")
+        parts += [tag("h3", "The winner's model"), markup.copyable("model", "the path", path)]
+    heading, command = facts.retrain(record, best, shown)
+    parts += [tag("h3", heading), _where_to_run(record), markup.command("retrain", command)]
+    return section("Best values", "", *parts)
+
+
+def _where_to_run(record: Record) -> Html:
+    return quiet(f"Run this in {formatting.safe(record, record.recipe.cwd)}")
 
 
 def _importance(record: Record) -> Html:
-    title, shares = "Which parameters mattered", advice.importance(record)
+    title = "Which parameters mattered"
+    if record.options.continues_models:
+        why = "Not known: a trial's score also depends on the model that it continued."
+        return section(title, "", tag("p", why))
+    shares = gp.importance(record.history)
     if not shares:
-        return _section(title, "", tag("p", advice.why_no_importance(record)))
+        why = "Not known: so far, no parameter's effect stands out from the noise."
+        return section(title, "", tag("p", why))
     rows = [
         tag(
             "div",
             tag("span", formatting.printable(name)),
             tag("span", tag("i", style=f"width:{share:.1%}")),
-            tag("span", f"{share:.0%}"),
+            tag("span", f"{share:.0%}" if share >= 0.01 else "<1%"),
             class_="share",
         )
         for name, share in sorted(shares.items(), key=lambda item: -item[1])
     ]
-    return _section(title, "Shares of the score's variation, by the search's own model.", *rows)
+    note = (
+        "Estimated shares of the score's variation over the whole ranges, poor values included. "
+        "A parameter with a small share can still decide between good trials."
+    )
+    return section(title, note, *rows)
 
 
-def _evidence(record: Record, charts: Charts, figures: dict[str, Figure]) -> Iterator[Html]:
+def _failures(record: Record, shown: str) -> Iterator[Html]:
+    groups = failures.groups(record)
+    parts = [_failure(record, group, shown) for group in groups[:GROUPS_SHOWN]]
+    if rest := groups[GROUPS_SHOWN:]:
+        parts.append(
+            quiet(f"The table of trials has {formatting.count(len(rest), 'other error')}.")
+        )
+    if parts:
+        yield section("Failures", "", *parts, id="failures")
+
+
+def _failure(record: Record, group: failures.Group, shown: str) -> Html:
+    first, count = group.trials[0], formatting.count(len(group.trials), "trial")
+    parts = [tag("h3", f"{count}: {formatting.safe(record, first.reason)}")]
+    if line := failures.error_line(record, first):
+        parts.append(tag("pre", line))
+    if group.shared:
+        parts.append(tag("p", group.shared))
+    links = [markup.trial_link(trial.id, trial.id) for trial in group.trials[:LINKS_SHOWN]]
+    more = ", ..." if len(group.trials) > LINKS_SHOWN else ""
+    label = "Trials " if len(links) > 1 else "Trial "
+    log = f"{more}. Log of trial {first.id}: {facts.log_path(shown, first)}"
+    parts.append(quiet(label, Html(", ".join(links)), log))
+    parts.append(output(record, first, f"Last lines of trial {first.id}"))
+    return tag("div", *parts, class_="failure")
+
+
+def _advice(record: Record, shown: str) -> Iterator[Html]:
+    tips, parts = [tip.text for tip in advice.advice(record)], []
+    if tips:
+        parts.append(markup.bullets(tips))
+    if unknown := advice.not_known(record):
+        parts.append(quiet(unknown))
+    if text := next_search.next_params(record):
+        parts.append(tag("h3", f"The next search: {facts.path(shown, next_search.NAME)}"))
+        parts.append(markup.copyable("next-params", "the parameter file", text))
+    if command := next_search.next_command(record, shown):
+        parts += [tag("h3", "Follow the advice"), _where_to_run(record)]
+        parts.append(markup.command("next-command", command))
+    if parts:
+        yield section("Advice", "", *parts, id="advice")
+
+
+def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Iterator[Html]:
     """The sections that hold a chart. Each adds its figure to `figures`."""
 
-    def chart(name: str, figure: Figure) -> Html:
+    def chart(name: str, figure: Figure, least_width: int = 0) -> Html:
         figures[name] = figure
-        return tag("div", id=name, class_="chart")
+        return tag("div", id=name, class_="chart", style=f"min-width:{least_width}px")
 
-    history = record.history
-    top = []
+    history, top = record.history, []
+    show_all = tag("button", "Show all scores", class_="all-scores", aria_pressed="false")
     if history.best:
         title = f"Best score against {facts.time_name(record)}"
-        note = "Each dot is a finished trial. Drag to zoom; double-click to see all."
-        top.append(_section(title, note, chart("progress", charts.progress())))
-    if any(len(trial.curve) > 1 for trial in history.trials):
-        note = "A ring marks where a trial was stopped."
-        top.append(_section("Learning curves", note, chart("curves", charts.curves())))
+        note = "Select a trial in any chart to mark it everywhere. With a mouse, drag to zoom."
+        top.append(section(title, note, show_all, chart("progress", charts.progress())))
+    if any(len(trial.curve) > 1 or trial.parent is not None for trial in history.trials):
+        note = "The axis fits the good trials. The grey strip holds those that end beyond it."
+        top.append(section("Learning curves", note, show_all, chart("curves", charts.curves())))
     yield tag("div", *top, class_="row")
     if history.results:
         small = [
@@ -184,61 +242,12 @@ def _evidence(record: Record, charts: Charts, figures: dict[str, Figure]) -> Ite
             for index, param in enumerate(record.space.params)
             if any(param.name in trial.params for trial in history.results)
         ]
-        note = "A ring is a stopped trial at its last report; a cross is a failed one."
-        yield _section("Score against each parameter", note, tag("div", *small, class_="grid"))
+        note = "A ring is a stopped trial at its last report. A cross is a failed trial."
+        grid = tag("div", *small, class_="grid")
+        yield section("Score against each parameter", note, show_all, grid)
     if history.best:
-        note = "Each line is one trial."
-        yield _section("Parallel coordinates", note, chart("parallel", charts.parallel()))
+        parallel = chart("parallel", charts.parallel(), 110 * (len(record.space.params) + 1))
+        wide = tag("div", parallel, class_="wide")
+        yield section("Parallel coordinates", "Each line is one trial.", wide)
     if any(trial.slot for trial in history.trials):
-        yield _section("Timeline", "", chart("timeline", charts.timeline()))
-
-
-def _trials(record: Record, chain: Sequence[Trial] = ()) -> Html:
-    names, chained = record.space.names, record.options.continues_models
-
-    def cell(text: object, key: object) -> Html:
-        numeric = isinstance(key, int | float) and not isinstance(key, bool)
-        return tag("td", text, **{"data-sort": key}) if numeric else tag("td", text)
-
-    def row(trial: Trial) -> Iterator[Html]:
-        kind = role(record, trial)
-        yield cell(trial.id, trial.id)
-        yield tag("td", tag("span", kind, class_=f"pill {kind.split()[0]}"))
-        yield cell("" if trial.score is None else formatting.number(trial.score), trial.score)
-        for name in names:
-            value = trial.params.get(name, "")
-            yield cell(formatting.brief(record, value), value)
-        if chained:
-            yield cell("" if trial.parent is None else trial.parent, trial.parent)
-        yield cell(len(trial.curve), len(trial.curve))
-        yield cell(formatting.duration(trial.seconds) if trial.seconds else "", trial.seconds)
-        reason, lines = (
-            formatting.safe(record, trial.reason),
-            formatting.output_lines(record, trial.output),
-        )
-        details = tag("details", tag("summary", reason), tag("pre", "\n".join(lines)))
-        yield tag("td", details if lines else reason)
-
-    columns = ["trial", "state", formatting.metric(record), *map(formatting.printable, names)]
-    columns += [*(["parent"] * chained), "reports", "time", "reason"]
-    if chain:
-        return _table(columns, map(row, chain), id="chain")
-    buttons = [tag("button", column) for column in columns]
-    return _table(buttons, map(row, record.history.trials), id="trials")
-
-
-def _table(columns: Sequence[str], rows: Iterable[Iterable[str]], **attributes: str) -> Html:
-    """A cell is text, or a whole `td`."""
-    head = tag("thead", tag("tr", *(tag("th", column) for column in columns)))
-    lines = [tag("tr", *(c if isinstance(c, Html) else tag("td", c) for c in row)) for row in rows]
-    return tag("div", tag("table", head, tag("tbody", *lines), **attributes), class_="scroll")
-
-
-def _list(items: Iterable[str]) -> Html:
-    return tag("ul", *(tag("li", item) for item in items))
-
-
-def _section(title: str, note: str, *content: Html) -> Html:
-    return tag(
-        "section", tag("h2", title), tag("p", note, class_="quiet") if note else "", *content
-    )
+        yield section("Timeline", "", chart("timeline", charts.timeline()))

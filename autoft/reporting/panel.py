@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import facts, formatting
+from autoft.reporting import facts, failures, formatting
 from autoft.reporting.screen import Line
 from autoft.search import budget
 
@@ -15,12 +15,14 @@ SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 12
 
 
-def panel(record: Record, now: float, running: bool, width: int, height: int = 10**6) -> list[Line]:
+def panel(
+    record: Record, shown: str, now: float, running: bool, width: int, height: int = 10**6
+) -> list[Line]:
     """To fit the height, it first drops lines of parameter values, and then workers."""
     head = list(_budget(record, now, running, width))
     for value_lines in (6, 3, 2, 1, 0):
         workers = list(_workers(record, now, width, value_lines)) if running else []
-        rest = list(_leaders(record, width, value_lines))
+        rest = [*_leaders(record, width, value_lines), *_last_failure(record, shown, width)]
         if len(head + workers + rest) <= height:
             return head + workers + rest
     room = max(height - len(head + rest) - 1, 0)
@@ -91,10 +93,17 @@ def _leaders(record: Record, width: int, value_lines: int) -> Iterator[Line]:
             yield [" " * len(label), (line, "dim")]
     if leaders:
         yield [INDENT, facts.gain_sentence(record)]
-    for trial in facts.failures(record)[-1:]:
-        yield [("Failed   ", "red"), f"trial {trial.id}: {formatting.safe(record, trial.reason)}"]
-        for line in formatting.output_lines(record, trial.output)[-1:]:
-            yield [INDENT, (line, "dim")]
+        if warnings := facts.gain_warnings(record):
+            yield [INDENT, (" ".join(warnings), "dim")]
+
+
+def _last_failure(record: Record, shown: str, width: int) -> Iterator[Line]:
+    for trial in failures.failed(record)[-1:]:
+        text = f"trial {trial.id}: {failures.error(record, trial)}"
+        first, *more = formatting.wrapped(text.split(), width - len(INDENT))
+        yield [("Failed   ", "red"), first]
+        yield from ([INDENT, line] for line in more)
+        yield [INDENT, (facts.log_path(shown, trial), "dim")]
 
 
 def _values(record: Record, trial: Trial, width: int, value_lines: int) -> list[str]:

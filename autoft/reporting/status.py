@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from autoft.core.record import Record
 from autoft.core.trial import State, Trial
-from autoft.reporting import facts, formatting
+from autoft.reporting import facts, failures, formatting
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.masking import masked_params, masker
 from autoft.reporting.panel import panel, progress
@@ -29,7 +29,7 @@ def status_lines(
     if record.closed and record.closed.detail:
         yield from ([line] for line in formatting.output_lines(record, record.closed.detail))
     yield []
-    yield from panel(record, now, running, width)
+    yield from panel(record, shown, now, running, width)
     yield from ([line] for line in verdict_lines(record))
 
 
@@ -53,7 +53,7 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
             score=facts.last_score(trial),
         )
 
-    best, failed = history.best, facts.failures(record)
+    best, failed = history.best, failures.failed(record)
     has_model = record.has_best_model
     model = facts.path(shown, "best_model") if has_model else None
     return {

@@ -11,7 +11,7 @@ import yaml
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import table
+from autoft.reporting import facts, table
 from autoft.reporting.formatting import exact, printable
 from autoft.reporting.masking import masked_params, masker
 from autoft.storage.atomic import write_text
@@ -28,9 +28,14 @@ def write_summary(record: Record, folder: Path, shown: str) -> None:
     write_text(folder / "log_file.txt", _log_file(record, best, ended, shown))
     write_text(folder / "trials.csv", _table(record, ended, shown))
     if best:
-        params = masked_params(record, best.params)
-        text = yaml.dump(params, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
-        write_text(folder / "best_params.yaml", text)
+        write_text(folder / "best_params.yaml", to_yaml(masked_params(record, best.params)) + "\n")
+
+
+def to_yaml(value: object, flow: bool = False) -> str:
+    """With `flow`, on one line."""
+    style = {"sort_keys": False, "allow_unicode": True, "width": 10**9, "default_flow_style": flow}
+    text: str = yaml.dump(value, Dumper=_Dumper, **style)  # type: ignore[call-overload]
+    return text.removesuffix("\n").removesuffix("\n...")
 
 
 def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str) -> str:
@@ -74,8 +79,8 @@ def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
     if trial not in _values:
         texts = {name: exact(record, value) for name, value in trial.params.items()}
         _values[trial] = (
-            "\t".join(printable(texts.get(name, "-")) for name in record.space.names),
-            [_no_formula(texts.get(name, "")) for name in record.space.names],
+            "\t".join(printable(texts.get(name, "-")) for name in facts.names(record)),
+            [_no_formula(texts.get(name, "")) for name in facts.names(record)],
         )
     return _values[trial]
 

@@ -18,10 +18,10 @@ def row(trial: Trial, values: Sequence[Any], reason: str, model: str | None) -> 
 
 def headings(record: Record, columns: Sequence[str] = (*BEFORE, *AFTER)) -> list[str]:
     """The parameters' names. One that is also a column's gets `param_` before it."""
-    found = []
-    for name in record.space.names:
+    names, found = [param.name for param in record.space.entries], []
+    for name in names:
         heading = name
-        while heading in columns or (heading != name and heading in record.space.names):
+        while heading in columns or (heading != name and heading in names):
             heading = f"param_{heading}"
         found.append(heading)
     return found

@@ -29,10 +29,10 @@ class Terminal:
         with self._lock:
             width, height = self._screen.size
             self._screen.print(
-                list(console.event_lines(record, events, width if self.live else None))
+                list(console.event_lines(record, events, self._shown, width if self.live else None))
             )
             if self.live:
-                self._screen.show([[], *panel(record, now, True, width, height - 2)])
+                self._screen.show([[], *panel(record, self._shown, now, True, width, height - 2)])
 
     def note(self, text: str) -> None:
         text = formatting.safe(self._record, text) if self._record else formatting.printable(text)

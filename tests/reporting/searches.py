@@ -46,11 +46,11 @@ class Scripted:
             self.events.append(event)
             self.record.apply(event)
 
-    def start(self, params=None, curve=(), parent=None, slot_id=None, total=None):
+    def start(self, params=None, curve=(), parent=None, slot_id=None, total=None, notes=None):
         space, number = self.record.space, len(self.record.history.trials)
         params = space.active({**{p.name: p.init for p in space.params}, **(params or {})})
         slot_id = self.free_at.index(min(self.free_at)) if slot_id is None else slot_id
-        self.emit(events.Proposed(number, space.encode(params), params, parent))
+        self.emit(events.Proposed(number, space.encode(params), params, parent, notes=notes or {}))
         self.emit(events.Started(number, slot_id, self.free_at[slot_id]))
         for epoch, score in enumerate(curve, 1):
             self.emit(events.Reported(number, score, epoch, 10.0 * epoch, total))
@@ -70,8 +70,8 @@ class Scripted:
             self.emit(events.Published(trial.id))
         return trial
 
-    def stop(self, curve, params=None):
-        return self.end(self.start(params, curve), "stopped", reason="behind the leaders")
+    def stop(self, curve, params=None, reason="behind the leaders"):
+        return self.end(self.start(params, curve), "stopped", reason=reason)
 
     def fail(self, reason="exit status 1", output="", params=None):
         return self.end(self.start(params), "failed", reason=reason, output=output)

@@ -1,8 +1,11 @@
 """The views, through the real command."""
 
 import json
+import shlex
 
 from support import wait_until
+
+import autoft
 
 SECRET = "swordfish-1234"
 
@@ -46,3 +49,22 @@ def test_a_search_is_seen_running_dead_and_finished(project):
     page = (project.out / "report.html").read_text()
     assert "still running when this page" not in page and "cannot log in with ***" in page
     assert SECRET not in page + printed + (project.out / "config.json").read_text()
+
+
+def test_the_command_that_follows_the_advice_works(project):
+    project.script(
+        """
+        if x > 0.6:
+            raise ValueError(f"x is too large: {x}")
+        print(f"accuracy={-abs(x - 0.3)}")
+        """
+    )
+    words = ["--metric", "accuracy", "--tuning_strategy", "random", "--popsize", 25, "--round", 1]
+    printed = project.run(*words, "--seed", 1, "note", "a b", "--", "--more=1").stdout
+    assert "exit status 1: ValueError: x is too large" in printed
+    line = printed.split("Follow the advice:\n")[1].splitlines()[0]
+    project.autoft("run", "--popsize", 3, "--output_dir", "next", *shlex.split(line)[2:])
+    first, second = (autoft.load(project.path / name) for name in ("out", "next"))
+    assert second.trials[0]["x"] == first.best_params["x"]
+    assert {trial["state"] for trial in second.trials} == {"finished"}
+    assert "'--note=a b'" in (project.path / "next/trials/0000/log.txt").read_text()

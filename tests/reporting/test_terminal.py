@@ -14,12 +14,14 @@ from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.panel import panel
 from autoft.reporting.screen import unstyled
 from autoft.reporting.terminal import Terminal
+from autoft.search.policy import RERUN
 from autoft.storage import journal
 
 HOSTILE = "[red]x[/red] \x1b]0;title\x07\x1b[2J\x9b"
 REPLAY = """
 import sys
 from pathlib import Path
+from autoft.search.policy import RERUN
 from autoft.storage.journal import read_events
 from autoft.core.record import Record
 from autoft.reporting.terminal import Terminal
@@ -131,7 +133,7 @@ def test_the_plan_and_a_line_for_each_result(capsys):
     assert re.findall(r"(?m)^trial (\d+)", out) == [str(number) for number in range(12)]
 
 
-@pytest.mark.parametrize(("name", "said"), [(LR.name, "trying 1 leader"), ("other", "no leader")])
+@pytest.mark.parametrize(("name", "said"), [(LR.name, "trying 1 good"), ("other", "no good")])
 def test_the_plan_says_what_a_warm_start_brings(capsys, name, said):
     record = Scripted().record
     record.history.earlier = [[({name: 0.05}, 1.0)]]
@@ -148,10 +150,12 @@ def test_the_panel_fits_80_columns_with_12_parameters(workers, height):
     search.fail("out of memory", "CUDA error")
     for slot_id in range(workers):
         search.start(curve=[-1e-9 * n / 7 for n in range(200)], slot_id=slot_id, total=400)
-    lines = [unstyled(line) for line in panel(search.record, 50_000, True, 80, height)]
+    lines = [unstyled(line) for line in panel(search.record, "out", 50_000, True, 80, height)]
     assert max(map(len, lines)) <= 80 and len(lines) <= height
     text = "\n".join(lines)
-    assert all(part in text for part in ("left", "50%", "Gain: +0.6", "out of memory", "GPU 1"))
+    assert all(
+        part in text for part in ("left", "50%", "Gain: 0.6001 better", "out of memory", "GPU 1")
+    )
     if height == 40:
         assert text.count("hyperparameter_11=1.23e-5") == 5
 
@@ -161,7 +165,8 @@ def test_the_summary_of_a_loss(capsys):
     search.finish(2.0, curve=[3, 2.0])
     search.finish(1.5, {"lr": 0.1 + 0.2})
     out, err = told(search.close(), capsys)
-    assert "Best loss: 1.5 (trial 1; lower is better)\nGain: -0.5 from 2 " in out
+    assert "Best loss: 1.5 (trial 1; lower is better)\nGain: 0.5 better than your" in out
+    assert "The gain may be noise. To check it, run: autoft confirm 'my out'" in out
     assert "my out/best_model" in out and "only once" not in out and err == ""
     echo = ["bash", "-c", f"printf '%s\\0' {out.splitlines()[-1]}"]
     pasted = subprocess.run(echo, capture_output=True, text=True).stdout.split("\0")[:-1]
@@ -177,7 +182,7 @@ def test_the_summary_owns_up(capsys):
     assert "Your starting values failed, so the gain is unknown." in out
     assert "The winner saved no model" in out and "my out/best_model" not in out
     assert "name it with --metric" in out
-    assert "interrupted. Go on with: autoft resume 'my out'" in out
+    assert "interrupted. To continue, run: autoft resume 'my out'" in out
 
 
 def test_the_summary_tells_of_a_chain(capsys):
@@ -186,6 +191,9 @@ def test_the_summary_tells_of_a_chain(capsys):
         search.finish(score, parent=parent)
     out, _ = told(search.close(events.SPACE_USED_UP), capsys)
     assert "a chain of 3 settings (trials 1 > 2 > 3)" in out and "parent column" in out
+    assert (
+        "Gain: 0.3 better than your starting values (0.1).\nThis compares 3 epochs with 1." in out
+    )
     assert "Retrain the winner" not in out and "space is used up" in out
 
 
@@ -199,7 +207,21 @@ def test_with_nothing_finished_the_scripts_error_goes_to_stderr(capsys):
         "No trial finished. Trial 0 failed: exit status 2\n"
         "  | Traceback\n  | KeyError: 'label'\n"
         "Its whole output is in my out/trials/0000/log.txt\n"
+        "\nOther failures\n  - Trial 1: exit status 1\n    Log: my out/trials/0001/log.txt\n"
     )
+
+
+def test_a_stop_has_its_figures_and_a_rerun_names_it(capsys):
+    search = Scripted()
+    search.finish(0.9, curve=[0.5, 0.8, 0.9])
+    search.stop([0.4, 0.6], {"lr": 0.01}, "a new trial promises more")
+    search.stop([0.3], {"lr": 0.02}, facts.OUT_OF_TIME)
+    search.end(search.start({"lr": 0.01}, [0.4, 0.6, 0.95], notes={RERUN: 1}), "finished", 0.95)
+    Terminal("out", plain=True).update(search.record, search.events, 0.0)
+    _, old, late, rerun = capsys.readouterr().out.splitlines()
+    assert "at 0.6 after 2 reports, where trial 0, the best so far, had 0.8: a new" in old
+    assert "promises" not in old and "a full training of stopped trial 1" in rerun
+    assert late.endswith(f"(at 0.3 after 1 report: {facts.OUT_OF_TIME})")
 
 
 def test_time_used_saved_and_left():
@@ -232,6 +254,7 @@ def test_the_verdict_is_about_the_current_winner(verdict, words):
     search.emit(events.Confirmed(1, [1, 2, 3], *scores, verdict, 0.75, 0.55, 0.2, [-0.1, 0.5]))
     means, difference, last = verdict_lines(search.record)
     assert "2 of 3 fresh seeds" in means and "0.75 for the winner, 0.55 for your" in means
-    assert "+0.2 (95% interval -0.1 to +0.5)" in difference and words in last
+    assert "0.2 better on average (95% interval: 0.1 worse to 0.5 better)" in difference
+    assert words in last and facts.gain_warnings(search.record) == []
     search.finish(0.9)
     assert verdict_lines(search.record) == []

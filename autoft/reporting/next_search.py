@@ -1,0 +1,133 @@
+"""The search that follows the advice: its parameter file, and the command that starts it."""
+
+import hashlib
+import math
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from autoft.core.formula import Formula
+from autoft.core.options import Options
+from autoft.core.record import Record
+from autoft.core.space import Param, Params, position
+from autoft.reporting import facts, formatting
+from autoft.reporting.advice import advice
+from autoft.reporting.masking import masker
+from autoft.reporting.summary import to_yaml
+from autoft.storage.atomic import write_text
+
+NAME = "next_params.yaml"
+_NOT_COPIED = ("output_dir", "resume", "seed", "warm_start")
+
+
+def next_params(record: Record) -> str | None:
+    """The file's text. None where no advice changes the space."""
+    changed = {tip.param.name: tip.param for tip in advice(record) if tip.param}
+    if not changed or record.history.best is None:
+        return None
+    params = [changed.get(param.name, param) for param in record.space.entries]
+    params = _reachable(params, facts.names(record))
+    entries = [_entry(param, record.history.best.params) for param in params]
+    lines = [f"{name}: {to_yaml(value, flow=True)}" for name, value in _options(record).items()]
+    lines += ["param_list:", *(f"- {to_yaml(entry, flow=True)}" for entry in entries)]
+    return masker(record)("\n".join(lines) + "\n")
+
+
+def next_command(record: Record, shown: str) -> str | None:
+    if next_params(record):
+        return _with_new_space(record, shown)
+    if any(tip.kind == "go on" for tip in advice(record)):
+        return formatting.command(["autoft", "resume", shown, *_double_budget(record.options)])
+    return None
+
+
+def write_next_params(record: Record, folder: Path) -> None:
+    """A file that the user has edited stays as it is."""
+    path, text = folder / NAME, next_params(record)
+    if path.exists():
+        heading, _, old = path.read_text("utf-8", "replace").partition("\n")
+        if heading != _heading(old):
+            return
+    if text:
+        write_text(path, f"{_heading(text)}\n{text}")
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _heading(text: str) -> str:
+    checksum = hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:8]
+    return f"# The ranges that autoft advises. If you edit this file, autoft keeps it. ({checksum})"
+
+
+def _with_new_space(record: Record, shown: str) -> str:
+    request = record.opened.request
+    shown, change_folder = facts.from_working_folder(record, shown)
+    words = ["autoft", "run", request["script"], "--param_file", os.path.join(shown, NAME)]
+    words += [word for pair in request["fixed"].items() for word in pair]
+    words += ["--warm_start", shown]
+    if request["args"]:
+        words += ["--", *request["args"]]
+    hidden = [masker(record)(word) for word in words]
+    return " && ".join(map(formatting.command, [*change_folder, hidden]))
+
+
+def _double_budget(options: Options) -> list[str]:
+    words = []
+    if options.trial_cap:
+        words += ["--round", str(2 * options.trial_cap // options.population)]
+    if options.wall_seconds:
+        words += ["--budget", f"{math.ceil(2 * options.wall_seconds / 60)}m"]
+    elif options.trainings:
+        words += ["--budget", f"{2 * options.trainings:g}"]
+    return words
+
+
+def _options(record: Record) -> dict[str, Any]:
+    defaults, options = asdict(Options()), asdict(record.options)
+    options["round"] = options["round"] or None  # 0 stands for no limit, and is not valid input
+    return {k: v for k, v in options.items() if v != defaults[k] and k not in _NOT_COPIED}
+
+
+def _reachable(params: list[Param], names: list[str]) -> list[Param]:
+    """Updates each `when`, and drops the parameters that can no longer get a value."""
+    by_name = {param.name: param for param in params}
+    kept = []
+    for param in params:
+        when = {
+            name: [value for value in allowed if name in by_name and _allows(by_name[name], value)]
+            for name, allowed in param.when.items()
+        }
+        operands = Formula(param.formula, names).names if param.formula else []
+        if all(when.values()) and all(name in by_name for name in operands):
+            kept.append(replace(param, when=when))
+    return kept if len(kept) == len(params) else _reachable(kept, names)
+
+
+def _allows(param: Param, value: Any) -> bool:
+    if param.values:
+        return position(value, param.values) is not None
+    return bool(param.low <= value <= param.high or (param.log and value == 0))
+
+
+def _entry(param: Param, winner: Params) -> dict[str, Any]:
+    """The next search starts from the winner."""
+    entry: dict[str, Any] = {"name": param.name}
+    if param.type != "formula":
+        entry["type"] = param.type
+    start = winner.get(param.name, param.init)
+    if param.formula:
+        entry["formula"] = param.formula
+    elif _allows(param, start):
+        entry["init_value"] = start
+    if param.type == "choice":
+        entry["values"] = param.values
+    elif not (param.values or param.formula):
+        entry |= {"min": param.nth(0), "max": param.high, "scale": "log" if param.log else "linear"}
+        if param.step and (param.type == "float" or param.step != 1):
+            entry["step"] = param.step
+    if param.when:
+        entry["when"] = param.when
+    if param.via:
+        entry["via"] = param.via
+    return entry
