@@ -11,17 +11,16 @@ from autoft.backends.mpi.world import World
 from autoft.backends.setup import find_private_folders, make_backend, serve_as_worker
 from autoft.core import events
 from autoft.core.errors import explain
-from autoft.core.job import Halt
+from autoft.core.job import Halt, TrialSettings
 from autoft.core.record import Record
 from autoft.core.trial import Slot
 from autoft.planning.plan import Plan
-from autoft.planning.resume import script_change_notes
 from autoft.processes import markers
 from autoft.reporting.masking import mask, masker
+from autoft.script import workdir
 from autoft.search.scheduler import Backend, Scheduler
 from autoft.search.tuner import Tuner
-from autoft.storage import journal, provenance
-from autoft.storage.checkpoints import ModelKeeper
+from autoft.storage import checkpoints, code, journal, provenance
 from autoft.storage.recorder import Recorder
 
 T = TypeVar("T")
@@ -64,20 +63,21 @@ def run(command: Command[T], world: World) -> T | None:
         slots = gpus.make_slots(machines, plan.options)
         cleanup.enter_context(halt_on_signals(inbox.post))
         settings = plan.trial_settings(mask)
+        world.from_root(lambda: _create_files(plan, settings, slots, world, inbox))
         private_folders = find_private_folders(world, settings, cleanup)
         if world.rank > 0:
             serve_as_worker(world, settings, slots, private_folders)  # until rank 0 is done
 
         def lead() -> T:
-            notes = gpus.slot_notes(machines, slots, plan.options)
+            notes = gpus.slot_notes(machines, slots, plan.options) + plan.notes
             backend = make_backend(world, settings, slots, private_folders, inbox)
-            with closing(backend), closing(_open_journal(plan, slots, world, inbox)) as recorder:
+            with closing(backend), closing(_open_journal(plan, inbox)) as recorder:
                 if plan.resumed:
-                    notes += script_change_notes(plan, recorder.record)
                     _record_resume(plan, recorder, slots, world, inbox)
                 search = OpenSearch(plan, recorder, inbox, notes)
                 tuner = command.start(search)
                 halt = _run_trials(search, tuner, backend, command.publishes)
+            checkpoints.remove(plan.folder / workdir.FOLDER, within=plan.folder)
             return command.finish(search, halt)
 
         return world.from_root(lead)
@@ -99,9 +99,19 @@ def _prepare_machine(plan: Plan) -> gpus.Machine:
     return machine
 
 
-def _open_journal(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) -> Recorder:
+def _create_files(
+    plan: Plan, settings: TrialSettings, slots: list[Slot], world: World, inbox: Inbox
+) -> None:
+    """The journal comes first: with it, a folder can be resumed whatever else is missing."""
     if not plan.resumed:
         journal.create(plan.folder, [plan.opened, _session_event(plan, slots, world, inbox)])
+    checkpoints.remove(plan.folder / workdir.FOLDER, within=plan.folder)  # left by a kill
+    recipe, folder = settings.recipe, settings.search_folder
+    if not (folder / recipe.code).is_dir():
+        code.freeze(code.read_project(recipe.cwd, recipe.script_file, folder), folder / recipe.code)
+
+
+def _open_journal(plan: Plan, inbox: Inbox) -> Recorder:
     return Recorder(plan.folder, lambda error: inbox.post(Halt(error)))
 
 
@@ -133,7 +143,7 @@ def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) ->
 def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: bool) -> Halt | None:
     """Runs until the budget is spent or a halt arrives. The models on disk follow the results."""
     recorder = search.recorder
-    keeper = ModelKeeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
+    keeper = checkpoints.ModelKeeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
     keeping = recorder.follow(keeper.update, rest=10)
     scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit)
     try:
@@ -152,6 +162,7 @@ def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: b
     try:
         recorder.emit(closed)
     except OSError as error:
-        halt = halt or Halt(error)
+        if halt is None or isinstance(error, journal.FolderGoneError):  # the cause of any other
+            halt, detail = Halt(error), str(explain(error))
         recorder.record.apply(events.Closed(closed.at, events.FAULT, detail))
     return halt

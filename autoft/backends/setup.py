@@ -14,6 +14,7 @@ from autoft.backends.mpi.world import World
 from autoft.core.job import TrialSettings
 from autoft.core.trial import Slot
 from autoft.search.scheduler import Backend
+from autoft.storage import code
 
 
 def find_private_folders(
@@ -30,7 +31,13 @@ def find_private_folders(
         private = disks.private_folder(settings.folder, settings.search_id, token)
         return cleanup.enter_context(private)
 
-    return world.from_all(find)
+    folders = world.from_all(find)
+    if any(folders):
+        version = settings.recipe.code
+        frozen = world.from_root(lambda: code.read_frozen(settings.search_folder / version))
+        own = folders[world.rank]
+        world.from_all(lambda: code.freeze(frozen, own / version) if own else None)
+    return folders
 
 
 def make_backend(
@@ -63,6 +70,7 @@ def serve_as_worker(
     assert isinstance(world, Cluster)
     private = private_folders[world.rank]
     worker = Worker(world, private)
-    settings = replace(settings, folder=private or settings.folder)
+    if private:
+        settings = replace(settings, folder=private, search_folder=private)
     with halt_on_signals(worker.post):
         worker.serve(SlotPool(settings, slots, world.rank, worker.post))

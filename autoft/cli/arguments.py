@@ -63,7 +63,7 @@ class CommandParser(Parser):
                 how = {"action": "store_const", "const": True}
             elif name == "warm_start":
                 how |= {"action": "extend", "nargs": "+"}
-            elif name == "saves":
+            elif name in ("saves", "shared"):
                 how |= {"action": "append"}
             self.add_flag(name, help=about["help"], **how)
 
@@ -168,7 +168,7 @@ def _confirm(parser: CommandParser, words: list[str]) -> int:
     parser.add_flag(
         "seeds", type=_count(2), default=5, metavar="N", help="how many seeds (default: 5)"
     )
-    parser.add_options(["seed_flag", *MACHINE])
+    parser.add_options(["seed_flag", *MACHINE, "shared", "new_code"])
     given = parser.read(words)
     from autoft.cli.confirm import confirm
 

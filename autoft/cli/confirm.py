@@ -14,15 +14,16 @@ from autoft.core.errors import AutoftError, InputError
 from autoft.core.events import DONE
 from autoft.core.job import Halt
 from autoft.core.options import Options
-from autoft.core.recipe import MODEL, Recipe
+from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.planning.plan import Plan
-from autoft.planning.resume import claim_search, detect_again, script_change_notes
+from autoft.planning.resume import claim_search, detect_again
+from autoft.planning.versions import choose_version, recipe_of
 from autoft.reporting.page import write_page
 from autoft.reporting.reruns import RerunLines
 from autoft.search.confirmation import Reruns, fresh_seeds
 from autoft.storage import folder as folders
-from autoft.storage.checkpoints import remove
+from autoft.storage.checkpoints import discard, remove
 from autoft.storage.journal import Journal, read_record
 
 
@@ -61,14 +62,15 @@ class ConfirmCommand:
         if earlier:  # runs on other seeds than today's must not use up the cap
             trial_cap += len(earlier.history.trials)
         options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
+        recipe, notes = self._with_version(recipe, earlier)
         opened = replace(searched.opened, recipe=asdict(recipe), earlier=[])
-        return Plan(shown, folder, opened, options, resumed=earlier is not None)
+        confirms = Path(self._shown).resolve()
+        return Plan(shown, folder, opened, options, earlier is not None, notes, confirms)
 
     def start(self, search: runner.OpenSearch) -> Reruns:
         searched, recorder = self._searched, search.recorder
         chain = [link.params for link in searched.history.chain(self._winner)]
-        notes = search.notes + script_change_notes(search.plan, searched)
-        self._view.begin(self._winner.id, len(chain), self._seeds, [*dict.fromkeys(notes)])
+        self._view.begin(self._winner.id, len(chain), self._seeds, search.notes)
         recorder.follow(self._view.update)
         seeds = fresh_seeds(searched.options.seed or 0, self._seeds)
         baseline = searched.history.trials[0].params
@@ -84,7 +86,7 @@ class ConfirmCommand:
         needed_for_retries = reruns.evaluator.needed(reruns.history)
         for trial in reruns.trials:
             if trial.id not in needed_for_retries:
-                remove(folder / trial.folder / MODEL, folder)
+                discard(folder / trial.folder, folder)
 
         verdict = reruns.verdict(self._winner.id)
         searched.apply(verdict)
@@ -97,13 +99,27 @@ class ConfirmCommand:
         write_page(searched, Path(self._shown), self._shown)
 
     def _recipe_with_seed_flag(self, options: Options) -> Recipe:
-        recipe = self._searched.recipe
+        recipe = recipe_of(self._winner, Path(self._shown))
+        now = self._searched.recipe  # the project may have moved since
+        recipe = replace(recipe, cwd=now.cwd, script_file=now.script_file, program=now.program)
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_again(self._searched, recipe.cwd, options)
             recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
         if not recipe.seed_flag:
             raise InputError("the script's seed flag was not found, or is tuned; give --seed_flag")
         return recipe
+
+    def _with_version(self, recipe: Recipe, earlier: Record | None) -> tuple[Recipe, list[str]]:
+        """The winner's code, unless the user had to change it for the reruns to work."""
+        searched, take_new = self._searched, bool(self._given.get("new_code"))
+        if earlier:
+            recipe = replace(recipe, code=earlier.recipe.code)
+            return choose_version(recipe, self._shown, searched, earlier.history.results, take_new)
+        if searched.confirmed and searched.confirmed.verdict == "seed ignored":
+            take_new = True
+        if not (searched.recipe.seed_flag or "seed_flag" in self._given):
+            take_new = True  # the flag has been added since
+        return choose_version(recipe, self._shown, searched, [], take_new)
 
     def _earlier_reruns(self, folder: Path) -> Record | None:
         if not folders.holds_search(folder):

@@ -14,6 +14,8 @@ class TrialSettings:
 
     recipe: Recipe
     folder: Path  # the output folder, absolute
+    search_folder: Path  # has the frozen code; another than `folder` when confirming
+    shared: list[str]  # paths in the project that trials write to in place
     search_id: str
     timeout: float | None
     cold_start: bool  # never do the script's imports ahead
@@ -88,6 +90,7 @@ class Exited:
     source: str = ""
     saved: bool = False
     model: str | None = None
+    checkpoint: str | None = None  # the scored checkpoint's path within best_model/, where known
 
 
 @dataclass(frozen=True)

@@ -175,8 +175,12 @@ class Options:
         None, to_text, "FLAG", "the script's flag for its output folder (default: found)"
     )
     saves: list[str] | None = _option(
-        None, _texts, "PATH", "for a script with no such flag: what it writes, or none"
+        None, _texts, "PATH", "the model, among what the script writes (default: found)"
     )
+    shared: list[str] | None = _option(
+        None, _texts, "PATH", "a path in the project that all trials may write to (default: none)"
+    )
+    new_code: bool = _option(False, to_bool, "", "on resume, run the code as it is now")
     flag_style: str | None = _option(
         None,
         one_of("--k=v", "--k v", "k=v", equals="--k=v", space="--k v", hydra="k=v"),
@@ -228,7 +232,7 @@ class Options:
 OPTIONS = {option.name: option for option in fields(Options)}
 # These say where and how long a search runs, so they may change when it is resumed.
 MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
-CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep")
+CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep", "shared", "new_code")
 
 
 def option_name(word: str) -> str:

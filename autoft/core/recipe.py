@@ -8,6 +8,7 @@ from autoft.core.flag import Flag, plain
 from autoft.core.space import Params
 
 MODEL = "model"  # DIR, in a trial's folder
+WORK = "work"  # there too: whatever else the trial wrote in its copy of the project
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,17 @@ class Recipe:
 
     outputs: dict[str, str] = field(default_factory=dict)  # a flag's path in the trial's folder
     make: list[str] = field(default_factory=list)  # folders there that the script will not create
-    logs: list[str] = field(default_factory=list)  # patterns of names that are no model
-    saves: list[str] = field(default_factory=list)  # a trial's own paths in the working folder
-    private: list[str] = field(default_factory=list)  # own too, but they stay where they are
-    climb: int = 0  # how many folders up the script's relative paths reach
+    saves: list[str] = field(default_factory=list)  # the model's paths in the working folder
+    code: str = ""  # the version of the frozen code that trials run, within the output folder
 
     config_file: str | None = None
     config_text: str = ""
     config_at: int | None = None  # the word of `args` to which the copy's path is appended
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Recipe":
+        """From a journal, which may have fields that an earlier autoft used."""
+        return cls(**{name: stored[name] for name in stored if name in cls.__dataclass_fields__})
 
     def flag(self, name: str) -> Flag:
         for known in sorted(self.flags, key=lambda known: known != name):

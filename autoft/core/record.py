@@ -73,7 +73,7 @@ class Record:
     def _begin(self, session: events.Session) -> None:
         self.session = session
         self.sessions += 1
-        self.recipe = Recipe(**self.opened.recipe | session.recipe)
+        self.recipe = Recipe.load(self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
         self.slots = [Slot(**fields) for fields in session.slots]
         self.retired: dict[int, str] = {}

@@ -12,6 +12,7 @@ from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
 from autoft.core.options import Options
 from autoft.metrics import check_metric
+from autoft.planning import versions
 from autoft.planning.earlier import earlier_results
 from autoft.planning.plan import Plan, Request
 from autoft.planning.resume import plan_repeat
@@ -45,7 +46,7 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
     recipe = script.detect_recipe(
         request.script, args, request.fixed, file.space, options, file.places
     )
-    recipe = replace(recipe, notes=[*recipe.notes, *file.notes])
+    recipe = replace(recipe, notes=[*recipe.notes, *file.notes], code=versions.FIRST)
     if recipe.metric and not options.metric:
         options = replace(
             options, metric=recipe.metric, mode=options.mode or mode_for(recipe.metric)
@@ -64,5 +65,5 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
         provenance.git_state(Path(recipe.script_file).parent if recipe.script_file else Path()),
     )
     seed = secrets.randbits(32) if options.seed is None else options.seed
-    options = replace(options, seed=seed, output_dir=shown)
+    options = replace(options, seed=seed, output_dir=shown, new_code=False)
     return Plan(shown, folder, opened, options, resumed=False)

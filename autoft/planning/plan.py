@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,8 @@ class Plan:
     opened: Opened
     options: Options
     resumed: bool
+    notes: list[str] = field(default_factory=list)  # for the user
+    confirms: Path | None = None  # the folder of the search whose winner is trained again
 
     @property
     def python_file(self) -> bool:
@@ -48,7 +50,7 @@ class Plan:
     @property
     def recipe(self) -> Recipe:
         """For this rank, whose interpreter may lie elsewhere than the first session's."""
-        recipe = Recipe(**self.opened.recipe)
+        recipe = Recipe.load(self.opened.recipe)
         if not self.python_file:
             return recipe
         python = os.path.expanduser(self.options.python or sys.executable)
@@ -58,6 +60,8 @@ class Plan:
         return TrialSettings(
             recipe=self.recipe,
             folder=self.folder,
+            search_folder=self.confirms or self.folder,
+            shared=self.options.shared or [],
             search_id=self.opened.id,
             timeout=self.options.timeout,
             cold_start=self.options.cold_start or not self.python_file,

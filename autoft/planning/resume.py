@@ -14,9 +14,9 @@ from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
 from autoft.planning.plan import Plan, Request
+from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
 from autoft.storage import folder as folders
-from autoft.storage import provenance
 from autoft.storage.journal import read_record
 from autoft.storage.paramfile import read_params
 
@@ -76,15 +76,6 @@ def detect_again(record: Record, cwd: str, options: Options) -> Recipe:
         )
 
 
-def script_change_notes(plan: Plan, record: Record) -> list[str]:
-    if provenance.digest(plan.recipe.script_file) == record.session.script_digest:
-        return []
-    return [
-        f"The script {plan.recipe.script_file} has changed since the search last ran: "
-        "new scores may not be comparable with the old ones."
-    ]
-
-
 def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) -> Plan:
     old, options = record.options, replace(record.options, **given)
     if record.closed and record.closed.why == events.BUDGET_SPENT:
@@ -94,10 +85,14 @@ def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) 
             options = replace(options, round=NO_CAP)
         if not capped and options.round != old.round and "budget" not in given:
             options = replace(options, budget=None)
-    if record.history.best is None:  # a script that did not work may not have shown its options
-        recipe = detect_again(record, recipe.cwd, options)
+    nothing_worked = record.history.best is None
+    if nothing_worked:  # a script that did not work may not have shown its options
+        recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
+    take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
+    recipe, notes = choose_version(recipe, shown, record, record.history.results, take_new)
+    options = replace(options, new_code=False)  # it holds for this session alone
     opened = replace(record.opened, recipe=asdict(recipe))
-    return Plan(shown, Path(shown).resolve(), opened, options, resumed=True)
+    return Plan(shown, Path(shown).resolve(), opened, options, resumed=True, notes=notes)
 
 
 def _from_here(recipe: Recipe) -> Recipe:

@@ -2,9 +2,12 @@
 
 import os
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from autoft.core.trial import Slot
+from autoft.runtime import hook
+
+HOOK_FOLDER = os.path.dirname(hook.__file__)
 
 # With these, a script's MPI or its framework would take itself for one of autoft's ranks.
 _MPI_PREFIXES = ("PMI_", "PMIX_", "OMPI_", "PRTE_", "HYDI_", "MPI_LOCAL")
@@ -39,6 +42,12 @@ def for_slot(slot: Slot, host_slots: int) -> dict[str, str]:
         processes = host_slots * len(slot.gpu.split(","))
         env["OMP_NUM_THREADS"] = str(max(_cores() // processes, 1))
     return env
+
+
+def with_runtime(env: Mapping[str, str]) -> dict[str, str]:
+    """With this variable, every Python process of a trial starts autoft's runtime."""
+    path = os.pathsep.join(filter(None, [HOOK_FOLDER, env.get("PYTHONPATH")]))
+    return {**env, "PYTHONPATH": path}
 
 
 def free_port(taken: Collection[int]) -> int:

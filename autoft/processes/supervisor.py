@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from queue import SimpleQueue
 
 GRACE = 3.0  # seconds between SIGTERM and SIGKILL
@@ -21,6 +22,8 @@ STOPPED = 128 + signal.SIGTERM
 CANNOT_START = 127
 PR_SET_CHILD_SUBREAPER = 36
 PIPE = "AUTOFT_PIPE"  # see runtime/channel.py
+PRIVATE_COPY = "AUTOFT_PRIVATE_COPY"  # see runtime/isolation.py
+Child = subprocess.Popen[bytes]
 
 if sys.platform == "linux":
 
@@ -28,13 +31,23 @@ if sys.platform == "linux":
         """Lets any process of the tree write to our stdout, wherever its own was redirected."""
         return f"{os.fstat(1).st_ino} /proc/{os.getpid()}/fd/1"
 
+    def start_guarded(start: Callable[[], Child]) -> Child:
+        if PRIVATE_COPY not in os.environ:
+            return start()
+        # Only this package is wanted, and not what else is installed beside it.
+        package = sys.modules["autoft"] = type(sys)("autoft")
+        package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
+        from autoft.processes import write_guard
+
+        return write_guard.start_guarded(start)
+
     def adopt_orphans() -> None:
         """Daemons become our children and not init's, so `wait_for` sees the last of them go."""
         import ctypes
 
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
-    def wait_for(child: "subprocess.Popen[bytes]", news: "SimpleQueue[int]") -> None:
+    def wait_for(child: Child, news: "SimpleQueue[int]") -> None:
         while True:
             try:
                 pid, status = os.wait()
@@ -66,10 +79,13 @@ else:
     def name_of_output() -> str:
         return ""
 
+    def start_guarded(start: Callable[[], Child]) -> Child:
+        return start()
+
     def adopt_orphans() -> None:
         """Not possible here. autoft sweeps for orphans by their marker after each trial."""
 
-    def wait_for(child: "subprocess.Popen[bytes]", news: "SimpleQueue[int]") -> None:
+    def wait_for(child: Child, news: "SimpleQueue[int]") -> None:
         news.put(child.wait())
 
     def signal_tree(force: bool) -> None:
@@ -95,8 +111,10 @@ def supervise(handed_on: list[int], command: list[str]) -> int:
     adopt_orphans()
     os.environ[PIPE] = name_of_output()
     try:
-        child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, pass_fds=handed_on, start_new_session=True
+        child = start_guarded(
+            lambda: subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=handed_on, start_new_session=True
+            )
         )
     except OSError as error:
         print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)

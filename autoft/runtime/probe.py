@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import argparse
 import builtins
-import functools
 import io
 import json
 import os
@@ -228,7 +227,7 @@ HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
     ("click.core", "Command", "main", on_click),
     ("typer.core", "TyperCommand", "main", on_click),
     ("typer.core", "TyperGroup", "main", on_click),
-    # These write from compiled code, which `protect_files` cannot see.
+    # A script that gets this far is training.
     ("torch", "", "save", on_training),
     ("torch.autograd", "", "backward", on_training),
     ("safetensors.torch", "", "save_file", on_training),
@@ -256,41 +255,6 @@ def hook_imports() -> None:
     builtins.__import__ = importing
 
 
-def protect_files(scratch: str) -> None:
-    """Code above the parser may clear its folder or open its log. Here that changes nothing."""
-    here, home = os.path.join(os.getcwd(), ""), os.path.realpath(os.path.expanduser("~"))
-    free, caches = (os.path.realpath(scratch), "/dev/"), os.path.join(home, ".")
-
-    def guarded(path: Any) -> bool:
-        if isinstance(path, int):
-            return False
-        full = os.path.realpath(os.fsdecode(path))
-        mine = full.startswith(here) and here.startswith(caches)
-        return not full.startswith(free) and (mine or not full.startswith(caches))
-
-    def open_file(original: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if set(mode) & set("wxa+") and guarded(file):
-            file, mode = os.devnull, mode.replace("x", "w")
-        return original(file, mode, *args, **kwargs)
-
-    def open_fd(original: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
-        if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and guarded(path):
-            return original(os.devnull, os.O_RDWR)
-        return original(path, flags, *args, **kwargs)
-
-    def change(original: Any, *args: Any, **kwargs: Any) -> Any:
-        paths = [path for path in args if isinstance(path, (str, bytes, os.PathLike))]
-        if paths and kwargs.get("dir_fd") is None and not any(map(guarded, paths)):
-            original(*args, **kwargs)
-
-    names = ("mkdir", "remove", "unlink", "rmdir", "rename", "replace", "symlink", "truncate")
-    wrappers: list[Any] = [(builtins, "open", open_file), (io, "open", open_file)]
-    wrappers.append((os, "open", open_fd))
-    for module, name, wrapper in [*wrappers, *((os, name, change) for name in names)]:
-        setattr(module, name, functools.partial(wrapper, getattr(module, name)))
-    os.system = lambda command: 0
-
-
 def main() -> None:
     plan = json.loads(sys.argv[1])
     sys.argv = [plan["file"], *sys.argv[2:], HELP]
@@ -300,7 +264,6 @@ def main() -> None:
     for method in ("parse_args", "parse_known_args", "parse_intermixed_args"):
         hook_argparse(method, plan)
     hook_imports()
-    protect_files(plan["scratch"])
     if plan["module"]:
         runpy.run_module(plan["module"], run_name="__main__", alter_sys=True)
         return

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
-from . import channel, files, patching, preload
+from . import channel, files, isolation_python, patching, preload
 
 
 def start(as_started: dict[str, str]) -> None:
     """`as_started` is the environment before any sitecustomize changed it."""
     patching.watch_imports()
+    isolation_python.install()
     if preload.PLAN in os.environ:
         preload.hold(as_started)
     files.watch()

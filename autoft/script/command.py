@@ -1,17 +1,17 @@
-"""Before a trial, its command line and folders; after it, its model."""
+"""Before a trial: its command line, its folders, and the last touches to its private copy."""
 
 import os
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 from autoft.core.job import Job
-from autoft.core.recipe import MODEL, Recipe
+from autoft.core.recipe import WORK, Recipe
 from autoft.core.space import Params
+from autoft.script import downloads
 from autoft.script.delivery import deliver
 from autoft.script.distributed import port_words
-from autoft.script.source import MODEL_FILE
 from autoft.script.workdir import WorkDir
+from autoft.storage.kinds import is_weights
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Launch:
     variables: dict[str, str]
 
 
-def prepare(recipe: Recipe, job: Job, output_dir: Path, port: str | None = None) -> Launch:
+def prepare(
+    recipe: Recipe, job: Job, output_dir: Path, work: WorkDir, port: str | None = None
+) -> Launch:
     trial_dir = output_dir / job.folder
     values: Params = {name: os.path.join(trial_dir, path) for name, path in recipe.outputs.items()}
     values |= job.params
@@ -37,35 +39,14 @@ def prepare(recipe: Recipe, job: Job, output_dir: Path, port: str | None = None)
     for folder in recipe.make:
         (trial_dir / folder).mkdir(parents=True, exist_ok=True)
     delivery = deliver(recipe, values, trial_dir)
-    cwd = recipe.cwd
-    if recipe.saves:
-        work = WorkDir(recipe, trial_dir)
-        work.create(output_dir)
-        cwd = str(work.cwd)
-    argv, at = delivery.argv, recipe.start - 1
+    downloads.add_to(work)
+    for name, content in delivery.edits.items():
+        work.replace_file(name, content)
+    if work.project.is_private:
+        (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
+    argv, at = list(map(work.redirect, delivery.argv)), recipe.start - 1
     argv[at:at] = port_words(argv[:at], port) if port else []
-    return Launch(argv, cwd, delivery.variables)
-
-
-def collect(recipe: Recipe, trial_dir: Path) -> Path | None:
-    """The trial's model folder; None if it saved nothing."""
-    if recipe.saves:
-        WorkDir(recipe, trial_dir).gather()
-    model = trial_dir / MODEL
-    if model.is_file():  # the script took DIR for a file's name
-        saved = model.rename(trial_dir / f".{MODEL}")
-        model.mkdir()
-        saved.rename(model / MODEL)
-    for saved in list(trial_dir.glob(f"{MODEL}?*")):  # or for the start of one
-        if saved.name != os.path.basename(recipe.config_file or ""):
-            model.mkdir(exist_ok=True)
-            saved.rename(model / saved.name)
-    for folder in (model / "best_model", model):
-        for path in folder.rglob("*") if folder.is_dir() else []:
-            parts = path.relative_to(folder).parts
-            if path.is_file() and not any(fnmatch(p, log) for p in parts for log in recipe.logs):
-                return folder
-    return None
+    return Launch(argv, work.cwd, delivery.variables)
 
 
 def _weights_in(folder: Path, score: str | None) -> Path:
@@ -73,7 +54,7 @@ def _weights_in(folder: Path, score: str | None) -> Path:
 
     def rank(file: Path) -> tuple[bool, bool, bool, float]:
         name = file.name.lower()
-        weights = bool(MODEL_FILE.search(name))
+        weights = is_weights(file)
         other = any(word in name for word in ("optim", "sched", "rng", "args"))
         return weights, not other, (score or "last") in name, file.stat().st_mtime
 

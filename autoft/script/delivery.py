@@ -14,6 +14,7 @@ from autoft.storage.atomic import write_text
 class Delivery:
     argv: list[str]
     variables: dict[str, str] = field(default_factory=dict)  # for the trial's environment
+    edits: dict[str, bytes] = field(default_factory=dict)  # new contents of the project's files
 
 
 def deliver(recipe: Recipe, values: Params, trial_dir: Path) -> Delivery:

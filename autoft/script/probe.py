@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,10 +9,11 @@ from autoft import runtime
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.metrics.terminal import shortened
-from autoft.processes.environment import inherited
+from autoft.processes.environment import inherited, with_runtime
 from autoft.processes.tree import run_briefly
 from autoft.script.program import Program
 from autoft.script.source import SourceCode, constants, read_module
+from autoft.script.workdir import throwaway
 
 SECONDS = 120.0
 _MARK = "\x1eautoft-options "
@@ -67,18 +67,19 @@ def _why_it_ended(status: int | None, stderr: str) -> str:
 def _run_probe(
     program: Program, source: SourceCode, args: list[str]
 ) -> tuple[int | None, str, str]:
-    with tempfile.TemporaryDirectory(prefix="autoft-", ignore_cleanup_errors=True) as scratch:
+    with throwaway(os.getcwd(), str(program.file)) as work:
         plan = {
-            "file": str(program.file),
+            "file": work.redirect(str(program.file)),
             "module": program.module,
             "parses": source.parses,
             "remainder": bool(source.keywords("return_remaining_strings")),
-            "scratch": scratch,
         }
+        scratch = str(work.project.output_folder)
         env = {**inherited(), **_ALONE, "TMPDIR": scratch, "AUTOFT_TRIAL_DIR": scratch}
+        env = with_runtime(env | work.variables)
         if program.words[: len(program.python)] != program.python:  # a launcher would set them
             env |= _ONE_RANK
         probe_file = str(Path(runtime.__file__).with_name("probe.py"))
         argv = [*program.python, probe_file, json.dumps(plan), *args]
-        status, stdout, stderr = run_briefly(argv, cwd=os.getcwd(), env=env, seconds=SECONDS)
+        status, stdout, stderr = run_briefly(argv, cwd=work.cwd, env=env, seconds=SECONDS)
     return status, stdout.decode(errors="replace"), stderr.decode(errors="replace")

@@ -10,9 +10,12 @@ from pathlib import Path
 from autoft.core import events
 from autoft.core.recipe import MODEL
 from autoft.core.record import Record
+from autoft.storage import selection
 from autoft.storage.journal import Journal
+from autoft.storage.kinds import is_log, is_training_state, is_weights
 
 BEST = "best_model"
+_LARGE_BYTES = 1 << 20
 
 
 def contents(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -32,11 +35,30 @@ def remove(path: Path, within: Path) -> None:
         return
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    path.chmod(stat.S_IRWXU)  # a script may have copied a read-only folder
-    for child in path.iterdir():
-        remove(child, within=path)
-    path.rmdir()
+    else:
+        _remove_folder(str(path))
+
+
+def _remove_folder(folder: str) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # a copy of a read-only folder
+        os.chmod(folder, stat.S_IRWXU)
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            _remove_folder(entry.path)
+        else:
+            os.unlink(entry.path)
+    os.rmdir(folder)
+
+
+def discard(trial_dir: Path, within: Path) -> None:
+    """Removes a trial's model, and its checkpoints wherever else it wrote them. Logs stay."""
+    remove(trial_dir / MODEL, within)
+    for parent, _, names in os.walk(trial_dir):
+        for path in (Path(parent, name) for name in names):
+            name = path.relative_to(trial_dir)
+            is_large = len(name.parts) > 1 and path.lstat().st_size > _LARGE_BYTES
+            if is_weights(name) or is_training_state(name) or (is_large and not is_log(name)):
+                remove(path, within)
 
 
 def publish(model: Path | None, folder: Path, again: bool = False) -> None:
@@ -48,10 +70,11 @@ def publish(model: Path | None, folder: Path, again: bool = False) -> None:
     try:
         remove(new, folder)
         remove(old, folder)
-        if model and again and _holds(best, model):
+        files = _selected(model) if model else {}
+        if again and _holds(best, files):
             return
         if model:
-            _copy(model, new)
+            _copy(files, new)
         if os.path.lexists(best):
             best.rename(old)
         if model:
@@ -67,21 +90,37 @@ def cut_ties(model: Path, folder: Path) -> None:
         target = link.resolve()
         if target.is_relative_to(folder) and not target.is_relative_to(model):
             link.unlink()
-            _copy(target, link) if target.is_dir() else shutil.copy2(target, link)
+            _copy(_all_of(target), link) if target.is_dir() else shutil.copy2(target, link)
 
 
-def _holds(best: Path, model: Path) -> bool:
+def _all_of(folder: Path) -> dict[Path, Path]:
+    return {path.relative_to(folder): path for path in contents(folder)}
+
+
+def _selected(model: Path) -> dict[Path, Path]:
+    """Each path in best_model/, with its source."""
+    trial_dir = model.parents[1] if model.name == BEST else model.parent
+    chosen = selection.read(model, trial_dir)
+    if chosen is None:
+        return _all_of(model)
+    for name, source in list(chosen.items()):
+        if source.is_dir():  # a link to a folder
+            chosen |= {name / inner: path for inner, path in _all_of(source).items()}
+    return chosen
+
+
+def _holds(best: Path, files: dict[Path, Path]) -> bool:
     """Whether the copy is there already, perhaps with files that the user has added."""
-    pairs = [(f, best / f.relative_to(model)) for f in contents(model) if f.is_file()]
+    pairs = [(source, best / name) for name, source in files.items() if source.is_file()]
     return bool(pairs) and all(copy.is_file() and filecmp.cmp(f, copy) for f, copy in pairs)
 
 
-def _copy(model: Path, target: Path) -> None:
+def _copy(files: dict[Path, Path], target: Path) -> None:
     target.mkdir()
-    for path in contents(model):
-        copy = target / path.relative_to(model)
-        if path.is_dir():
-            copy.mkdir()
+    for name, path in files.items():
+        copy = target / name
+        (copy if path.is_dir() else copy.parent).mkdir(parents=True, exist_ok=True)
+        if not path.is_file():
             continue
         shutil.copyfile(path, copy)
         with copy.open("r+b") as file:
@@ -108,7 +147,7 @@ class ModelKeeper:
         self._journal.sync()  # a power cut must not bring back a trial whose model is gone
         for trial in discarded:
             if trial.saved and trial.model is None:
-                remove(self._folder / trial.folder / MODEL, self._folder)
+                discard(self._folder / trial.folder, self._folder)
         best = history.best
         if self._publishes and best and best.id != self._copied:
             self._copied = best.id

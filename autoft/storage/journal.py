@@ -1,8 +1,10 @@
 """journal.jsonl: one event a line, appended by one writer."""
 
+import errno
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,6 +17,10 @@ NAME = "journal.jsonl"
 _KINDS = {kind.__name__.lower(): kind for kind in get_args(events.Event)}
 _KEY_OF_FIELD = {"slot_id": "lane"}  # the name on disk since format 1
 _FIELD_OF_KEY = {key: field for field, key in _KEY_OF_FIELD.items()}
+
+
+class FolderGoneError(OSError):
+    """The journal that a search writes to is no longer in the output folder."""
 
 
 def _line(event: events.Event) -> str:
@@ -31,7 +37,7 @@ def _event(stored: dict[str, Any]) -> events.Event:
 
 def create(folder: Path, head: Sequence[events.Event]) -> None:
     """Writes the first events in one atomic step."""
-    write_text(folder / NAME, "".join(map(_line, head)))
+    write_text(folder / NAME, "".join(map(_line, head)), private=True)
 
 
 def read_events(folder: Path) -> list[events.Event]:
@@ -74,10 +80,12 @@ class Journal:
     """Appends. A line survives a kill once `append` returns, and a power cut once `sync` does."""
 
     def __init__(self, folder: Path) -> None:
-        self._file = (folder / NAME).open("r+b", buffering=0)
+        self._path = folder.absolute() / NAME
+        self._file = self._path.open("r+b", buffering=0)
         self._cut_back_to(self._file.readall().rfind(b"\n") + 1)
 
     def append(self, event: events.Event) -> None:
+        self._check_in_place()
         start, rest = self._file.tell(), _line(event).encode()
         try:
             while rest:
@@ -91,6 +99,14 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
+
+    def _check_in_place(self) -> None:
+        """An open file takes writes even when it has been removed."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if os.path.samestat(self._path.stat(), os.fstat(self._file.fileno())):
+                return
+        problem = "was removed, moved or unmounted during the search"
+        raise FolderGoneError(errno.ENOENT, f"the output folder {self._path.parent} {problem}")
 
     def _cut_back_to(self, size: int) -> None:
         self._file.truncate(size)

@@ -17,6 +17,8 @@ with open("runs", "a") as file:
     print(args.seed, args.x, file=file)
 if os.path.exists("hang") and len(open("runs").readlines()) == 9:
     os.rename("hang", "hung"); time.sleep(1000)
+if os.path.exists("hang children") and args.model_path:
+    open("hung", "w"); time.sleep(1000)
 level = args.x + (float(open(args.model_path + "/weights").read()) if args.model_path else 0)
 os.mkdir(args.checkpoint_dir)
 with open(args.checkpoint_dir + "/weights", "w") as file:
@@ -56,13 +58,12 @@ def test_both_sides_run_on_the_same_fresh_seeds_and_it_resumes(project):
 
 def test_a_chain_is_replayed_on_fewer_seeds_after_an_interrupt_and_then_on_more(project):
     searched(project, "--evaluator=populationbased", "--popsize=2", "--round=2")
-    hangs = "if args.model_path: open('hung', 'w'); time.sleep(1000)\nlevel ="
-    project.write("train.py", SEEDED.replace("level =", hangs))
+    project.touch("hang children")
     first = project.start("confirm", "out", "--seeds=3", "--workers=6")
     project.wait_for("hung")
     first.send_signal(signal.SIGINT)
     first.communicate()
-    project.write("train.py", SEEDED)
+    (project.signals / "hang children").unlink()
     assert project.autoft("confirm", "out", "--seeds=2").stdout.count("of the chain") == 2
     project.autoft("confirm", "out", "--seeds=3", "--workers=2")
     level = float((project.out / "best_model/weights").read_text())

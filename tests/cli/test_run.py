@@ -57,7 +57,7 @@ def test_a_search_leaves_its_results(project):
     assert done.stdout.count("No NVIDIA driver") <= 1
 
     retrain = shlex.split(done.stdout.splitlines()[-1])
-    subprocess.run(retrain, cwd=project.path, check=True, capture_output=True)
+    subprocess.run(retrain, cwd=project.path, env=project.env, check=True, capture_output=True)
     assert (project.path / "out_retrained/weights").read_text() == best["x"]
 
 

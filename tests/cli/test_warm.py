@@ -17,6 +17,7 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         squares = pool.map(square, [2, 3])
     varying = ("AUTOFT_MARKER", "AUTOFT_PIPE", "MASTER_PORT", "PET_MASTER_PORT")
+    varying += ("AUTOFT_PRIVATE_COPY",)
     seen = {
         "argv": [sys.argv, sys.orig_argv], "path": sys.path, "file": __file__, "cwd": os.getcwd(),
         "globals": sorted(globals()), "loader": type(__loader__).__name__, "spec": __spec__,
@@ -32,7 +33,8 @@ if __name__ == "__main__":
 
 def logs(project, *words, **how):
     project.run("--popsize=2", "--round=1", "--seed=0", *words, **how)
-    found = [path.read_text() for path in sorted(project.out.glob("trials/*/log.txt"))]
+    texts = [path.read_text() for path in sorted(project.out.glob("trials/*/log.txt"))]
+    found = [text.replace(".work/0b", ".work/0a") for text in texts]  # a slot has two copies
     reasons = [row["reason"] for row in project.rows()]
     project.out.rename(project.path / f"out{len(words)}")
     return found, reasons

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import textwrap
 from pathlib import Path
@@ -7,7 +8,9 @@ import pytest
 
 from autoft.core.job import Job
 from autoft.core.options import Options
-from autoft.script import detect_recipe, prepare
+from autoft.processes.environment import with_runtime
+from autoft.script import SeenFiles, collect, detect_recipe, prepare
+from autoft.script.workdir import Project, WorkDir
 from autoft.storage.paramfile import read_params
 
 
@@ -49,14 +52,21 @@ class Bench:
         self.model = self.trial_dir / "model"
         job = Job(self.trials, f"trials/{self.trials:04}", params, **job)
         self.trials += 1
-        return prepare(recipe, job, self.out)
+        project = Project(recipe.cwd, recipe.script_file, self.out, hidden=recipe.saves)
+        self.work = WorkDir(project, self.out / ".work" / str(self.trials)).create()
+        return prepare(recipe, job, self.out, self.work)
+
+    def collect(self, recipe, **seen):
+        """The last trial's model folder."""
+        saved = collect(recipe, self.work, self.trial_dir, SeenFiles(**seen))
+        return saved and saved.model
 
     def run(self, recipe, params, **job):
         launch = self.prepare(recipe, params, **job)
-        return self.call(launch.argv, launch.cwd)
+        return self.call(launch.argv, launch.cwd, with_runtime(os.environ) | self.work.variables)
 
-    def call(self, argv, cwd=None):
-        done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
+    def call(self, argv, cwd=None, env=None):
+        done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout.splitlines()[-1])
 

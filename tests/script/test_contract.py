@@ -2,8 +2,6 @@
 
 import pytest
 
-from autoft.script import collect
-
 LR = {"lr": 1}
 CONTRACT = ("'--lr'", "'--checkpoint_dir'")
 
@@ -24,29 +22,29 @@ CONTRACT = ("'--lr'", "'--checkpoint_dir'")
 )
 def test_the_command_and_the_working_folder(bench, options, body, args):
     bench.argparse(*options, body=body)
-    launch = bench.prepare(bench.learn(LR, *args), LR)
+    launch = bench.prepare(bench.detect(LR, *args), LR)
     assert launch.argv[2:] == [*args, f"--checkpoint_dir={bench.model}", "--lr=1"]
-    assert launch.cwd == str(bench.folder) and not bench.model.exists()
+    assert launch.cwd == bench.work.cwd and not bench.model.exists()
 
 
 def test_reading_the_trials_variables_takes_no_flag_away(bench):
     bench.write("train.py", "import os, sys\nprint(sys.argv, os.environ['AUTOFT_TRIAL_DIR'])")
-    assert bench.learn(LR).outputs == {"checkpoint_dir": "model"}
+    assert bench.detect(LR).outputs == {"checkpoint_dir": "model"}
 
 
 def test_the_parent_is_a_folder_whatever_its_loader_is_called(bench):
     bench.argparse(*CONTRACT, "'--epochs'", "'--model_path'", body="if 0: load(args.model_path)")
     bench.write("out put/parent/net.pt", "")
-    seen = bench.run(bench.learn(LR, evaluator="populationbased"), LR, parent_model="parent")
+    seen = bench.run(bench.detect(LR, evaluator="populationbased"), LR, parent_model="parent")
     assert seen["model_path"] == str(bench.out / "parent")
 
 
 def test_whatever_is_in_the_folder_is_the_model(bench):
     bench.argparse(*CONTRACT, body="if 0: import lightning")
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.prepare(recipe, LR)
     bench.write(bench.model / "scores.csv", "")
     bench.write(bench.model / "train.log", "")
-    assert collect(recipe, bench.trial_dir) == bench.model
+    assert bench.collect(recipe) == bench.model
     bench.write(bench.model / "best_model" / "weights.csv", "")
-    assert collect(recipe, bench.trial_dir) == bench.model / "best_model"
+    assert bench.collect(recipe) == bench.model / "best_model"

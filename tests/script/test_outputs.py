@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from autoft.core.errors import InputError
-from autoft.script import collect
 
 LR = {"lr": 1}
 
@@ -27,79 +26,64 @@ LR = {"lr": 1}
 )
 def test_the_output_flags(bench, options, paths):
     bench.argparse("'--lr'", *options)
-    assert bench.learn(LR).outputs == paths
+    assert bench.detect(LR).outputs == paths
 
 
 @pytest.mark.parametrize(
     "option",
     ["'--model_dir'", "'--save', action='store_true'", "'--output', type=int", "'--log_dir'"],
 )
-def test_no_folder_flag_says_what_to_add(bench, option):
-    bench.argparse("'--lr'", option, body="if 0: torch.save(net, f'net_{epoch}.pt')")
-    with pytest.raises(InputError, match=r"Add --saves 'net_\*\.pt' for what it writes"):
-        bench.learn(LR)
-    assert bench.learn(LR, saves=["none"]).outputs == {}
+def test_a_script_with_no_folder_flag_gets_none(bench, option):
+    bench.argparse("'--lr'", option, body="open('net.pt', 'w').write(args.lr)")
+    recipe = bench.detect(LR)
+    bench.run(recipe, LR)
+    assert recipe.outputs == {} and bench.files(bench.collect(recipe)) == {"net.pt": "1"}
 
 
 @pytest.mark.parametrize(
-    ("body", "saves"),
+    ("file", "outputs"),
     [
-        ("def f():\n  to = 'net_{}.pt'.format(n)\n  if n: torch.save(net, to)", ["net_*.pt"]),
-        ("def f():\n  to = 'step'\n  if out: to = join(out, to)\n  net.save_state(to)", []),
-        ("def f():\n  to = 'data.txt'\ndef g(to): torch.save(net, to)", []),
+        ("base/net.bin", {"out_dir": "model"}),
+        ("elsewhere", {"checkpoint_dir": "model"}),
     ],
 )
-def test_a_path_in_a_local_variable(bench, body, saves):
-    bench.argparse("'--lr'", "'--out_dir'", body=body)
-    assert bench.learn(LR).saves == saves
-
-
-@pytest.mark.parametrize(
-    ("file", "first"), [("tokenizer.json", "out_dir"), ("a", "checkpoint_dir")]
-)
-def test_a_checkpoint_dir_that_holds_the_model_to_start_from(bench, file, first):
-    bench.write(f"base/{file}", "")
+def test_a_checkpoint_dir_that_holds_the_model_to_start_from(bench, file, outputs):
+    bench.write(file, "")
     bench.argparse("'--lr'", "'--out_dir'", "'--checkpoint_dir', default='base'")
-    assert bench.learn(LR).outputs == {first: "model"}
+    assert bench.detect(LR).outputs == outputs
 
 
-def test_the_users_own_folder_is_refused(bench):
+def test_the_users_own_folder_gives_way_to_the_trials(bench):
     bench.argparse("'--lr'", "'-o', '--out-dir'")
-    with pytest.raises(InputError, match="--out-dir is given as runs, so every trial"):
-        bench.learn(LR, "-o", "runs")
+    recipe = bench.detect(LR, "-o", "runs")
+    assert bench.run(recipe, LR)["out_dir"] == str(bench.model)
+    assert any("not to runs" in note for note in recipe.notes)
 
 
 def test_a_flag_that_names_a_file(bench):
     bench.argparse("'--lr'", "'--save', default='net.pt'", body="open(args.save, 'w').close()")
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.run(recipe, LR)
-    assert bench.files(collect(recipe, bench.trial_dir)) == {"net.pt": ""}
+    assert bench.files(bench.collect(recipe)) == {"net.pt": ""}
     assert bench.call(recipe.retrain(LR, "out put/"))["save"] == "out put_retrained.pt"
 
 
-@pytest.mark.parametrize(
-    ("code", "file"),
-    [
-        ("torch.save(net, args.out)", "model.pt"),
-        ("import keras; net.save(args.out)", "model.keras"),
-    ],
-)
-def test_a_file_flag_with_no_default(bench, code, file):
-    bench.argparse("'--lr'", "'--out'", body=code)
-    assert bench.learn(LR).outputs == {"out": f"model/{file}"}
+def test_keras_gets_a_file_with_its_suffix(bench):
+    bench.argparse("'--lr'", "'--out'", body="import keras; net.save(args.out)")
+    assert bench.detect(LR).outputs == {"out": "model/model.keras"}
 
 
 def test_which_folder_is_the_model(bench):
     bench.argparse("'--lr'", "'--out'")
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.prepare(recipe, LR)
     assert not bench.model.exists()
     (bench.model / "best_model").mkdir(parents=True)
-    assert collect(recipe, bench.trial_dir) is None
+    assert bench.collect(recipe) is None
     (bench.model / "last.pt").touch()
-    assert collect(recipe, bench.trial_dir) == bench.model
+    assert bench.collect(recipe) == bench.model
     (bench.model / "best_model" / "best.pt").touch()
-    assert collect(recipe, bench.trial_dir) == bench.model / "best_model"
+    assert bench.collect(recipe) == bench.model / "best_model"
 
 
 SAVER = """
@@ -120,20 +104,16 @@ SAVER = """
         (["../shared/net.pt"], ["../shared/net.pt"], ["net.pt"]),
     ],
 )
-def test_private_working_folders(bench, saves, written, kept):
+def test_saves_names_the_model(bench, saves, written, kept):
     bench.argparse("'--lr'", "'--to', nargs='+'", body=SAVER)
     for name in ("data/x.txt", "../shared/y.txt", "net.pt", "runs/old.pt"):
         bench.write(name, Path(name).stem)
     before = bench.files(bench.folder.parent)
-    recipe = bench.learn(LR, "--to", *written, saves=saves)
-    folders = []
+    recipe = bench.detect(LR, "--to", *written, saves=saves)
     for lr in (1, 2):
         bench.run(recipe, {"lr": lr})
-        folders.append(bench.trial_dir)
-    for lr, folder in enumerate(folders, 1):
-        assert collect(recipe, folder) == collect(recipe, folder) == folder / "model"
-        assert bench.files(folder / "model") == dict.fromkeys(kept, f"xy{lr}")
-        assert os.listdir(folder) == ["model"]
+        assert bench.files(bench.collect(recipe)) == dict.fromkeys(kept, f"xy{lr}")
+        assert os.listdir(bench.trial_dir) == ["model"]
     after = bench.files(bench.folder.parent)
     assert {name: text for name, text in after.items() if "out put" not in name} == before
 
@@ -148,17 +128,17 @@ def test_an_old_model_is_never_taken_for_a_trials(bench):
     bench.argparse("'--lr'")
     bench.write("net.pt", "old")
     bench.write("runs/net.pt", "old")
-    recipe = bench.learn(LR, saves=["net.pt", "runs"])
+    recipe = bench.detect(LR, saves=["net.pt", "runs"])
     bench.run(recipe, LR)
-    assert collect(recipe, bench.trial_dir) is None
+    assert bench.collect(recipe) is None
 
 
 def test_a_name_in_the_source_is_private_beside_a_folder_flag(bench):
     body = "class net:\n  def save(path): open(path, 'w').write(args.lr)\nnet.save('best.pt')"
     bench.argparse("'--lr'", "'--out'", body=body)
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.run(recipe, LR)
-    assert bench.files(collect(recipe, bench.trial_dir)) == {"best.pt": "1"}
+    assert bench.files(bench.collect(recipe)) == {"best.pt": "1"}
     assert not Path("best.pt").exists()
 
 
@@ -166,7 +146,7 @@ def test_a_name_in_the_source_is_private_beside_a_folder_flag(bench):
 def test_saves_must_be_a_relative_path(bench, path):
     bench.argparse("'--lr'")
     with pytest.raises(InputError, match="--saves takes a path"):
-        bench.learn(LR, saves=[path])
+        bench.detect(LR, saves=[path])
 
 
 @pytest.mark.parametrize(
@@ -176,7 +156,7 @@ def test_continuing_from_a_parent(bench, body, tail):
     bench.argparse("'--lr'", "'--out'", "'--num-epochs'", "'--weights'", body=body)
     for name in ("last.pt", "optimizer.pt", "notes.txt"):
         bench.write(f"out put/parent/{name}", "")
-    recipe = bench.learn(LR, "--num-epochs", "5", "--weights=w", evaluator="populationbased")
+    recipe = bench.detect(LR, "--num-epochs", "5", "--weights=w", evaluator="populationbased")
     assert bench.run(recipe, LR)["num_epochs"] == "5"
     seen = bench.run(recipe, LR, parent_model="parent")
     assert (seen["num_epochs"], seen["weights"]) == ("1", f"{bench.out}/parent{tail}")
@@ -186,23 +166,23 @@ def test_never_through_a_flag_that_restores_the_optimizer(bench):
     body = "if 0: optimizer.load_state_dict(state)"
     bench.argparse("'--lr'", "'--out'", "'--epochs'", "'--resume'", body=body)
     with pytest.raises(InputError, match="needs a flag for starting weights"):
-        bench.learn(LR, evaluator="populationbased")
+        bench.detect(LR, evaluator="populationbased")
     with pytest.raises(InputError, match="--resume restores the optimizer"):
-        bench.learn(LR, evaluator="populationbased", weights_flag="resume")
+        bench.detect(LR, evaluator="populationbased", weights_flag="resume")
     with pytest.raises(InputError, match="--resume restores the optimizer"):
-        bench.learn(LR, "--resume", "last.pt")
+        bench.detect(LR, "--resume", "last.pt")
 
 
 def test_a_seed_replaces_the_users(bench):
     bench.argparse("'--lr'", "'--out'", "'--seed'", "'--data-seed'")
-    recipe = bench.learn(LR, "--seed", "1")
+    recipe = bench.detect(LR, "--seed", "1")
     assert bench.run(recipe, LR)["seed"] == "1"
     assert bench.prepare(recipe, LR, seed=7).argv[2:] == [
         f"--out={bench.model}",
         "--lr=1",
         "--seed=7",
     ]
-    seen = bench.run(bench.learn(LR, "--seed", "1", seed_flag="data_seed"), LR, seed=7)
+    seen = bench.run(bench.detect(LR, "--seed", "1", seed_flag="data_seed"), LR, seed=7)
     assert (seen["seed"], seen["data_seed"]) == ("1", "7")
 
 
@@ -234,8 +214,8 @@ def test_a_seed_replaces_the_users(bench):
 )
 def test_the_score_of_the_saved_model(bench, code, metric, score):
     bench.write("train.py", code)
-    assert bench.learn(LR, metric=metric).score == score
-    assert bench.learn(LR, metric=metric, score="last").score == "last"
+    assert bench.detect(LR, metric=metric).score == score
+    assert bench.detect(LR, metric=metric, score="last").score == "last"
 
 
 @pytest.mark.parametrize(
@@ -250,7 +230,7 @@ def test_the_score_of_the_saved_model(bench, code, metric, score):
 )
 def test_the_reported_name(bench, code, metric):
     bench.write("train.py", code)
-    assert bench.learn(LR).metric == metric
+    assert bench.detect(LR).metric == metric
 
 
 @pytest.mark.parametrize(
@@ -264,7 +244,7 @@ def test_the_reported_name(bench, code, metric):
 )
 def test_a_model_that_is_kept_by_another_metric(bench, code, metric, by):
     bench.argparse("'--lr'", "'--out'", "'--eval-metric', default='top1'", body=code)
-    assert bench.learn(LR, metric=metric).kept_by == by
+    assert bench.detect(LR, metric=metric).kept_by == by
 
 
 @pytest.mark.parametrize(
@@ -279,9 +259,9 @@ def test_a_model_that_is_kept_by_another_metric(bench, code, metric, by):
 def test_however_the_path_is_built_the_model_is_found(bench, option, path, kept):
     bench.write("nets/a.pt", "old")
     bench.argparse("'--lr'", option, body=f"open({path}, 'w').write('new')")
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.run(recipe, LR)
-    assert bench.files(collect(recipe, bench.trial_dir)) == {kept: "new"}
+    assert bench.files(bench.collect(recipe)) == {kept: "new"}
 
 
 def test_a_file_that_saves_leaves_out_is_not_written_through_its_link(bench):
@@ -290,7 +270,7 @@ def test_a_file_that_saves_leaves_out_is_not_written_through_its_link(bench):
     )
     bench.argparse("'--lr'", body=body)
     bench.write("last.pt", "mine")
-    bench.run(bench.learn(LR, saves=["best.pt"]), LR)
+    bench.run(bench.detect(LR, saves=["best.pt"]), LR)
     assert Path("last.pt").read_text() == "mine"
 
 
@@ -303,9 +283,9 @@ def test_a_folder_for_the_model_beside_one_that_the_script_clears(bench):
         shutil.rmtree(args.checkpoint_dir)
         """
     bench.argparse("'--lr'", "'--checkpoint_dir'", "'--saved_params_dir', default='p'", body=body)
-    recipe = bench.learn(LR)
+    recipe = bench.detect(LR)
     bench.run(recipe, LR)
-    assert bench.files(collect(recipe, bench.trial_dir)) == {"w": ""}
+    assert bench.files(bench.collect(recipe)) == {"w": ""}
     bench.call(recipe.retrain(LR, "again"))
     assert bench.files("again_retrained") == {"w": ""}
 
@@ -313,7 +293,6 @@ def test_a_folder_for_the_model_beside_one_that_the_script_clears(bench):
 def test_a_flag_that_reaches_the_saver_through_variables(bench):
     body = "folder = Path(args.model_dir)\nfile = folder / 'a.pt'\ntorch.save(net, file)"
     bench.argparse("'--lr'", "'--model_dir'", body=body)
-    assert bench.learn(LR).outputs == {"model_dir": "model"}
+    assert bench.detect(LR).outputs == {"model_dir": "model"}
     bench.argparse("'--lr'", "'--model_dir'", body="net = load(args.model_dir)\nsave(net)")
-    with pytest.raises(InputError, match="no flag for an output folder"):
-        bench.learn(LR)
+    assert bench.detect(LR).outputs == {}

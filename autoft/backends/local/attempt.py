@@ -4,6 +4,7 @@ import errno
 import os
 import shlex
 import signal
+import stat
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -15,12 +16,13 @@ from autoft.backends.local import failures
 from autoft.backends.local.preloader import Preloader
 from autoft.core.errors import AutoftError
 from autoft.core.job import Exited, Halt, Job, Launched, Message, Read, Reading, TrialSettings
-from autoft.core.recipe import MODEL
 from autoft.core.trial import TIMEOUT
 from autoft.metrics import ScoreReader
 from autoft.metrics.events import EventSplitter
 from autoft.processes.tree import Tree
-from autoft.storage import checkpoints
+from autoft.script.workdir import WorkDir
+from autoft.storage import checkpoints, privacy
+from autoft.storage.atomic import OWNER_ONLY
 
 LOG = "log.txt"
 POLL_SECONDS = 0.1  # for score files, which give no notice on a network disk
@@ -54,6 +56,7 @@ class Attempt:
         self._timed_out = self._broken = False
         self._reading = threading.Lock()  # the reader, the log and the counts below
         self._seen = self._posted = 0
+        self._first_score_at: float | None = None
         self._held_back: Read | None = None
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
@@ -88,17 +91,22 @@ class Attempt:
         if job.parent_model and not (parent := settings.folder / job.parent_model).exists():
             raise AutoftError(f"trial {job.trial} continues {parent}, which is missing")
         checkpoints.remove(self._folder, within=settings.folder)
-        self._folder.mkdir(parents=True)
+        self._folder.parent.mkdir(exist_ok=True)  # not the output folder, should that be gone
+        self._folder.mkdir()
+        usual_mode = self._folder.stat().st_mode
+        self._folder.chmod(stat.S_IRWXU)  # until its files have been checked for secrets
+        work = self._preloader.next_workdir()
+        (self._folder / LOG).touch(OWNER_ONLY)
         with (self._folder / LOG).open("wb") as self._log:
             launch = script.prepare(
-                settings.recipe, job, settings.folder, self._variables["MASTER_PORT"]
+                settings.recipe, job, settings.folder, work, self._variables["MASTER_PORT"]
             )
             how = settings.recipe.score, settings.recipe.kept_by, settings.recipe.ranks
             self._reader = ScoreReader(self._folder, job.metric, job.mode, *how)
             self._write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
             self._send(Launched(job.folder, launch.argv))
             tree = self._tree = self._preloader.launch(
-                launch, {**launch.variables, **self._variables}
+                launch, work, {**launch.variables, **self._variables}
             )
             if self._stopped.is_set():
                 tree.stop()
@@ -113,9 +121,12 @@ class Attempt:
             self._gone.set()
             for helper in helpers:
                 helper.join()
-        return self._result(status, seconds)
+        result = self._result(status, seconds, work)
+        privacy.hide_secrets(self._folder, lambda text: settings.mask([*launch.argv, text])[-1])
+        self._folder.chmod(usual_mode)
+        return result
 
-    def _result(self, status: int, seconds: float) -> Exited:
+    def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
             self._stopped.wait(SHUTDOWN_SECONDS)
         outcome = self._reader.finish()
@@ -123,9 +134,14 @@ class Attempt:
         self._post(outcome.readings)
         if self._held_back:
             self._send(self._held_back)
+        seen = script.SeenFiles(self._first_score_at)
+        if seen.first_score_at is None and status == 0:
+            seen = replace(seen, first_score_at=time.time())
+        saved = script.collect(self._settings.recipe, work, self._folder, seen)
         if not self._job.keep:
-            checkpoints.remove(self._folder / MODEL, within=self._settings.folder)
-        model = script.collect(self._settings.recipe, self._folder)
+            checkpoints.discard(self._folder, within=self._settings.folder)
+            saved = None
+        model = saved.model if saved else None
         if model and self._job.parent_model:
             checkpoints.cut_ties(model, self._settings.folder)
         result = Exited(
@@ -135,6 +151,7 @@ class Attempt:
             source=outcome.source,
             saved=model is not None,
             model=model.relative_to(self._settings.folder).as_posix() if model else None,
+            checkpoint=saved.checkpoint if saved else None,
         )
         if stopped:
             return result
@@ -187,6 +204,7 @@ class Attempt:
 
     def _post(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
+            self._first_score_at = self._first_score_at or time.time()
             self._seen += 1
             self._held_back = Read(self._job.folder, reading, self._seconds)
             if self._seen <= ALL_READINGS or self._seen > 1.01 * self._posted:

@@ -8,6 +8,7 @@ from autoft.backends.local.preloader import Preloader
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
 from autoft.processes import environment
+from autoft.script.workdir import Project
 
 
 class SlotPool:
@@ -21,10 +22,13 @@ class SlotPool:
         post: Callable[[Message], None],
     ) -> None:
         self._settings, self._post = settings, post
+        project = Project.of(settings)
         self._preloaders = {
             slot_id: Preloader(
                 settings,
                 environment.for_slot(slot, sum(other.host == slot.host for other in slots)),
+                project,
+                slot_id,
             )
             for slot_id, slot in enumerate(slots)
             if slot.rank == rank

@@ -1,8 +1,10 @@
 """Why a script failed, from its exit status and its last lines."""
 
+import os
 import re
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 from autoft.core import trial
@@ -15,6 +17,7 @@ _OUT_OF_MEMORY = re.compile(
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
 _SHARED_MEMORY = re.compile(r"\bshm\b|shared memory")  # gives the same error when full
 _NEARLY_FULL = 64 * 1024
+_CHECKPOINT_BYTES = 1 << 30
 
 
 def reason(status: int, output: str) -> str:
@@ -27,8 +30,24 @@ def reason(status: int, output: str) -> str:
 
 def disk_is_full(folder: Path, output: str) -> bool:
     """Of the output folder. Some savers hide the cause, and others remove what filled the disk."""
+    free = shutil.disk_usage(folder).free
     for line in filter(_NO_ROOM.search, output.splitlines()):
-        elsewhere = re.search(r"""['"<]/""", line) and str(folder) not in line
-        if not (elsewhere or _SHARED_MEMORY.search(line)):
+        if str(folder) in line:
             return True
-    return shutil.disk_usage(folder).free < _NEARLY_FULL
+        elsewhere = re.search(r"""['"<]/""", line) or _SHARED_MEMORY.search(line)
+        # With no path to go by, it was this disk if that has no room for a large checkpoint.
+        if not elsewhere and (free < _CHECKPOINT_BYTES or not _takes_a_write(folder)):
+            return True
+    return free < _NEARLY_FULL
+
+
+def _takes_a_write(folder: Path) -> bool:
+    """A quota does not show in the free space."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(1 << 20))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        return False
+    return True

@@ -13,27 +13,28 @@ from pathlib import Path
 
 from autoft.backends.local.imports import early_imports
 from autoft.core.job import TrialSettings
-from autoft.core.recipe import Recipe
+from autoft.processes.environment import HOOK_FOLDER, with_runtime
 from autoft.processes.tree import Tree, run_briefly
-from autoft.runtime import channel, hook, preload
+from autoft.runtime import channel, preload
 from autoft.script import Launch
-
-_HOOK_FOLDER = os.path.dirname(hook.__file__)
+from autoft.script.workdir import FOLDER, Project, WorkDir
 
 
 class _Waiting:
     """`python SCRIPT`, held by the hook."""
 
-    def __init__(self, settings: TrialSettings, env: Mapping[str, str]) -> None:
-        recipe = settings.recipe
-        self.imports = _imports_of(recipe)
+    def __init__(self, settings: TrialSettings, env: Mapping[str, str], work: WorkDir) -> None:
+        self.work = work
+        program = list(map(work.redirect, settings.recipe.program))
+        script = Path(work.cwd, program[1])
+        imports = _imports_at(script, script.stat().st_mtime_ns if script.exists() else 0)
         self._channel, theirs = socket.socketpair()
         with theirs:
-            plan = "\n".join([str(theirs.fileno()), *self.imports])
+            plan = "\n".join([str(theirs.fileno()), *imports])
             self.tree = Tree(
-                recipe.program,
-                cwd=recipe.cwd,
-                env={**env, preload.PLAN: plan},
+                program,
+                cwd=work.cwd,
+                env={**env, **work.variables, preload.PLAN: plan},
                 search=settings.search_id,
                 merge_streams=settings.merge_streams,
                 hand_on=theirs.fileno(),
@@ -54,59 +55,61 @@ class _Waiting:
 
 
 class Preloader:
-    def __init__(self, settings: TrialSettings, env: Mapping[str, str]) -> None:
-        self._settings, self._recipe, self._env = settings, settings.recipe, _hooked(env)
+    """A slot has two private copies: a trial runs in one while the next one waits in the other."""
+
+    def __init__(
+        self, settings: TrialSettings, env: Mapping[str, str], project: Project, slot_id: int
+    ) -> None:
+        self._settings, self._env, self._project = settings, with_runtime(env), project
         self._cold = settings.cold_start or sys.platform == "win32"
+        self._roots = [settings.folder / FOLDER / f"{slot_id}{side}" for side in "ab"]
         self._spare: _Waiting | None = None
         self._handing_over: threading.Thread | None = None
         self._closed = False
 
-    def launch(self, launch: Launch, variables: Mapping[str, str]) -> Tree:
-        program = self._recipe.program
-        if (
-            self._cold
-            or (launch.cwd, launch.argv[:2]) != (self._recipe.cwd, program)
-            or not _loads_hook(program[0])
-        ):
-            env = {**self._env, **variables}
+    def next_workdir(self) -> WorkDir:
+        """The private copy in which the next `launch` will run."""
+        self._settle_spare()
+        return self._spare.work if self._spare else WorkDir(self._project, self._roots[0]).create()
+
+    def launch(self, launch: Launch, work: WorkDir, variables: Mapping[str, str]) -> Tree:
+        program = list(map(work.redirect, self._settings.recipe.program))
+        waiting, self._spare = self._spare, None
+        if self._cold or launch.argv[:2] != program or not _loads_hook(program[0]):
+            if waiting:
+                waiting.dismiss()
             return Tree(
                 launch.argv,
                 cwd=launch.cwd,
-                env=env,
+                env={**self._env, **work.variables, **variables},
                 search=self._settings.search_id,
                 merge_streams=self._settings.merge_streams,
             )
-        waiting = self._take_spare() or _Waiting(self._settings, self._env)
+        started = waiting or _Waiting(self._settings, self._env, work)
+        other_root = next(root for root in self._roots if root != work.root)
 
         def hand_over() -> None:
-            waiting.release(launch.argv[2:], variables)
+            started.release(launch.argv[2:], variables)
             if not self._closed:  # only now, so that two sets of imports do not compete
                 with suppress(OSError):  # the next launch meets the same error, and reports it
-                    self._spare = _Waiting(self._settings, self._env)
+                    next_work = WorkDir(self._project, other_root).create()
+                    self._spare = _Waiting(self._settings, self._env, next_work)
 
         self._handing_over = threading.Thread(target=hand_over, daemon=True)
         self._handing_over.start()
-        return waiting.tree
+        return started.tree
 
     def close(self) -> None:
         self._closed = True
-        self._take_spare()
+        self._settle_spare()
 
-    def _take_spare(self) -> _Waiting | None:
+    def _settle_spare(self) -> None:
+        """Waits until the spare has been started, and dismisses one that is of no use."""
         if self._handing_over:
             self._handing_over.join()
-        spare, self._spare = self._spare, None
-        if spare and (
-            self._closed or not spare.tree.alive or spare.imports != _imports_of(self._recipe)
-        ):
-            spare.dismiss()
-            return None
-        return spare
-
-
-def _imports_of(recipe: Recipe) -> list[str]:
-    script = Path(recipe.cwd, recipe.program[1])
-    return _imports_at(script, script.stat().st_mtime_ns if script.exists() else 0)
+        if self._spare and (self._closed or not self._spare.tree.alive):
+            self._spare.dismiss()
+            self._spare = None
 
 
 @cache
@@ -114,16 +117,10 @@ def _imports_at(script: Path, _version: int) -> list[str]:
     return early_imports(script)
 
 
-def _hooked(env: Mapping[str, str]) -> dict[str, str]:
-    """With this variable, every Python process of a trial starts autoft's runtime."""
-    path = os.pathsep.join(filter(None, [_HOOK_FOLDER, env.get("PYTHONPATH")]))
-    return {**env, "PYTHONPATH": path}
-
-
 @cache
 def _loads_hook(python: str) -> bool:
     """A wrapper around an interpreter may drop PYTHONPATH or descriptors: it starts cold."""
-    if os.pathsep in _HOOK_FOLDER:
+    if os.pathsep in HOOK_FOLDER:
         return False
     if python == sys.executable:
         return True
@@ -132,7 +129,7 @@ def _loads_hook(python: str) -> bool:
             answer = run_briefly(
                 [python, "-c", ""],
                 cwd=".",
-                env={**_hooked(os.environ), preload.PLAN: ""},
+                env={**with_runtime(os.environ), preload.PLAN: ""},
                 seconds=30,
             )
             return answer[0] == preload.ANSWERS

@@ -12,7 +12,7 @@ from autoft.backends.mpi.cluster import Cluster
 from autoft.backends.mpi.link import Link
 from autoft.backends.mpi.messages import Assign, Go, Piece, Stop, file_pieces, folder_pieces
 from autoft.core.job import Exited, Halt, Job, Message, Read, Released
-from autoft.core.recipe import MODEL
+from autoft.core.recipe import MODEL, WORK
 from autoft.storage import checkpoints
 
 LOG_SECONDS = 1.0  # how often a running trial's log goes to rank 0
@@ -105,6 +105,6 @@ class Worker:
             there = f"{job.folder}/{path.name}"
             if path.is_file() and path.name != LOG:
                 yield from file_pieces(job.folder, path, there)
-            elif path.is_dir() and path.name != "work" and (kept or path.name != MODEL):
+            elif path.is_dir() and (kept or path.name not in (MODEL, WORK)):
                 yield from folder_pieces(job.folder, path, there)
         return result if kept else replace(result, model=None)

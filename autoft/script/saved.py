@@ -1,0 +1,212 @@
+"""After a trial: moves what it wrote into its folder, and finds its model among that."""
+
+import glob
+import os
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoft.core.recipe import MODEL, WORK, Recipe
+from autoft.runtime.isolation import is_inside
+from autoft.script import downloads
+from autoft.script.workdir import WorkDir
+from autoft.storage import code, selection
+from autoft.storage.kinds import is_log, is_weights
+
+_MAX_TEXT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class SeenFiles:
+    """What was seen while the trial ran. Paths are absolute, as the script had them."""
+
+    first_score_at: float | None = None  # as time.time()
+    checkpoint: Collection[str] = ()  # the files that hold the model that scored
+    other_checkpoints: Collection[str] = ()  # other states of it, and optimizer states
+
+
+@dataclass(frozen=True)
+class Saved:
+    model: Path
+    checkpoint: str | None  # the scored checkpoint's path within best_model/, where known
+
+
+def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> Saved | None:
+    """Takes the private copy down. None if the trial saved no model."""
+    model = trial_dir / MODEL
+    moved = _take_from_copy(work, trial_dir, seen)
+    moved |= _take_files_named_like_the_folder(recipe, trial_dir)
+    scored = {moved.get(Path(path), Path(path)) for path in seen.checkpoint}
+    others = {moved.get(Path(path), Path(path)) for path in seen.other_checkpoints}
+
+    files = [path for path in moved.values() if path.is_relative_to(trial_dir / WORK)]
+    chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
+    if not chosen:
+        chosen = _model_files(recipe, files, trial_dir, scored, seen.first_score_at)
+        base = _common_folder(chosen, scored) if chosen else base
+    joined = _join_model(chosen, base, trial_dir)
+    _remove_empty_folders(trial_dir / WORK)
+
+    folder = model / "best_model" if _files_in(model / "best_model") else model
+    names = [path.relative_to(folder) for path in _files_in(folder)]
+    if not names or (all(map(is_log, names)) and not _follows_contract(recipe)):
+        return None
+    _restore_paths(work, folder)
+    scored, others = ({joined.get(path, path) for path in paths} for paths in (scored, others))
+    return Saved(folder, selection.choose(folder, trial_dir, scored, others))
+
+
+def _take_from_copy(work: WorkDir, trial_dir: Path, seen: SeenFiles) -> dict[Path, Path]:
+    """Returns the new place of each file."""
+    if (trial_dir / WORK).is_symlink():
+        (trial_dir / WORK).unlink()
+    links = [path for path in work.written() if path.is_symlink()]
+    links += [path for path in trial_dir.rglob("*") if path.is_symlink()]
+    for link in links:
+        _detach(link, work)
+    written = set(work.written())
+    if seen.first_score_at is not None:  # until then, a download may be incomplete
+        candidates = written - set(map(Path, seen.checkpoint))
+        written -= downloads.share(work, candidates, seen.first_score_at)
+    moved = {}
+    for path in written:
+        moved[path] = trial_dir / WORK / code.stored_name(work.original(path), work.project.cwd)
+        moved[path].parent.mkdir(parents=True, exist_ok=True)
+        path.rename(moved[path])
+    work.remove()
+    return moved
+
+
+def _detach(link: Path, work: WorkDir) -> None:
+    """A link of the script's must not depend on the copy, which is about to be removed."""
+    root = str(work.root)
+    first_step = os.path.normpath(link.parent / link.readlink())
+    if not (link.is_relative_to(root) or is_inside(first_step, root)):
+        return
+    target = Path(os.path.realpath(link))
+    link.unlink()
+    if not target.is_relative_to(root):
+        link.symlink_to(target)
+    elif target.is_file():
+        _link_or_copy(target, link)
+    elif target.is_dir() and not link.is_relative_to(target):
+        shutil.copytree(target, link, copy_function=_link_or_copy, ignore_dangling_symlinks=True)
+
+
+def _link_or_copy(source: str | Path, target: str | Path) -> None:
+    if os.path.islink(source):
+        os.symlink(os.path.realpath(source), target)
+        return
+    try:
+        os.link(source, target)
+    except OSError:  # a file system without hard links
+        shutil.copy2(source, target)
+
+
+def _take_files_named_like_the_folder(recipe: Recipe, trial_dir: Path) -> dict[Path, Path]:
+    """A script may take DIR for a file's name, or for the start of one."""
+    model, moved = trial_dir / MODEL, {}
+    if model.is_file():
+        draft = model.rename(trial_dir / f".{MODEL}")
+        model.mkdir()
+        name = f"{MODEL}.pt" if _is_torch_file(draft) else MODEL
+        moved[model] = draft.rename(model / name)
+    for path in list(trial_dir.glob(f"{MODEL}?*")):
+        if path.name != os.path.basename(recipe.config_file or ""):
+            model.mkdir(exist_ok=True)
+            moved[path] = path.rename(model / path.name)
+    return moved
+
+
+def _is_torch_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(200)
+    return head.startswith(b"PK") and b"/data.pkl" in head
+
+
+def _named_by_saves(recipe: Recipe, files: list[Path], work: Path) -> tuple[list[Path], Path]:
+    """The files that --saves names, and the folder whose content they are."""
+    named = []
+    for pattern in recipe.saves:
+        name = code.stored_name(os.path.join(recipe.cwd, pattern), recipe.cwd)
+        matches = [name] if (work / name).exists() else glob.glob(name, root_dir=work)
+        named += [work / match for match in matches]
+    chosen = [path for path in files if any(path.is_relative_to(top) for top in named)]
+    if len(recipe.saves) > 1 or not named:
+        return chosen, work
+    if len(named) == 1 and named[0].is_dir():
+        return chosen, named[0]
+    return chosen, Path(os.path.commonpath([path.parent for path in named]))
+
+
+def _model_files(
+    recipe: Recipe, files: list[Path], trial_dir: Path, scored: set[Path], since: float | None
+) -> list[Path]:
+    """Those of the files from the working folder that belong to the model."""
+    model, work = trial_dir / MODEL, trial_dir / WORK
+    if _files_in(model / "best_model"):
+        return []
+    in_folder = _files_in(model)
+    if any(map(is_weights, in_folder)) or (in_folder and _follows_contract(recipe)):
+        # The model has its folder. Weights from before the first score are a cache.
+        weights = scored.intersection(files)
+        if not scored and since:
+            weights = {path for path in files if is_weights(path) and path.stat().st_mtime > since}
+        folders = {path.parent for path in weights} - {work}
+        return [path for path in files if path in weights or not folders.isdisjoint(path.parents)]
+    chosen = [path for path in files if not is_log(path.relative_to(work))]
+    if not chosen:
+        return []
+    return list({*chosen, *filter(_is_setting, files)})
+
+
+def _is_setting(path: Path) -> bool:
+    """A config file alone is no model, but beside one it may be needed to load it."""
+    return path.suffix == ".yaml" and "wandb" not in path.parts
+
+
+def _common_folder(files: list[Path], scored: set[Path]) -> Path:
+    weights = [path for path in files if path in scored or is_weights(path)]
+    return Path(os.path.commonpath([path.parent for path in weights or files]))
+
+
+def _join_model(files: list[Path], base: Path, trial_dir: Path) -> dict[Path, Path]:
+    """Moves files into the model's folder, with `base` at its top. Returns their new places."""
+    model, moved = trial_dir / MODEL, {}
+    for path in sorted(files, key=lambda path: not path.is_relative_to(base)):
+        full_name = path.relative_to(trial_dir / WORK)
+        target = model / (path.relative_to(base) if path.is_relative_to(base) else full_name)
+        if os.path.lexists(target) or any(map(Path.is_file, target.parents)):
+            target = model / WORK / full_name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        moved[path] = path.rename(target)
+    return moved
+
+
+def _restore_paths(work: WorkDir, model: Path) -> None:
+    """A config may name the base model by its path in the copy, which no longer exists."""
+    root = os.fsencode(f"{work.root}/")
+    for path in _files_in(model):
+        if path.suffix not in (".json", ".yaml", ".yml", ".md") or path.is_symlink():
+            continue
+        status = path.stat()
+        if status.st_size <= _MAX_TEXT_BYTES and root in (text := path.read_bytes()):
+            path.write_bytes(text.replace(root, b"/"))
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _follows_contract(recipe: Recipe) -> bool:
+    """Whatever such a script puts into DIR is its model."""
+    return not recipe.outputs or "checkpoint_dir" in recipe.outputs
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()] if folder.is_dir() else []
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder, _, _ in os.walk(top, topdown=False):
+        with suppress(OSError):
+            os.rmdir(folder)

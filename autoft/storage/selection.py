@@ -1,0 +1,88 @@
+"""Which of a trial's files go into best_model/. A file that nothing is known about does."""
+
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from autoft.storage.atomic import write_text
+from autoft.storage.kinds import is_training_state, is_weights
+
+NAME = "selection.json"  # in a trial's folder: each path in best_model/, with its source
+_NUMBERED = re.compile(r"(checkpoint|ckpt|epoch|step|global_step|iter)[-_=]?\d+", re.IGNORECASE)
+_LOADS_AS_FOLDER = ("config.json", "adapter_config.json", "modules.json", "model_index.json")
+
+
+def choose(
+    model: Path, trial_dir: Path, scored: Collection[Path], others: Collection[Path]
+) -> str | None:
+    """Writes the selection. Returns the scored checkpoint's path in best_model/, where known."""
+    files = sorted(path.relative_to(model) for path in model.rglob("*") if not _is_folder(path))
+    best = [name for name in files if model / name in scored]
+    rest = {name for name in files if model / name in others and name not in best}
+    if best:
+        selected, checkpoint = _around(best, rest, files)
+    else:
+        selected, checkpoint = {name: name for name in files}, None
+    selected = {
+        name: source
+        for name, source in selected.items()
+        if source in best or not is_training_state(name)
+    }
+    if selected and selected != {name: name for name in files}:
+        names = {name.as_posix(): source.as_posix() for name, source in selected.items()}
+        write_text(trial_dir / NAME, json.dumps(names, indent=1) + "\n")
+    return checkpoint
+
+
+def read(model: Path, trial_dir: Path) -> dict[Path, Path] | None:
+    """Each path in best_model/ with its source. None if the whole model goes there."""
+    if not (trial_dir / NAME).exists():
+        return None
+    names = json.loads((trial_dir / NAME).read_bytes())
+    pairs = ((Path(name), model / source) for name, source in names.items())
+    return {name: source for name, source in pairs if source.exists() and _stays_inside(name)}
+
+
+def _around(best: list[Path], rest: set[Path], files: list[Path]) -> tuple[dict[Path, Path], str]:
+    """The selection for a known checkpoint, and that checkpoint's path in it."""
+    first = min(best, key=lambda name: (len(_numbered_folders(name)), len(name.parts)))
+    home = first.parent
+    # Numbered folders hold other epochs, or the same one again.
+    dropped = {folder for name in [*best, *rest] for folder in _numbered_folders(name)}
+    dropped -= set(first.parents)
+    kept = [name for name in files if name not in rest and dropped.isdisjoint(name.parents)]
+    best = [name for name in best if name in kept]
+
+    def loads_as_folder(folder: Path) -> bool:
+        return any(folder / name in kept for name in _LOADS_AS_FOLDER)
+
+    while home.parts and any(home.parent / name in kept for name in _LOADS_AS_FOLDER[2:]):
+        if _NUMBERED.fullmatch(home.name):
+            break
+        home = home.parent  # it is one part of a pipeline
+    if not (loads_as_folder(home) and all(name.is_relative_to(home) for name in best)):
+        named = min(best, key=lambda name: ("best" not in name.name.lower(), len(name.parts)))
+        return {name: name for name in kept}, named.as_posix()
+    # A loader must not find other weights at the top.
+    outside = [name for name in kept if not name.is_relative_to(home)]
+    selected = {name: name for name in outside if len(name.parts) > 1 or not _is_model_part(name)}
+    selected |= {name.relative_to(home): name for name in kept if name.is_relative_to(home)}
+    return selected, "."
+
+
+def _numbered_folders(name: Path) -> list[Path]:
+    return [folder for folder in name.parents if _NUMBERED.fullmatch(folder.name)]
+
+
+def _is_model_part(name: Path) -> bool:
+    is_named_so = name.name.startswith(("model", "pytorch_model", "adapter_model"))
+    return is_named_so and (is_weights(name) or name.name.endswith(".index.json"))
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _stays_inside(name: Path) -> bool:
+    return not name.is_absolute() and ".." not in name.parts
