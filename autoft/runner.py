@@ -15,6 +15,7 @@ from autoft.core.job import Halt, TrialSettings
 from autoft.core.record import Record
 from autoft.core.trial import Slot
 from autoft.planning.plan import Plan
+from autoft.planning.retry import retries
 from autoft.processes import markers
 from autoft.reporting.masking import mask, masker
 from autoft.script import workdir
@@ -119,13 +120,12 @@ def _record_resume(
     plan: Plan, recorder: Recorder, slots: list[Slot], world: World, inbox: Inbox
 ) -> None:
     record = recorder.record
-    # If no trial finished, assume that the user has fixed the cause, and retry.
     ended_without_result = record.closed is not None and record.history.best is None
-    to_retry = list(record.history.results) if ended_without_result else []
     inbox.advance(record.elapsed)
     recorder.emit(_session_event(plan, slots, world, inbox))
-    for trial in to_retry:
-        recorder.emit(events.Requeued(trial.id))
+    if ended_without_result:
+        for event in retries(record, plan.folder):
+            recorder.emit(event)
 
 
 def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) -> events.Session:

@@ -57,7 +57,7 @@ class SimulatedBackend:
         done = Exited(job.folder, seconds, curve[-1], saved=True, model=f"{job.folder}/model")
         self._post(began + seconds, slot_id, done)
 
-    def stop(self, slot_id: int) -> None:
+    def stop(self, slot_id: int, at_once: bool = True) -> None:
         job, began = self._running[slot_id]
         now = self.now()
         if any(on == slot_id and at > now for at, _, on, _ in self._due):

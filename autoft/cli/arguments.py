@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from autoft.core.errors import InputError, suggest
-from autoft.core.options import CHANGEABLE, MACHINE, OPTIONS, convert_options, option_name, whole
+from autoft.core.options import (
+    CHANGEABLE,
+    MACHINE,
+    OPTIONS,
+    SCORING,
+    convert_options,
+    option_name,
+    whole,
+)
 
 if TYPE_CHECKING:
     from autoft.planning.plan import Request
@@ -127,7 +135,7 @@ def _check(parser: CommandParser, words: list[str]) -> int:
 
 def _resume(parser: CommandParser, words: list[str]) -> int:
     parser.add_folder()
-    parser.add_options(CHANGEABLE)
+    parser.add_options((*CHANGEABLE, *SCORING))
     given = parser.read(words)
     from autoft.api.run import run_search
     from autoft.planning.plan import ResumeRequest

@@ -10,6 +10,7 @@ from typing import Any
 from autoft import runner
 from autoft.backends.mpi.join import join
 from autoft.backends.mpi.world import launched_by_mpi
+from autoft.core.direction import SELECTOR
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.events import DONE
 from autoft.core.job import Halt
@@ -47,7 +48,7 @@ class ConfirmCommand:
             )
         self._winner = history.best
         options = replace(searched.options, **self._given)
-        options = replace(options, metric=searched.metric, mode=history.mode)
+        options = replace(options, metric=_metric_of(searched), mode=history.mode)
         recipe = self._recipe_with_seed_flag(options)
         if self._winner is history.trials[0]:
             self._view.nothing_to_confirm()
@@ -130,3 +131,10 @@ class ConfirmCommand:
             remove(folder, folder.parent)  # the user has probably fixed the script since
             return None
         return earlier
+
+
+def _metric_of(searched: Record) -> str | None:
+    """The reruns take their scores from the series that the search took."""
+    if searched.metric and searched.series:
+        return searched.metric.partition(SELECTOR)[0] + SELECTOR + searched.series
+    return searched.metric

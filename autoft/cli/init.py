@@ -11,7 +11,6 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain, yaml_float
 from autoft.core.space import Value, is_number
 from autoft.script import outputs
-from autoft.script.keeping import eval_name
 from autoft.script.script import Script
 from autoft.script.source import literal
 from autoft.storage.paramfile.nodes import read_scalar
@@ -140,7 +139,7 @@ def _metric(script: Script) -> str | None:
     if script.hf or script.named("eval_strategy") or source.calls(r"\w*TrainingArguments"):
         best = [script.value("metric_for_best_model")]
         best += [*map(literal, source.keywords("metric_for_best_model")), "loss"]
-        names += [eval_name(name) for name in best if name]
+        names += [f"eval_{str(name).removeprefix('eval_')}" for name in best if name]
     if source.lightning:
         logged = (literal(call.args[0]) for call in source.calls("log") if call.args)
         names += sorted(name for name in map(str, logged) if name.startswith("val"))

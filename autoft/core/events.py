@@ -9,7 +9,7 @@ from typing import Any
 from autoft.core.space import Params
 from autoft.core.trial import State
 
-FORMAT = 1
+FORMAT = 2  # it adds fields with defaults to format 1, and `Restarted`
 
 Earlier = list[tuple[Params, float]]  # another search's results, best first; higher is better
 
@@ -76,6 +76,13 @@ class Reported:
 
 
 @dataclass(frozen=True)
+class Restarted:
+    """The trial's reports so far were of another series than the score's, and do not count."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
 class Ended:
     trial: int
     state: State
@@ -86,6 +93,8 @@ class Ended:
     source: str = ""  # where the score was read, and by which rule
     saved: bool = False
     model: str | None = None
+    checkpoint: str | None = None  # the file or folder in that model that has the score
+    observed: dict[str, Any] = field(default_factory=dict)  # of Observed
 
 
 @dataclass(frozen=True)
@@ -149,5 +158,5 @@ class Confirmed:
     interval: list[float] | None = None  # 95%, around the difference
 
 
-TrialEvent = Named | Proposed | Started | Reported | Ended | Requeued | Discarded
+TrialEvent = Named | Proposed | Started | Reported | Restarted | Ended | Requeued | Discarded
 Event = TrialEvent | Opened | Session | Published | Retired | Closed | Confirmed

@@ -56,6 +56,8 @@ class History:
                 score = math.nan if event.score is None else event.score
                 report = Report(score, event.progress, event.seconds, event.total)
                 self.trials[event.trial].curve.append(report)
+            case events.Restarted():
+                self.trials[event.trial].curve = []
             case events.Ended():
                 self._end(event)
             case events.Requeued():
@@ -89,6 +91,10 @@ class History:
     def _requeue(self, trial: Trial) -> None:
         if trial.ended:
             self.results.remove(trial)
+        trial.score = None
+        if self.best is trial:
+            finished = (other for other in self.results if other.score is not None)
+            self.best = max(finished, key=self.signed_score, default=None)
         self.open[trial.id] = trial
         trial.state, trial.curve, trial.seconds, trial.slot = "waiting", [], None, None
         trial.reason, trial.output, trial.saved, trial.model = "", "", False, None

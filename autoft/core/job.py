@@ -1,9 +1,10 @@
 """What the scheduler asks of a backend, and what it hears back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params
 
@@ -36,6 +37,11 @@ class Job:
     mode: str | None = None  # None while neither the user nor the script has settled it
     keep: bool = True  # False: its model is removed as soon as it ends
     keep_past: float | None = None  # a model whose score is no better will be removed
+    series: str = ""  # the shape of the score's series, where an earlier trial has settled it
+    rule: str | None = None  # the user's --score
+    may_ask: bool = False  # whether a doubt about the score ends it early: no trial has finished
+    may_stop: bool = False  # whether early stopping is on
+    parent_checkpoint: str | None = None  # the one that scored, within the parent's model
 
     def keeps(self, score: float | None) -> bool:
         """Whether the search may keep the model of this job, if it ends with this score."""
@@ -53,6 +59,8 @@ class Reading:
     total: float | None = None  # the progress at which the training ends, where known
     source: str = ""  # "stdout", "autoft.report", or a file's name
     named: tuple[str | None, str] | None = None  # (metric, mode), where autoft.report settles them
+    restarts: bool = False  # the readings before this one were of another series
+    kept: float | None = None  # the score of the best checkpoint that the script has now
 
 
 @dataclass(frozen=True)
@@ -79,11 +87,12 @@ class Released:
 
 @dataclass(frozen=True)
 class Exited:
-    """The job's processes are gone. It succeeded if and only if it has a score."""
+    """The job's processes are gone. A stopped job has a score if it kept a checkpoint."""
 
     folder: str
     seconds: float
     score: float | None = None
+    observed: Observed | None = field(default=None, kw_only=True)
     stopped: bool = False  # the script was still running when it was told to stop
     reason: str = ""
     output: str = ""

@@ -233,6 +233,8 @@ OPTIONS = {option.name: option for option in fields(Options)}
 # These say where and how long a search runs, so they may change when it is resumed.
 MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
 CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep", "shared", "new_code")
+# These may change until a trial has finished: they answer a question about the score.
+SCORING = ("metric", "mode", "score")
 
 
 def option_name(word: str) -> str:

@@ -19,8 +19,6 @@ class Recipe:
     program: list[str]  # [interpreter, script] for a .py file, else the command's words
     script_file: str | None = None  # absolute; the source file behind the command, where known
     notes: list[str] = field(default_factory=list)  # what was chosen, a line each for the plan
-    score: str | None = None  # "last" or "best" where known beforehand
-    kept_by: str | None = None  # another metric, by which the script keeps its best model
     ranks: int = 1  # how many processes may each print the same score
     metric: str | None = None  # the one name that the script's source gives to autoft.report
     seed_flag: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from autoft.core import events
 from autoft.core.history import History
+from autoft.core.observed import Observed
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.space import Param, Space
@@ -30,6 +31,9 @@ class Record:
         self.closed: events.Closed | None = None
         self.published: int | None = None
         self.confirmed: events.Confirmed | None = None
+        self.observed: dict[int, Observed] = {}  # by trial
+        self.checkpoints: dict[int, str] = {}  # the one that scored, within a trial's model
+        self.series = ""  # the shape of the score's series, once a trial has settled it
         self._begin(session)
 
     @property
@@ -50,6 +54,8 @@ class Record:
     def apply(self, event: events.Event) -> None:
         if isinstance(event, events.TrialEvent):
             self.history.apply(event)
+        if isinstance(event, events.Ended):
+            self._note_observations(event)
         match event:
             case events.Session():
                 self._begin(event)
@@ -61,6 +67,10 @@ class Record:
             case events.Reported() | events.Ended():
                 at = self.history.trials[event.trial].started + (event.seconds or 0.0)
                 self.elapsed = max(self.elapsed, at)
+            case events.Requeued():
+                self.observed.pop(event.trial, None)
+                self.checkpoints.pop(event.trial, None)
+                self.series = self.series if self.history.best else ""
             case events.Published():
                 self.published = event.trial
             case events.Retired():
@@ -70,11 +80,21 @@ class Record:
             case events.Confirmed():
                 self.confirmed = event
 
+    def _note_observations(self, event: events.Ended) -> None:
+        if event.checkpoint:
+            self.checkpoints[event.trial] = event.checkpoint
+        if event.observed:
+            observed = self.observed[event.trial] = Observed(**event.observed)
+            if event.state == "finished":
+                self.series = self.series or observed.series
+
     def _begin(self, session: events.Session) -> None:
         self.session = session
         self.sessions += 1
         self.recipe = Recipe.load(self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
+        if self.history.best is None and self.options.metric:  # it may be the user's answer
+            self.metric, self.history.mode = self.options.metric, self.options.mode or "max"
         self.slots = [Slot(**fields) for fields in session.slots]
         self.retired: dict[int, str] = {}
         self.closed = None

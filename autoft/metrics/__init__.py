@@ -1,6 +1,7 @@
 """Reads a trial's scores from its output and its files."""
 
 from autoft.metrics.metric import check_metric
+from autoft.metrics.observer import Observer, read_again, with_outcome
 from autoft.metrics.reader import Outcome, ScoreReader
 
-__all__ = ["Outcome", "ScoreReader", "check_metric"]
+__all__ = ["Observer", "Outcome", "ScoreReader", "check_metric", "read_again", "with_outcome"]

@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from autoft.metrics.metric import Metric
 from autoft.metrics.series import FILE, Source
 from autoft.metrics.tables import Csv, Events, TrainerState
 from autoft.metrics.text import Text
+from autoft.metrics.timeline import Timeline
 
 _TEXT = re.compile(
     r"\.(?:jsonl|ndjson|log)$|(?:log|result|metric|score|eval|histor|summary|stats|scalars)"
     r"[^/]*\.(?:json|txt)$"
 )
+_WORK = "work"  # a link to the folder in which the trial runs
 _CHUNK = 1 << 18
 _CHUNKS_PER_POLL = 4
 _OVERLAP = 1 << 12  # read again, to tell a file that grew from one that was written anew
@@ -28,11 +31,14 @@ class _Followed:
     stamp: tuple[int, int] = (0, 0)
     offset: int = 0
     overlap: bytes = b""
+    old_size: int = 0  # the bytes that an earlier run of the user's wrote
 
 
 class LogFiles:
-    def __init__(self, folder: Path, metric: Metric) -> None:
+    def __init__(self, folder: Path, metric: Metric, timeline: Timeline, since: float) -> None:
+        """Files that were last changed before the time `since` are the user's, and are not read."""
         self.folder, self.metric = folder, metric
+        self._timeline, self._since = timeline, since
         self.state: TrainerState | None = None  # the one that reaches furthest
         self._followed: dict[str, _Followed] = {}
         self._next_walk = 0.0
@@ -60,10 +66,15 @@ class LogFiles:
     def _walk(self, under: str) -> Iterator[str]:
         with suppress(OSError):
             for entry in list(os.scandir(self.folder / under)):
-                if entry.is_dir(follow_symlinks=False):
+                if entry.is_dir(follow_symlinks=under + entry.name == _WORK):
                     yield from self._walk(f"{under}{entry.name}/")
-                elif entry.is_file(follow_symlinks=False):
+                elif entry.is_file(follow_symlinks=False) and self._is_new(entry):
                     yield under + entry.name
+
+    def _is_new(self, entry: os.DirEntry[str]) -> bool:
+        with suppress(OSError):  # scripts remove old checkpoints
+            return entry.stat(follow_symlinks=False).st_mtime >= self._since
+        return False
 
     def _source(self, name: str) -> Source | None:
         base = name.rpartition("/")[2].lower()
@@ -73,7 +84,7 @@ class LogFiles:
             return Events(name, self.metric)
         if base.endswith((".csv", ".tsv")):
             return Csv(name, self.metric)
-        if _TEXT.search(base) and name != "log.txt":
+        if _TEXT.search(base) and name not in ("log.txt", "events.jsonl"):
             return Text(name, FILE, self.metric)
         return None
 
@@ -92,6 +103,9 @@ class LogFiles:
                     self.state = state
                 followed.stamp = stamp
                 return
+            old_size = self._timeline.old_sizes.get(os.path.realpath(self.folder / name), 0)
+            if old_size != followed.old_size:
+                self._skip_earlier_runs(name, followed, file, old_size)
             file.seek(followed.offset - len(followed.overlap))
             if file.read(len(followed.overlap)) != followed.overlap:
                 followed.source = self._source(name) or followed.source
@@ -103,3 +117,11 @@ class LogFiles:
                 followed.source.feed(data)
                 followed.offset += len(data)
                 followed.overlap = (followed.overlap + data)[-_OVERLAP:]
+
+    def _skip_earlier_runs(
+        self, name: str, followed: _Followed, file: IO[bytes], size: int
+    ) -> None:
+        followed.source = self._source(name) or followed.source
+        if size and isinstance(followed.source, Csv):
+            followed.source.feed(file.readline())
+        followed.old_size, followed.offset, followed.overlap = size, size, b""

@@ -3,8 +3,10 @@
 import math
 import re
 import string
+from itertools import islice
 from typing import NamedTuple
 
+from autoft.core.direction import SELECTOR
 from autoft.core.errors import InputError
 
 NUMBER = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|(?:nan|inf(?:inity)?)\b)"
@@ -12,10 +14,14 @@ _VALUE = (
     # tensor(0.9), np.float32(0.9), [0.9], (90%)
     r"(?:[a-z][\w.]{0,20}\(\[?|\[(?=[^,\] ]{1,30}\])|(?<=[:=] )\((?=[\d.]{1,20}%\)))?"
     rf"(?P<value>(?>\d++ ?/ ?\d++(?!\.\d)|\d{{1,3}}(?:,\d{{3}})++\.\d++|{NUMBER}))(?!:\d|%\|)"
-    rf"(?: ?\( *+(?P<mean>{NUMBER})\))?"
+    rf"(?: ?\( *+(?![-+])(?P<mean>{NUMBER})\))?"
 )
-_LINK = r"""(?: ?\(%\))?["']?(?:[ \t]*+(?:[=-]>|[:=|\u2502\uff1a]|is:? |- )[ \t]*+|[ \t]++)["']?"""
-_START = r"(?<![\w/@])(?<!\w[-.])"
+# Chinese and Japanese put no space before a name, nor before a number.
+_LINK = (
+    r"""(?: ?\(%\))?["']?(?:[ \t]*+(?:[=-]>|[:=|\u2502\uff1a]|is:? |- )[ \t]*+|[ \t]++"""
+    r"""|(?<=[\u3040-\u9fff]))["']?"""
+)
+_START = r"(?:(?<![\w/@])(?<!\w[-.])|(?<=[\u3040-\u9fff])(?=[a-z]))"
 # What may follow a name: Lightning's suffix for an epoch's mean, or "on the test set:".
 _AFTER = (
     r"(?P<after>_epoch| o[fn] [a-z\d ]{0,40}?\b(?:val|validation|dev|test|train|training)\b"
@@ -27,12 +33,25 @@ FOLD = bytes.maketrans(
     (string.ascii_uppercase + _GAPS).encode(), (string.ascii_lowercase + " " * len(_GAPS)).encode()
 )
 
-VALIDATION, TEST, TRAINING, RECAP = range(4)
+VALIDATION, UNLABELLED, TEST, TRAINING, RECAP = range(5)
 _SPLIT = re.compile(
-    r"(?<![\w/])(?:(val|valid|validation|validating|eval|evaluation|evaluating|dev)"
-    r"|(test|testing)|(train|training))(?![\w/])",
+    r"(?<![a-z\d_/])(?:(val|valid|validation|validating|eval|evaluation|evaluating|dev|hold-?out"
+    r"|held-?out|\u9a8c\u8bc1|\u9a57\u8b49|\u691c\u8a3c|\u5f00\u53d1\u96c6)"
+    r"|(test|testing|\u6d4b\u8bd5|\u6e2c\u8a66|\u30c6\u30b9\u30c8)"
+    r"|(train|training|\u8bad\u7ec3|\u8a13\u7df4))"
+    r"(?:_?(?:set|data|split|loader)|_\d)?(?![a-z\d_/])",
     re.I,
 )
+_SPLITS = (VALIDATION, TEST, TRAINING)  # of the three groups
+_WORD = re.compile(r"[^\W\d_]+")
+_UNIT = re.compile(r"(?<=\d)(?:e[-+]?\d+|[a-z]{1,3}(?:/[a-z]+)?)\b|\S*/\S*/\S*")  # or a path
+# Words that come and go among the lines of one series.
+_NOISE = re.compile(
+    r"nan|inf|none|null|true|false|new|best|improved|s|it|info|warning|rank|tensor|np|float|device"
+    r"|cuda|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
+)
+_SHAPE_WORDS = 10
+_MOST_IN_A_LINE = 8
 _RECAP = re.compile(r"\b(?:(best|saving|saved)\b|(?:epoch|step|iter)\W{0,4}\d)", re.I)
 _MID_EPOCH = re.compile(
     r"\d/ *+\d++ batches|batch:? *+\[?\d++/\d"
@@ -41,7 +60,8 @@ _MID_EPOCH = re.compile(
 )
 _COUNTER = re.compile(r" ++\[ *+\d++/ *+\d++\]")  # loss: 2.3 [64/600]
 _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
-_RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous|ema")
+_RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous")
+_VARIANTS = re.compile(r"avg|average|mean|overall|total|ema|swa|averaged")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
 _ANY_NAME = re.compile(
     rf"{_START}(?P<name>(?:[a-z]{{3,12}} )?[^\W\d][\w/@.-]{{0,60}}+){_LINK}{_VALUE}", re.I
@@ -51,8 +71,8 @@ _ANY_NAME = re.compile(
 class Rank(NamedTuple):
     """How far what stands in the line is from the name that was asked for. Lowest wins."""
 
-    split: int = VALIDATION  # also where the line names none
-    qualified: int = 0  # 1: "val accuracy" for "accuracy"; 2: "mean accuracy"
+    split: int = VALIDATION
+    qualified: int = 0  # 1: "val accuracy" or "mean accuracy" for "accuracy"; 2: "top5 accuracy"
     respelt: int = 0  # 1: "Val Acc" for "val_acc"; 2: "val loss 0.3 acc" for "val acc"
 
 
@@ -61,14 +81,16 @@ class Sighting(NamedTuple):
     score: float
     slack: float  # how far the true value may be from the digits shown
     mean: float | None = None  # the running mean in "0.91 (0.88)"
+    shape: str = ""  # the line's words up to the value
 
 
 class Metric:
     """A name, or a regular expression whose first group is the score."""
 
     def __init__(self, text: str) -> None:
-        self.text = text.strip()
         self.expression = _expression(text)
+        name, _, shape = (text, "", "") if self.expression else text.partition(SELECTOR)
+        self.text, self.shape = name.strip(), shape.strip()
         words = [word for word in re.split(f"[{_GAPS}]", self.text) if word] or [self.text]
         self._split = _last_split(" ".join(words))
         spaced = re.split(f"[{_GAPS}]", self.text.strip(_GAPS) or self.text)  # as in "Avg. PSNR"
@@ -79,24 +101,33 @@ class Metric:
             self._rest = _pattern(words[1:])
             self.needle = words[0].lower().encode()
 
-    def find(self, line: str) -> Sighting | None:
+    def may_be_in(self, line: str) -> bool:
+        return self.needle in line.encode(errors="replace").translate(FOLD)
+
+    def find(self, line: str) -> list[Sighting]:
+        """Each value of the metric in the line, the closest to its name first."""
         if self.expression:
             found = self.expression.search(line)
             value = found and re.match(_VALUE, (found[1] or "").strip(), re.I)
-            return _sighting(Rank(), value) if value else None
-        seen = [
-            _sighting(rank, found)
-            for pattern in (self._whole, self._rest)
-            if pattern
-            for found in pattern.finditer(line)
-            if (rank := self._rank(line[max(0, found.start() - 200) : found.start()], found))
-        ]
-        return min(seen, key=lambda sighting: sighting.rank, default=None)
+            return [_sighting(Rank(), value, "the pattern")] if value else []
+        seen: dict[int, Sighting] = {}  # by the value's place, since both patterns may find it
+        for pattern in filter(None, (self._rest, self._whole)):
+            for found in islice(pattern.finditer(line), _MOST_IN_A_LINE):
+                before = line[max(0, found.start() - 200) : found.start()]
+                if rank := self._rank(before, found):
+                    shape = shape_of(before + line[found.start() : found.start("value")])
+                    seen[found.start("value")] = _sighting(rank, found, shape)
+        return sorted(seen.values(), key=lambda sighting: sighting.rank)
 
     def rank_of(self, name: str, folder: str = "") -> Rank | None:
         """The rank of a column or a key; its folder may be called `train` or `validation`."""
-        found = None if self.expression else self.find(f"{folder}: {name.strip()}=0")
-        return found.rank if found else None
+        found = [] if self.expression else self.find(f"{folder}: {name.strip()}=0")
+        return found[0].rank if found else None
+
+    def validation_twin(self, names: list[str]) -> str | None:
+        """Among these names, one such as `val_loss` for the metric `loss`."""
+        twin = re.compile(rf"(val|valid|validation|eval|dev)[_/.-]{re.escape(self.text)}$", re.I)
+        return next((found[0] for name in names if (found := twin.match(name.split()[-1]))), None)
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:
         after = found["after"] or ""
@@ -108,26 +139,43 @@ class Metric:
                 return None
             respelt = 2
         if self._split is not None:
-            split = None
+            split = VALIDATION  # the user has said which set is meant
         elif _SPLIT.fullmatch(word):
             if split == TRAINING:
                 return None
             qualified = 1
         else:
-            qualified = 2 * bool(word and not _FILLERS.fullmatch(word))
+            if word and not _FILLERS.fullmatch(word):
+                qualified = 1 if _VARIANTS.fullmatch(word) else 2
             counts = _MID_EPOCH.search(before) or _COUNTER.match(found.string, found.end())
             if split is None and counts:
                 split = TRAINING
+        if self._split is not None and _VARIANTS.fullmatch(word):
+            qualified = 1
         recap = _RECAP.search(before)
         if _RECORDS.fullmatch(word) or (recap and recap[1]):
             split = RECAP
-        return Rank(split or VALIDATION, qualified, respelt)
+        return Rank(UNLABELLED if split is None else split, qualified, respelt)
 
 
 def check_metric(metric: str) -> None:
     if not metric.strip():
         raise InputError("the metric's name is empty")
     _expression(metric)
+
+
+def shape_of(text: str) -> str:
+    """The words of a line that stay the same from one validation to the next."""
+    words = _WORD.findall(_UNIT.sub(" ", text.lower()))
+    return " ".join([word for word in words if not _NOISE.fullmatch(word)][-_SHAPE_WORDS:])
+
+
+def split_named(text: str) -> int | None:
+    """The one set of data that a text names. In "Evaluating on the test set", that is the test."""
+    found = list(_SPLIT.finditer(text))
+    sets = [word for word in found if not word[0].lower().startswith("eval")] or found
+    splits = {_SPLITS[(word.lastindex or 1) - 1] for word in sets}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def names_in(text: str) -> list[str]:
@@ -153,17 +201,16 @@ def _pattern(words: list[str]) -> re.Pattern[str]:
 
 
 def _last_split(text: str) -> int | None:
-    splits = [(found.lastindex or 1) - 1 for found in _SPLIT.finditer(text)]
+    splits = [_SPLITS[(found.lastindex or 1) - 1] for found in _SPLIT.finditer(text)]
     return splits[-1] if splits else None
 
 
-def _sighting(rank: Rank, found: re.Match[str]) -> Sighting:
+def _sighting(rank: Rank, found: re.Match[str], shape: str) -> Sighting:
     text = found["value"].replace(",", "")
     if "/" in text:
         part, whole = map(float, text.split("/"))
-        return Sighting(rank, part / whole if whole else math.nan, 0.0)
+        return Sighting(rank, part / whole if whole else math.nan, 0.0, None, shape)
     digits, _, exponent = text.lower().partition("e")
     unit = float(f"1e{exponent or 0}") * 0.1 ** len(digits.partition(".")[2])
-    return Sighting(
-        rank, float(text), unit * 0.5001, float(found["mean"]) if found["mean"] else None
-    )
+    mean = float(found["mean"]) if found["mean"] else None
+    return Sighting(rank, float(text), unit * 0.5001, mean, shape)

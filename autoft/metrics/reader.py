@@ -1,36 +1,44 @@
-"""One trial's scores: live from one source, and at its end the one that counts."""
+"""One trial's scores: a curve while it runs, and at its end the value that counts."""
 
-import math
+import os
 import re
-import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
 from autoft.core.job import Reading
 from autoft.core.recipe import MODEL
-from autoft.core.trial import NO_SCORE, NOT_FINITE
-from autoft.metrics import selection
+from autoft.core.trial import NO_SCORE
+from autoft.metrics import rivals, scoring
+from autoft.metrics.checkpoints import Checkpoints
+from autoft.metrics.events import Event
 from autoft.metrics.files import LogFiles
-from autoft.metrics.metric import NUMBER, RECAP, TRAINING, Metric, Rank
+from autoft.metrics.live import LiveCurve
+from autoft.metrics.logged import Logged
+from autoft.metrics.metric import NUMBER, UNLABELLED, Metric
 from autoft.metrics.reports import Reports
-from autoft.metrics.series import BAR, FILE, OUTPUT, REPORT, Series, Source, Value
+from autoft.metrics.scoring import Verdict
+from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
+from autoft.metrics.timeline import Timeline
 
-_GRACE = 1.0  # seconds that a file's first value waits for the output to show it too
+Stream = Literal["stdout", "stderr"]
 _EPILOGUE = re.compile(r"[WE]\d{4} .*torch/distributed/elastic/multiprocessing/api")
+_FEW_VALUES = 200  # past this many, the series is chosen again only after each tenth more
+_FEW_PAIRS = 20_000  # of values and files; past this, the kept model is found only at the end
 
 
 @dataclass(frozen=True)
-class Outcome:
-    readings: list[Reading]  # those not yet returned
-    score: float | None = None
-    source: str = ""  # where the score was read, and by which rule
-    problem: str = ""  # why there is no score
+class Outcome(Verdict):
+    readings: list[Reading] = field(default_factory=list)  # those not yet returned
+    series: str = ""  # its shape, where the script shows several
+    line: str = ""
+    evidence: str = ""
 
 
 class ScoreReader:
@@ -40,188 +48,258 @@ class ScoreReader:
         metric: str | None,
         mode: str | None,
         rule: str | None,
-        kept_by: str | None = None,
         ranks: int = 1,
+        series: str = "",
+        since: float = 0.0,
     ) -> None:
-        self._folder, self._name, self._mode, self._rule = trial_dir, metric, mode, rule
-        wanted = Metric(metric) if metric else None
-        self._streams = {name: Text(name, OUTPUT, wanted, ranks) for name in ("stdout", "stderr")}
-        self._reports = Reports(wanted)
-        self._files = LogFiles(trial_dir, wanted) if wanted else None
-        self._live: tuple[str, Rank] | None = None
-        self._given = 0  # the number of the last validation that was returned
-        self._first_in_file = math.inf
-        self._end = b""
-        self.watches_files = wanted is not None
-        self._picker = None  # reads the metric by which the script picks its model
-        if kept_by:
-            self._picker = ScoreReader(trial_dir, kept_by, mode_for(kept_by), None, ranks=ranks)
+        """`series` is the shape that an earlier trial settled on, and `since` the launch's time."""
+        self._folder, self._mode, self._rule, self._since = trial_dir, mode, rule, since
+        self._metric = Metric(metric) if metric else None
+        self._name = self._metric.text if self._metric else None
+        self._wanted = (self._metric and self._metric.shape) or series
+        self.timeline = Timeline()
+        self.exists: Callable[[str], bool] = os.path.isfile
+        self._streams = {
+            name: Text(name, OUTPUT, self._metric, ranks, self.timeline)
+            for name in ("stdout", "stderr")
+        }
+        self._reports = Reports(self._metric, self.timeline)
+        self._logged: dict[str, Logged] = {}
+        self._files = self._log_files(self._metric) if self._metric else None
+        self._live = LiveCurve()
+        self._chosen_at = (0, 0)  # the numbers of series and of values at the latest choice
+        self._early: list[Reading] = []
+        self._ends = {"stdout": b"", "stderr": b""}
+        self.watches_files = self._metric is not None
 
-    def feed(self, stream: Literal["stdout", "stderr"], data: bytes) -> list[Reading]:
-        self._end = (self._end + data)[-LONGEST:]
-        if self._picker:
-            self._picker.feed(stream, data)
+    def runtime_settings(self) -> dict[str, Any]:
+        """What the runtime should look for."""
+        if self._metric is None or self._metric.expression:
+            return {}
+        words = re.findall(r"[^\W_]+", self._metric.text.lower()) or [self._metric.text]
+        return {"metric": self._metric.text, "needle": words[-1]}
+
+    def feed(self, stream: Stream, data: bytes) -> list[Reading]:
+        self._ends[stream] = (self._ends[stream] + data)[-LONGEST:]
         if stream == "stdout":
             self._reports.feed(data)
         text = self._streams[stream]
         text.feed(data)
-        if not self._live and any(series.kind == BAR for series in text.series.values()):
+        if not self._live.has_begun and any(s.kind == BAR for s in text.series.values()):
             return self.poll()  # a file may hold what the bar rounds
         return self._news()
+
+    def apply(self, event: Event) -> list[Reading]:
+        self.timeline.apply(event)
+        if event["event"] != "metrics" or self._metric is None:
+            return []
+        source = event["source"]
+        logged = self._logged.setdefault(source, Logged(source, self._metric))
+        if not event.get("early"):
+            logged.add(event, self.timeline.now())
+            return self._news()
+        score = logged.early_score(event)
+        if score is None or self._live.has_begun:
+            return []
+        self._early.append(Reading(score, event["progress"], event["total"], "an extra validation"))
+        return self._early[-1:]
 
     def poll(self) -> list[Reading]:
         if self._files:
             self._files.poll()
         return self._news()
 
-    def finish(self) -> Outcome:
+    @property
+    def has_values(self) -> bool:
+        return any(source.series for source in self._sources())
+
+    def trains_on(self) -> bool | None:
+        """Whether the training has gone on after the latest validation; None if nothing tells."""
+        last = self._live.series.values[-1] if self._live.series else None
+        if last and last.progress and last.total:
+            if last.progress >= last.total:
+                return False
+            if not self.timeline.steps:
+                return True
+        if self.timeline.steps:
+            return not (last and last.moment) or self.timeline.steps > last.moment.steps
+        return False if self.timeline.exiting else None
+
+    def early_question(self) -> Verdict | None:
+        """What the user will have to settle, once two validations have shown it."""
+        candidates = self._candidates()
+        if self._wanted or not candidates:
+            return None
+        choice = self._choose(candidates)
+        shown = [choice.series] if choice.series else choice.rivals
+        if choice.folds or any(series.count < 2 for series in shown):
+            return None
+        if choice.series and not self.timeline.steps and choice.series.place.epoch in (None, 1):
+            return None  # these may be the batches before the first validation
+        return self._question(choice)
+
+    def finish(self, stopped: bool = False) -> Outcome:
+        """`stopped`: the training was cut short, so only a checkpoint that it kept can score."""
         for text in self._streams.values():
             text.close()
-        if not self._files and self._reports.chosen:  # they may tell which model was saved
-            self._files = LogFiles(self._folder, Metric(self._reports.chosen))
         if self._files:
             self._files.poll(last=True)
         self.watches_files = False
         candidates = self._candidates()
+        choice = self._choose(candidates) if candidates else None
+        if choice and not (choice.series or choice.rivals or (self._metric and self._metric.shape)):
+            choice = rivals.choose(candidates, self.timeline, self._sign)  # worded otherwise here
+        if choice and choice.series:
+            self._live.consider(choice.series, in_bar=False, at_end=True)
+        readings = self._readings()
+
         final = self._reports.final
         # A final result is maximised, so it cannot stand for a named metric that is minimised.
-        named = candidates and (self._name or self._reports.chosen)
-        readings = self._news(selection.leading(candidates) if candidates else None)
-        if final is not None and not (named and self._mode == "min"):
-            if not self._given:
-                settled = None if self._mode else (self._name, "max")
-                readings = [Reading(final, source="autoft.report", named=settled)]
-            return _judged(readings, final, "autoft.report_final_result")
-        if candidates:
-            return self._pick(readings, candidates)
-        last = "".join(screen(self._streams["stdout"].end)[-1:]).strip()
-        if not self._name and re.fullmatch(NUMBER, last, re.I):
-            return _judged(readings, float(last), "the last line of stdout")
-        return Outcome(readings, problem=self._nothing_found())
+        is_minimised = candidates and (self._name or self._reports.chosen) and self._mode == "min"
+        if final is not None and not is_minimised:
+            if not self._live.has_begun:
+                named = None if self._mode else (self._name, "max")
+                readings = [Reading(final, source="autoft.report", named=named)]
+            verdict = scoring.judged(final, "autoft.report_final_result")
+        elif choice and (choice.series or choice.rivals):
+            verdict = self._question(choice) or self._score(choice, candidates, stopped)
+        else:
+            verdict = self._last_line()
+        outcome = Outcome(**vars(verdict), readings=readings)
+        if not (choice and choice.series):
+            return outcome
+        series = choice.series
+        several = "#" in series.shape or sum(s.source == series.source for s in candidates) > 1
+        shape = series.shape if several else ""
+        line = shortened(series.example.strip())
+        return replace(outcome, series=shape, line=line, evidence=choice.evidence)
 
     def tail(self) -> str:
         """The script's last lines, without what a launcher or a tracker adds after them."""
-        lines = takewhile(lambda line: not _EPILOGUE.match(line), screen(self._end))
-        own = [line for line in lines if not line.startswith("wandb:")] or screen(self._end)
+        shown = screen(self._ends["stdout"] + b"\n" + self._ends["stderr"])
+        lines = takewhile(lambda line: not _EPILOGUE.match(line), shown)
+        own = [line for line in lines if not line.startswith("wandb:")] or shown
         return "\n".join(shortened(line.expandtabs()) for line in own[-20:])
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self._mode == "min" else 1.0
+
+    def _log_files(self, metric: Metric) -> LogFiles:
+        return LogFiles(self._folder, metric, self.timeline, self._since)
 
     def _sources(self) -> list[Source]:
         files = self._files.sources if self._files else []
-        return [self._reports, *self._streams.values(), *files]
+        return [self._reports, *self._logged.values(), *self._streams.values(), *files]
 
     def _candidates(self) -> list[Series]:
         sources = [self._reports] if self._reports.series else self._sources()
         return [series for source in sources for series in source.series.values()]
 
-    def _news(self, leading: Series | None = None) -> list[Reading]:
-        series = self._serving() or leading
-        if series is None or not (values := series.after(self._given)):
+    def _choose(self, candidates: list[Series]) -> rivals.Choice:
+        wanted = "" if self._reports.series else self._wanted
+        return rivals.choose(candidates, self.timeline, self._sign, wanted)
+
+    def _news(self) -> list[Reading]:
+        candidates = self._candidates()
+        count = sum(series.count for series in candidates)
+        known = sum(len(source.series) for source in self._sources())
+        known_before, count_before = self._chosen_at
+        is_due = count > count_before and (count <= _FEW_VALUES or count > 1.1 * count_before)
+        is_waiting = self._live.series is None and 0 < count <= _FEW_VALUES
+        if is_due or is_waiting or known != known_before:
+            self._chosen_at = known, count
+            in_bar = any(series.kind == BAR for series in candidates)
+            self._live.consider(self._choose(candidates).series if candidates else None, in_bar)
+        return self._readings()
+
+    def _readings(self) -> list[Reading]:
+        (values, restarts), series = self._live.news(), self._live.series
+        if not (values and series):
             return []
-        self._given = values[-1].number
+        named = self._settle_mode()
         planned = self._planned_epochs(series) if series.place.epoch is not None else None
         readings = [Reading(v.score, v.progress, planned or v.total, series.source) for v in values]
-        if series.kind == REPORT or (series.kind == OUTPUT and readings[-1].total):
+        if series.kind <= FRAMEWORK or (series.kind == OUTPUT and readings[-1].total):
             self.watches_files = False
-        if self._mode is None:
-            name = self._name or self._reports.chosen
-            if not name:
-                raise InputError(
-                    "the script calls autoft.report without a name; add --mode max or --mode min, "
-                    "or name the score, as in autoft.report(val_loss=x)"
-                )
-            self._mode = mode_for(name)
-            readings[0] = replace(readings[0], named=(name, self._mode))
+        readings[-1] = replace(readings[-1], kept=self._kept_score(series))
+        if restarts:
+            readings = [*self._early, *readings]
+        readings[0] = replace(readings[0], named=named, restarts=restarts)
         return readings
+
+    def _settle_mode(self) -> tuple[str, str] | None:
+        """The metric and its mode, where the first `autoft.report` has just told them."""
+        if self._mode is not None:
+            return None
+        name = self._name or self._reports.chosen
+        if not name:
+            raise InputError(
+                "the script calls autoft.report without a name; add --mode max or --mode min, "
+                "or name the score, as in autoft.report(val_loss=x)"
+            )
+        self._mode = mode_for(name)
+        return name, self._mode
+
+    def _kept_score(self, series: Series) -> float | None:
+        if self._rule or series.count * len(self.timeline.files) > _FEW_PAIRS:
+            return None
+        kept = Checkpoints(self.timeline, series, self._sign, self.exists).kept(only_complete=True)
+        return kept.value.score if kept else None
 
     def _planned_epochs(self, series: Series) -> float | None:
         """The training's length, where another source tells it."""
-        if self._files and self._files.state:
+        if series.kind > FRAMEWORK and self._files and self._files.state:
             return self._files.state.clock.epochs
         told = (text.clock.epochs for text in self._streams.values())
         done = series.values[-1].progress or 0
         return None if series.place.total else next((n for n in told if n and n >= done), None)
 
-    def _serving(self) -> Series | None:
-        """The first series to show the metric serves until one names it more exactly."""
-        candidates = sorted(self._candidates(), key=lambda series: (series.rank, series.kind))
-        if not candidates:
-            return None
-        first, in_bar = candidates[0], any(series.kind == BAR for series in candidates)
-        if not self._live or first.rank < self._live[1] or first.kind == REPORT:
-            ready = (s for s in candidates if s.rank == first.rank and self._is_ready(s, in_bar))
-            self._live = next(((series.source, series.rank) for series in ready), self._live)
-        return next((s for s in candidates if (s.source, s.rank) == self._live), None)
+    def _question(self, choice: rivals.Choice) -> Verdict | None:
+        name, series = self._name or "", choice.series
+        if series is None:
+            return scoring.ask_which(name, choice)
+        if self._metric and series.rank.split >= UNLABELLED and not self._wanted:
+            twin = self._metric.validation_twin(self._names())
+            return scoring.ask_about_twin(name, series, twin) if twin else None
+        return None
 
-    def _is_ready(self, series: Series, in_bar: bool) -> bool:
-        if series.rank.split == RECAP:
-            return False
-        if series.rank.split == TRAINING:  # a whole epoch has shown nothing better
-            return series.values[0].progress != series.values[-1].progress
-        if series.kind != FILE:
-            return True
-        if series.place.mark is None and series.count < 2:
-            return False
-        self._first_in_file = min(self._first_in_file, time.monotonic())
-        waited = time.monotonic() - self._first_in_file
-        return in_bar or waited >= (_GRACE if series.count < 2 else _GRACE / 20)
-
-    def _pick(self, readings: list[Reading], candidates: list[Series]) -> Outcome:
-        series = selection.leading(candidates)
-        values = selection.sharpened(series, candidates)
-        value, source = values[-1]
+    def _score(self, choice: rivals.Choice, candidates: list[Series], stopped: bool) -> Verdict:
+        series = choice.series
+        assert series
         text = self._streams.get(series.source)
-        if value.progress == 0 and text and (text.clock.place.mark or 0) > 1:
-            return Outcome(readings, problem=f"{NO_SCORE}: '{self._name}' came before any training")
-        if not math.isfinite(value.score):
-            return _judged(readings, value.score, source)
-        rule, why = self._rule, ""
-        if rule is None and (self._folder / MODEL / "best_model").exists():
-            rule, why = "best", ", as the script saved best_model"
-        state = self._files and self._files.state
-        if state and (kept := selection.kept_by_trainer(state, self._folder, rule)):
-            return _judged(readings, *kept)
-        unseen = series.kind == BAR and series.count == 1 and (value.progress or 0) > 1
-        if unseen and (rule == "best" or self._picker):
-            advice = "log it to a file (Lightning: give the Trainer a logger), or add --score last"
-            why = f"the script keeps its best model, but shows only the last '{self._name}'"
-            return Outcome(readings, problem=f"{NO_SCORE}: {why}; {advice}")
-        if self._picker and (picked := self._picker._at_best(values)):
-            why = f"where {self._picker._name} is best, as that is the model that the script keeps"
-            return _judged(readings, picked[0].score, f"{picked[1]}: the value {why}")
-        if rule == "best":
-            value, source = selection.best(values, self._mode or "max")
-        which = f"the {rule or 'last'} of {series.count} values" if series.count > 1 else ""
-        return _judged(readings, value.score, f"{source}: {which or 'the only value'}{why}")
+        if series.values[-1].progress == 0 and text and (text.clock.place.mark or 0) > 1:
+            return Verdict(problem=f"{NO_SCORE}: '{self._name}' came before any training")
+        rule = self._rule
+        if (
+            rule is None
+            and not self.timeline.files
+            and (self._folder / MODEL / "best_model").exists()
+        ):
+            rule = "best"  # its saves were not seen, so the folder's name is all there is
+        how = self.timeline, self._sign, rule, self.exists, stopped
+        return scoring.score_of(choice, candidates, *how)
 
-    def _at_best(self, others: list[tuple[Value, str]]) -> tuple[Value, str] | None:
-        """Among another metric's values, that of the validation at which this one is best."""
-        if self.finish().score is None or not (candidates := self._candidates()):
-            return None
-        series = selection.leading(candidates)
-        values = selection.sharpened(series, candidates)
-        best, _ = selection.best(values, self._mode or "max")
-        if series.count == others[-1][0].number:
-            return next((pair for pair in others if pair[0].number == best.number), None)
-        same = [pair for pair in others if best.progress and pair[0].progress == best.progress]
-        return same[0] if len(same) == 1 else None
-
-    def _nothing_found(self) -> str:
+    def _last_line(self) -> Verdict:
+        last = "".join(screen(self._streams["stdout"].end)[-1:]).strip()
+        if not self._name and re.fullmatch(NUMBER, last, re.I):
+            return scoring.judged(float(last), "the last line of stdout")
         import difflib  # only failures pay for it
 
         wanted = (self._name or "val accuracy").lower()
-        names = [name for source in self._sources() for name in source.names() if name]
-        near = sorted(
-            list(dict.fromkeys(name[:60] for name in names))[:500],
+        names = sorted(
+            list(dict.fromkeys(name[:60] for name in self._names()))[:500],
             key=lambda name: -difflib.SequenceMatcher(None, wanted, name.lower()).ratio(),
         )
-        seen = ", ".join(repr(name) for name in near[:8])
-        if self._name:
-            return f"{NO_SCORE}: '{self._name}' was not shown; names seen: {seen or 'none'}"
-        hint = f"; name the score with --metric; names seen: {seen}" if seen else ""
-        return f"{NO_SCORE}: the last line of stdout is not a bare number{hint}"
+        seen = ", ".join(repr(name) for name in names[:8])
+        if self._metric:
+            asked = f"{self._name} | {self._metric.shape}" if self._metric.shape else self._name
+            problem = f"'{asked}' was not shown; names seen: {seen or 'none'}"
+        else:
+            hint = f"; name the score with --metric; names seen: {seen}" if seen else ""
+            problem = f"the last line of stdout is not a bare number{hint}"
+        question = f"{self.tail()}\nName the score with --metric." if seen else ""
+        return Verdict(problem=f"{NO_SCORE}: {problem}", question=question)
 
-
-def _judged(readings: list[Reading], score: float, source: str) -> Outcome:
-    if math.isfinite(score):
-        return Outcome(readings, score, source)
-    return Outcome(readings, problem=f"{NOT_FINITE}: {score} from {source}")
+    def _names(self) -> list[str]:
+        return [name for source in self._sources() for name in source.names() if name.strip()]

@@ -9,15 +9,16 @@ from autoft.core.errors import InputError
 from autoft.metrics.metric import Metric, Rank
 from autoft.metrics.series import REPORT, Place, Source
 from autoft.metrics.terminal import Lines
+from autoft.metrics.timeline import Timeline
 
 _MARK = b"[autoft.report] "
 _LINE = re.compile(re.escape(_MARK) + rb"(\{[^\r\n]*)")
 
 
 class Reports(Source):
-    def __init__(self, metric: Metric | None) -> None:
+    def __init__(self, metric: Metric | None, timeline: Timeline) -> None:
         super().__init__("autoft.report")
-        self.metric = metric
+        self.metric, self._timeline = metric, timeline
         self.chosen: str | None = None  # the name in use, empty for a score without one
         self.final: float | None = None
         self._lines = Lines()
@@ -36,7 +37,8 @@ class Reports(Source):
             if scores and (name := self._choose(list(scores))) is not None:
                 self.chosen = name
                 place = Place(None, progress, total)
-                self.series_for(Rank(), REPORT).add(scores[name], place)
+                series = self.series_for(Rank(), "report", REPORT)
+                series.add(scores[name], place, moment=self._timeline.now())
 
     def names(self) -> list[str]:
         return self._names

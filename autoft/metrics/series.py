@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from autoft.metrics.metric import Rank
+from autoft.metrics.timeline import Moment
 
-REPORT, OUTPUT, FILE, BAR = range(4)  # kinds of source, the most trusted first
+REPORT, FRAMEWORK, OUTPUT, TRACKER, FILE, BAR = range(6)  # kinds of source, the most trusted first
+_MOST_SHAPES = 50
 _MOST_VALUES = 10_000
 
 
@@ -17,6 +19,7 @@ class Place(NamedTuple):
     total: float | None = None  # in epochs where `epoch` is known
     sharp: bool = False  # no two validations share this place
     restarts: int = 0  # how often the count has begun again
+    fold: int | None = None
 
     @property
     def mark(self) -> float | None:
@@ -33,6 +36,7 @@ class Clock:
         self.step: float | None = None
         self.epochs: float | None = None
         self.steps: float | None = None
+        self.fold: int | None = None
         self._restarts = 0
 
     def set(self, epoch: float | None, step: float | None) -> None:
@@ -48,10 +52,12 @@ class Clock:
     @property
     def place(self) -> Place:
         if self.epoch is None:
-            return Place(None, self.step, self.steps, self.step is not None, self._restarts)
+            return Place(
+                None, self.step, self.steps, self.step is not None, self._restarts, self.fold
+            )
         done = self.epoch + (self.from_zero and not self.fractional)
         sharp = self.fractional or self.step is not None
-        return Place(done, self.step, self.epochs, sharp, self._restarts)
+        return Place(done, self.step, self.epochs, sharp, self._restarts, self.fold)
 
 
 @dataclass(slots=True)
@@ -61,12 +67,33 @@ class Value:
     progress: float | None  # 0: before any training
     total: float | None
     number: int  # of the validation; a closing look at the model repeats the last number
+    place: Place = Place()
+    moment: Moment | None = None  # None for a value from a file
+    labelled: bool = False  # its own line names the epoch or the step
+    follows: bool = False  # its line directly follows that of the value before
+
+    @property
+    def tick(self) -> int:
+        return self.moment.tick if self.moment else self.number
+
+    @property
+    def run(self) -> tuple[int | None, int]:
+        """Changes where the script starts another fold, or counts its epochs from the start."""
+        return self.place.fold, self.place.restarts if self.place.fold is None else 0
+
+    def equals(self, other: "Value") -> bool:
+        """As far as the digits of both can tell."""
+        return abs(self.score - other.score) <= max(self.slack, other.slack)
 
 
 class Series:
-    def __init__(self, source: str, kind: int, rank: Rank, printers: int = 1) -> None:
+    """The values of one name in lines of one shape, or in one column."""
+
+    def __init__(self, source: str, kind: int, rank: Rank, shape: str, printers: int = 1) -> None:
         self.source, self.kind, self.rank = source, kind, rank
-        self._printers = printers  # the processes that may each show a validation
+        self.shape = shape  # the words that set it apart, which `--metric 'NAME | SHAPE'` selects
+        self.example = ""  # one of its lines
+        self.printers = printers  # the processes that may each show a validation
         self._copies = 0  # of the last value
         self._echoes = False
         self.values: list[Value] = []
@@ -77,7 +104,33 @@ class Series:
     def count(self) -> int:
         return self.values[-1].number if self.values else 0
 
-    def add(self, score: float, place: Place, slack: float = 0.0) -> None:
+    @property
+    def folds(self) -> int:
+        """How many separate trainings the values come from; 0 for one training."""
+        labels = {value.place.fold for value in self.values} - {None}
+        if len(labels) > 1:
+            return len(labels)
+        lengths = [len(list(run)) for _, run in groupby(self.values, lambda value: value.run)]
+        return len(lengths) if len(lengths) > 2 and len(set(lengths)) == 1 else 0
+
+    def derived(self, values: list[Value], shape: str | None = None) -> "Series":
+        """A series like this one, of other values."""
+        series = Series(self.source, self.kind, self.rank, shape or self.shape)
+        series.example = self.example
+        for value in values:
+            place = Place(epoch=0) if value.progress == 0 else value.place
+            series.add(value.score, place, value.slack, value.moment, value.labelled)
+        return series
+
+    def add(
+        self,
+        score: float,
+        place: Place,
+        slack: float = 0.0,
+        moment: Moment | None = None,
+        labelled: bool = False,
+        follows: bool = False,
+    ) -> None:
         if place.mark is None and self._is_echo(score):
             return
         before, self.place, number = self.place, place, self.count + 1
@@ -102,14 +155,16 @@ class Series:
             # "Epoch 24/24" may be the 25th. A total that is further behind was something else.
             if place.total and place.mark <= place.total + 1:
                 total = max(place.total, place.mark) + self._offset
-        self.values.append(Value(score, slack, progress, total, number))
+        self.values.append(
+            Value(score, slack, progress, total, number, place, moment, labelled, follows)
+        )
         if len(self.values) > _MOST_VALUES:
             self._thin()
 
     def _is_echo(self, score: float) -> bool:
         """Ranks that all print do so from the start. A repeat that begins later is a plateau."""
         repeats = bool(self.values) and score == self.values[-1].score
-        echo = repeats and self._copies < self._printers and (self._echoes or self.count <= 2)
+        echo = repeats and self._copies < self.printers and (self._echoes or self.count <= 2)
         self._copies = self._copies + 1 if echo else 1
         self._echoes |= echo
         return echo
@@ -133,12 +188,14 @@ class Source:
 
     def __init__(self, name: str, printers: int = 1) -> None:
         self.name, self._printers = name, printers
-        self.series: dict[Rank, Series] = {}
+        self.series: dict[tuple[Rank, str], Series] = {}
 
-    def series_for(self, rank: Rank, kind: int) -> Series:
-        if rank not in self.series:
-            self.series[rank] = Series(self.name, kind, rank, self._printers)
-        return self.series[rank]
+    def series_for(self, rank: Rank, shape: str, kind: int) -> Series:
+        if (rank, shape) not in self.series and len(self.series) >= _MOST_SHAPES:
+            shape = "other lines"
+        if (rank, shape) not in self.series:
+            self.series[rank, shape] = Series(self.name, kind, rank, shape, self._printers)
+        return self.series[rank, shape]
 
     def feed(self, data: bytes) -> None:
         raise NotImplementedError

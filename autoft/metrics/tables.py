@@ -2,13 +2,14 @@
 
 import csv
 import json
+import math
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from autoft.metrics.metric import Metric, Rank
+from autoft.metrics.metric import Metric, Rank, shape_of
 from autoft.metrics.series import FILE, Clock, Source
 from autoft.metrics.terminal import Lines, plain
 
@@ -36,10 +37,14 @@ class Table(Source):
     def add(self, row: dict[str, float]) -> None:
         cells = {name.lower(): value for name, value in row.items()}
         steps = (cells[n] for n in ("step", "global_step", "iter", "iteration") if n in cells)
+        if math.isfinite(cells.get("fold", math.nan)):
+            self.clock.fold = int(cells["fold"])
         self.clock.set(cells.get("epoch"), next(steps, None))
-        ranked = {rank: value for name, value in row.items() if (rank := self.rank_of(name))}
-        for rank, value in ranked.items():
-            self.series_for(rank, FILE).add(value, self.clock.place)
+        for name, value in row.items():
+            if rank := self.rank_of(name):
+                series = self.series_for(rank, shape_of(name), FILE)
+                series.example = f"{self.name}: {name}"
+                series.add(value, self.clock.place)
 
 
 class Csv(Table):
@@ -78,17 +83,13 @@ class TrainerState(Table):
         super().__init__(name, metric)
         self.clock.fractional = True
         self.reach = (-1, 0)  # orders the states of one training
-        self.best: tuple[str, float] | None = None  # the best checkpoint's folder and epoch
 
     def feed(self, data: bytes) -> None:
         with suppress(ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             state = json.loads(data)  # may be half written, or something else by the same name
-            best = re.split(r"[/\\]", state.get("best_model_checkpoint") or "")[-1]
             self.clock.epochs = round(state["epoch"] * state["max_steps"] / state["global_step"], 9)
             for row in state["log_history"]:
                 self.add({name: x for name, x in row.items() if type(x) in (int, float)})
-                if best == f"checkpoint-{row['step']}":
-                    self.best = best, row["epoch"]
             self.reach = int(state["global_step"]), len(state["log_history"])
 
 

@@ -2,10 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from autoft.metrics.metric import FOLD, Metric, Rank, Sighting, names_in
+from autoft.metrics.columns import Columns
+from autoft.metrics.metric import (
+    FOLD,
+    RECAP,
+    TEST,
+    TRAINING,
+    UNLABELLED,
+    VALIDATION,
+    Metric,
+    Rank,
+    Sighting,
+    names_in,
+    shape_of,
+    split_named,
+)
 from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source
 from autoft.metrics.terminal import LONGEST, Lines, plain
+from autoft.metrics.timeline import Moment, Timeline
 
 _COUNT = (
     r"""(?:\(\w+\))?["']?[ \t]*+[:=#]?[ \t]*+["'\[(]? *+((?>\d{1,12}(?:\.\d+)?(?:e-\d+)?))"""
@@ -19,7 +35,11 @@ _PLANNED = re.compile(
     r"""["']? *+[:=] *+(\d{1,12}(?:\.\d+)?)""",
     re.I,
 )
-_CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:")
+_CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:", b"train", b"test", b"eval", b"fold")
+_FOLD = re.compile(r"(?<![\w/-])(?:fold|seed)[ :=#_\[]{0,3}(\d{1,9})\b", re.I)
+_SET_NAMES = {VALIDATION: "validation", TEST: "test", TRAINING: "train"}
+_AVERAGED = re.compile(r"\b(?:ema|swa|averaged)\b", re.I)
+_LONGEST_HEADING = 8  # words
 _HEADING = re.compile(r"\b(?:train|val|eval|test)\w{0,9} metrics:\s*$", re.I)
 _BEST = re.compile(r"\b(?:best|saving|saved)\b", re.I)
 _NO_LABEL = re.compile(rf"{_BEST.pattern}|Namespace\(", re.I)
@@ -34,19 +54,38 @@ _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read l
 _FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
 
 
+class _Held(NamedTuple):
+    seen: Sighting
+    place: Place
+    batch: int
+    moment: Moment | None
+    line: str
+
+
 class Text(Source):
-    def __init__(self, name: str, kind: int, metric: Metric | None, ranks: int = 1) -> None:
+    def __init__(
+        self,
+        name: str,
+        kind: int,
+        metric: Metric | None,
+        ranks: int = 1,
+        timeline: Timeline | None = None,
+    ) -> None:
         super().__init__(name, ranks)
         self.kind, self.metric = kind, metric
+        self._timeline = timeline  # None for a file
+        self._columns = Columns()
         self.clock = Clock()
         self.start = self.end = b""
         self._lines = Lines()
         self._size = self._sightings = 0
         self._firm: tuple[float | None, Rank] | None = None  # the last value outside a bar
-        self._held: tuple[Sighting, Place, int] | None = None  # a bar's latest, with its batch
+        self._held: dict[str, _Held] = {}  # each bar's latest value, by its shape
         self._shown: float | None = None
         self._stale: float | None = None
         self._heading = ""  # names the split of the indented lines below it
+        self._section = ""  # the set of data that the latest short line of prose named
+        self._line = self._section_line = self._value_line = 0  # numbers of lines
 
     def feed(self, data: bytes) -> None:
         self.start += data[: LONGEST - len(self.start)]
@@ -81,6 +120,9 @@ class Text(Source):
             return
         folded, at = data.translate(FOLD).replace(b"\r", b"\n"), 0
         while at < len(data):
+            if self._columns.has_header:  # a row does not hold the metric's name
+                yield data[at:]
+                return
             hit = -1 if expression else folded.find(metric.needle, at)
             stop = len(data) if hit < 0 else hit
             spots = {hit, folded.find(b"epoch", at, stop)}
@@ -93,14 +135,11 @@ class Text(Source):
                 return
 
     def _read(self, line: str, metric: Metric) -> None:
-        if (best := _BEST.search(line)) and (epoch := _EPOCH.search(line)):
-            done = self._firm[0] if self._firm else None
-            is_new = done is None or float(epoch[1]) + self.clock.from_zero > done
-            if best.start() < epoch.start() and is_new:
-                line = line[epoch.start() :]  # "New best! epoch 3 ..." is no look back
+        self._line += 1
+        line = self._without_new_best(self._columns.with_names(line, metric))
         own_label = self._label(line)
         place = self.clock.place
-        if self._held and self._held[1].epoch != place.epoch:
+        if any(held.place.epoch != place.epoch for held in self._held.values()):
             self._release()
         if line.startswith("Validat"):
             self._stale = None
@@ -108,32 +147,78 @@ class Text(Source):
             self._heading = heading[0]
         elif not line[0].isspace():
             self._heading = ""
-        if not (seen := metric.find(line if metric.expression else self._heading + line)):
+
+        sightings = metric.find(line if metric.expression else self._heading + line)
+        in_bar = line.endswith("\r") or bool(_BAR.search(line) and not _KERAS_DONE.match(line))
+        if not in_bar:
+            self._note_section(line, own_label, has_value=bool(sightings))
+        if not sightings:
             return
-        self._sightings += seen.rank == Rank()
-        batch = _BATCH.search(line)
-        if batch and seen.mean is not None:
-            self._hold(seen._replace(score=seen.mean), place, int(batch[1]))
-            if place.epoch is None and _ONE_BATCH.search(line):
-                self._release()  # no lower count will tell where the next validation begins
-        elif line.endswith("\r") or (_BAR.search(line) and not _KERAS_DONE.match(line)):
-            self._hold(seen, place, int(batch[1]) if batch else 1)
-        else:
-            if self._held and seen.rank <= self._held[0].rank:
-                self._held = None
+        self._sightings += sightings[0].rank.split <= UNLABELLED
+        batch = _BATCH.search(_STEP.sub("", _EPOCH.sub("", line)))
+        for seen in sightings:
+            if batch and seen.mean is not None:
+                self._hold(seen._replace(score=seen.mean), place, int(batch[1]), line)
+                if place.epoch is None and _ONE_BATCH.search(line):
+                    self._release()  # no lower count will tell where the next validation begins
+            elif in_bar:
+                self._hold(seen, place, int(batch[1]) if batch else 1, line)
+            else:
+                self._add(seen, place, own_label, line)
+        self._value_line = self._line
+
+    def _without_new_best(self, line: str) -> str:
+        """In "New best! epoch 3 ...", the value is this epoch's and not a look back."""
+        if (best := _BEST.search(line)) and (epoch := _EPOCH.search(line)):
+            done = self._firm[0] if self._firm else None
+            is_new = done is None or float(epoch[1]) + self.clock.from_zero > done
+            if best.start() < epoch.start() and is_new:
+                return line[epoch.start() :]
+        return line
+
+    def _note_section(self, line: str, own_label: bool, has_value: bool) -> None:
+        """A line such as "Evaluating on the test set" tells what the values below it are of."""
+        is_short = not has_value and len(line.split()) <= _LONGEST_HEADING
+        name = ""
+        if is_short and not _BEST.search(line) and not re.search(r"\d\.\d|=", line.strip("= \n")):
+            split = split_named(line)
+            name = (
+                "averaged"
+                if _AVERAGED.search(line)
+                else _SET_NAMES.get(RECAP if split is None else split, "")
+            )
+        if name:
+            self._section, self._section_line = name, self._line
+        elif own_label and self._line > self._section_line + 1:
+            self._section = ""
+
+    def _add(self, seen: Sighting, place: Place, own_label: bool, line: str) -> None:
+        self._held = {shape: h for shape, h in self._held.items() if h.seen.rank < seen.rank}
+        if not self._firm or self._firm[0] != place.epoch or seen.rank < self._firm[1]:
             self._firm = place.epoch, seen.rank
-            series = self.series_for(seen.rank, self.kind)
-            if not series.values and _UNTRAINED.search(line):
-                place = Place(epoch=0)
-            elif own_label and series.count == 1 and series.place.mark is None:
-                series.values[0].progress = 0  # it came before the loop that labels its values
-            place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
-            series.add(seen.score, place, seen.slack)
+        in_section = (
+            self._section and not self._heading and not (self.metric and self.metric.expression)
+        )
+        shape = f"{self._section}: {seen.shape}" if in_section else seen.shape
+        series = self.series_for(seen.rank, shape, self.kind)
+        series.example = series.example or line
+        if not series.values and _UNTRAINED.search(line):
+            place = Place(epoch=0)
+        elif own_label and series.count == 1 and series.place.mark is None:
+            series.values[0].progress = 0  # it came before the loop that labels its values
+        place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
+        follows = self._line == self._value_line + 1
+        series.add(seen.score, place, seen.slack, self._now(), own_label, follows)
+
+    def _now(self) -> Moment | None:
+        return self._timeline.now() if self._timeline else None
 
     def _label(self, line: str) -> bool:
         clock = self.clock
         for planned in _PLANNED.finditer(line):
             setattr(clock, "epochs" if planned[1] else "steps", float(planned[2]))
+        if fold := _FOLD.search(line):
+            clock.fold = int(fold[1])
         end = cut.start() if (cut := _NO_LABEL.search(line)) and "{" not in line else len(line)
         epoch, step = _EPOCH.search(line, 0, end), _STEP.search(line, 0, end)
         if not epoch and not step:
@@ -146,7 +231,7 @@ class Text(Source):
             clock.steps = float(step[2])
         return True
 
-    def _hold(self, seen: Sighting, place: Place, batch: int) -> None:
+    def _hold(self, seen: Sighting, place: Place, batch: int, line: str) -> None:
         """A bar shows running or old values. Its last one in an epoch counts, unless a line
         of that epoch states the value."""
         if self._firm and self._firm[0] == place.epoch and self._firm[1] <= seen.rank:
@@ -155,11 +240,19 @@ class Text(Source):
             self._stale = seen.score  # Lightning shows it until the next validation
         if seen.score == self._stale:
             return
-        if self._held and place.epoch is None and batch < self._held[2]:
+        # Only the start of a bar stays the same: names come and go behind it.
+        shape = (
+            shape_of(re.split(r"[\d|\u2501]", line.strip())[0]) + " " + seen.shape.split(" ")[-1]
+        )
+        shape = shape.strip()
+        if shape in self._held and place.epoch is None and batch < self._held[shape].batch:
             self._release()
-        self._held, self._shown, self._stale = (seen, place, batch), seen.score, None
+        self._held[shape] = _Held(seen, place, batch, self._now(), line)
+        self._shown, self._stale = seen.score, None
 
     def _release(self) -> None:
-        if self._held:
-            (seen, place, _), self._held = self._held, None
-            self.series_for(seen.rank, BAR).add(seen.score, place, seen.slack)
+        held, self._held = self._held, {}
+        for shape, (seen, place, _, moment, line) in held.items():
+            series = self.series_for(seen.rank, shape, BAR)
+            series.example = series.example or line
+            series.add(seen.score, place, seen.slack, moment)

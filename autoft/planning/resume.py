@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from autoft.core import events
+from autoft.core.direction import SELECTOR, mode_for
 from autoft.core.errors import InputError
-from autoft.core.options import CHANGEABLE, MACHINE, NO_CAP, Options
+from autoft.core.options import CHANGEABLE, MACHINE, NO_CAP, SCORING, Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
+from autoft.metrics import check_metric
 from autoft.planning.plan import Plan, Request
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
@@ -50,6 +52,8 @@ def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown:
         )
     changed = {name: given.get(name, getattr(Options, name)) for name in MACHINE}
     changed |= {name: given[name] for name in CHANGEABLE if name in given}
+    if record.history.best is None:
+        changed |= {name: given[name] for name in SCORING if name in given}
     moved = request.script == record.opened.request["script"]
     return _plan(shown, record, _from_here(record.recipe) if moved else record.recipe, changed)
 
@@ -76,8 +80,24 @@ def detect_again(record: Record, cwd: str, options: Options) -> Recipe:
         )
 
 
+def _with_mode(record: Record, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A new metric brings its own direction. Once there are scores, neither can change."""
+    changed = [n for n in SCORING if n in given and given[n] != getattr(record.options, n)]
+    if changed and record.history.best:
+        raise InputError(
+            f"--{changed[0]} cannot change once a trial has finished, since the scores would no "
+            "longer be comparable; begin a new search"
+        )
+    if "metric" not in changed:
+        return given
+    check_metric(given["metric"])
+    same_name = given["metric"].partition(SELECTOR)[0] == record.options.metric
+    mode = given.get("mode") or (record.options.mode if same_name else None)
+    return {**given, "mode": mode or mode_for(given["metric"])}
+
+
 def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) -> Plan:
-    old, options = record.options, replace(record.options, **given)
+    old, options = record.options, replace(record.options, **_with_mode(record, given))
     if record.closed and record.closed.why == events.BUDGET_SPENT:
         # If the user changes only the other limit, lift the one that ended the search.
         capped = len(record.history.trials) >= (old.trial_cap or float("inf"))
@@ -130,6 +150,7 @@ def _request_changes(record: Record, request: Request, given: Mapping[str, Any])
         f"--{name} was {recorded[name] or 'not given'}, and is now {value}"
         for name, value in given.items()
         if name not in (*CHANGEABLE, "output_dir", "resume", "seed", "seed_flag")
+        and (record.history.best or name not in SCORING)
         and value != recorded[name]
     ]
     old = record.opened.request

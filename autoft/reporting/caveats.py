@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from autoft.core.record import Record
 from autoft.reporting import failures
+from autoft.reporting.observations import summary_notes
 
 
 def caveats(record: Record) -> Iterator[str]:
     history, best = record.history, record.history.best
     if best is None:
         return
+    yield from summary_notes(record)
     if best.parent is not None:
         chain = history.chain(best)
         yield (

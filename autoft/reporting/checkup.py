@@ -4,8 +4,9 @@ import sys
 from collections.abc import Sequence
 
 from autoft.core.job import Exited, Read
+from autoft.core.observed import Observed
 from autoft.core.record import Record
-from autoft.reporting import formatting
+from autoft.reporting import formatting, observations
 from autoft.reporting.masking import masker
 from autoft.reporting.screen import Screen
 
@@ -29,6 +30,8 @@ class Checkup:
 
     def reading(self, message: Read) -> None:
         reading = message.reading
+        if reading.restarts:
+            self._entry("Note", "those were of another series; the score's own values follow")
         progress = "" if reading.progress is None else f" at {reading.progress:g}"
         progress += f" of {reading.total:g}" if progress and reading.total else ""
         when = formatting.duration(message.seconds)
@@ -41,8 +44,20 @@ class Checkup:
             Screen(sys.stderr).print([[("  | ", "dim"), line] for line in lines])
             return
         self._entry("Score", f"{result.score!r} ({formatting.direction(record)}): {result.source}")
+        observed = result.observed or Observed()
+        for line in observations.value_lines(record.history.trials[0].params, observed):
+            self._entry("Value", line)
+        if record.metric:
+            self._entry("Series", observations.series_line(observed))
         listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])
         self._entry("Model", listing or "the script saved nothing, so there will be no best_model/")
+        if observed.model == "matched":
+            name = "it" if result.checkpoint in (None, ".") else result.checkpoint
+            self._entry("Model", f"{name} was seen to have this score")
+        elif files:
+            self._entry("Model", "not checked: no save was seen to belong to this score")
+        for error in observed.errors:
+            self._entry("Note", f"part of the script could not be observed: {error}")
         self._entry("Time", f"{formatting.duration(result.seconds)} for one full training")
 
     def _entry(self, label: str, text: str) -> None:

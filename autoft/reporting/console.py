@@ -118,6 +118,11 @@ def failure(record: Record, shown: str) -> Iterator[Line]:
         yield [(f"No trial finished. Trial {trial.id} failed: {reason}", "bold red")]
         for line in formatting.output_lines(record, trial.output)[-OUTPUT_LINES:]:
             yield [("  | ", "dim"), line]
+        if trial.id in record.observed and record.observed[trial.id].question:
+            resume = formatting.command(["autoft", "resume", shown])
+            yield [
+                f"Give your answer to `{resume}`. A trial that ran to its end is not trained again."
+            ]
         yield [f"Its whole output is in {facts.log_path(shown, trial)}"]
         yield from _failures(record, "Other failures", groups[1:], shown, None)
     elif facts.state(record, running=False) == "finished":

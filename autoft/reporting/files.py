@@ -34,6 +34,9 @@ class SummaryFiles:
             write_summary(record, self._folder, self._shown)
             if best := record.history.best:
                 write_best_config(record.recipe, best.params, self._folder)
+            else:  # the scores may have been found to mean nothing
+                for file in self._folder.glob("best_*.*"):
+                    file.unlink()
             self._update_tensorboard(record)
 
     def _update_tensorboard(self, record: Record) -> None:
@@ -52,7 +55,7 @@ def _config(record: Record) -> dict[str, object]:
         "command": mask([*recipe.program, *request["args"], *fixed]),
         "working_folder": recipe.cwd,
         "options": asdict(options)
-        | {"metric": record.metric, "mode": record.history.mode, "score": recipe.score}
+        | {"metric": record.metric, "mode": record.history.mode}
         | {"popsize": options.population, "trial_cap": options.trial_cap}
         | {"budget": options.budget or options.trainings}
         | {"flag_style": recipe.style, "seed_flag": recipe.seed_flag},

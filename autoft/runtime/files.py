@@ -63,8 +63,6 @@ def _on_open(file: Any, flags: int) -> None:
 
 
 def _report_write(path: str, appends: bool) -> None:
-    if appends and path in _written:
-        return
     _written.add(path)
     channel.let_output_pass()
     if appends:  # what the file holds already is not this trial's

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 
@@ -15,6 +16,7 @@ def start(as_started: dict[str, str]) -> None:
     if preload.PLAN in os.environ:
         preload.hold(as_started)
     files.watch()
+    atexit.register(channel.send, "exit")
     patching.safely(_announce)
 
 
@@ -23,4 +25,15 @@ def _announce() -> None:
     words = [word.rpartition("=")[2] for word in sys.argv[1:]]
     words += [value for name, value in os.environ.items() if not name.startswith("AUTOFT_")]
     expected = channel.setting("values") or {}
-    channel.send("start", given=[name for name, text in expected.items() if text in words])
+    channel.send(
+        "start",
+        given=[name for name, text in expected.items() if text in words],
+        reads_argv=_mentions_argv(),
+    )
+
+
+def _mentions_argv() -> bool:
+    if not (sys.argv and os.path.isfile(sys.argv[0])):
+        return True  # it cannot be told
+    with open(sys.argv[0], "rb") as file:
+        return b"argv" in file.read(1 << 20)

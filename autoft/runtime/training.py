@@ -47,6 +47,8 @@ def metrics(source: str, values: Mapping[Any, Any], **place: Any) -> None:
     needle = channel.setting("needle")
     if not needle or not is_main_process():
         return
+    if "progress" in place:  # a framework's validation: few values, and not at each step
+        needle = ""
     scores = {name: channel.number(x) for name, x in values.items() if needle in str(name).lower()}
     scores = {str(name): score for name, score in scores.items() if score is not None}
     new = [str(name)[:60] for name in values if str(name)[:60] not in _names_sent][:30]

@@ -31,8 +31,7 @@ def prepare(
         values[recipe.epochs_flag] = 1
     if job.parent_model and recipe.weights_flag:
         parent = output_dir / job.parent_model
-        kept = "best" if recipe.kept_by else recipe.score
-        start = _weights_in(parent, kept) if recipe.weights_file else parent
+        start = _weights_in(parent, job.parent_checkpoint) if recipe.weights_file else parent
         values[recipe.weights_flag] = str(start)
     if job.seed is not None and recipe.seed_flag:
         values[recipe.seed_flag] = job.seed
@@ -49,13 +48,15 @@ def prepare(
     return Launch(argv, work.cwd, delivery.variables)
 
 
-def _weights_in(folder: Path, score: str | None) -> Path:
-    """The file that belongs to the trial's score: by its name, else the latest."""
+def _weights_in(folder: Path, checkpoint: str | None) -> Path:
+    """The file that was seen to have the trial's score; else the latest."""
+    if checkpoint and (folder / checkpoint).is_file():
+        return folder / checkpoint
 
     def rank(file: Path) -> tuple[bool, bool, bool, float]:
         name = file.name.lower()
         weights = is_weights(file)
         other = any(word in name for word in ("optim", "sched", "rng", "args"))
-        return weights, not other, (score or "last") in name, file.stat().st_mtime
+        return weights, not other, "last" in name, file.stat().st_mtime
 
     return max(filter(Path.is_file, folder.rglob("*")), key=rank, default=folder)

@@ -12,7 +12,6 @@ from autoft.core.space import Space
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
 from autoft.script.config import edited
-from autoft.script.keeping import Kept, kept_model
 from autoft.script.roles import check_no_resume, find_continuation, find_seed
 from autoft.script.script import Script
 from autoft.script.trainer import complete_trainer
@@ -51,22 +50,16 @@ def _finish(builder: RecipeBuilder) -> Recipe:
     check_no_resume(builder)
     if script.hf:
         complete_trainer(builder, metric)
-    logger = script.named("logger") if script.source.lightning and metric else None
-    if logger and logger.default is None and "csv" in logger.choices:
-        builder.add(logger, "csv")  # a Hydra group; with no logger, only the last epoch is shown
     if builder.added:
         builder.notes.append(f"added: {' '.join(builder.added)}")
     if script.config_file:
         _hand_over_config(builder, script.config_file)
-    kept = Kept(options.score) if options.score else kept_model(script, metric)
     return Recipe(
         cwd=os.getcwd(),
         program=script.program.words,
         start=script.program.start,
         script_file=str(script.program.file) if script.program.file else None,
-        notes=[*builder.notes, *filter(None, [kept.note])],
-        score=kept.rule,
-        kept_by=kept.by,
+        notes=builder.notes,
         ranks=distributed.ranks(script.program.before) or options.gpus_per_trial,
         metric=script.source.reported(),
         args=script.args,

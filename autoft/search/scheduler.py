@@ -2,15 +2,15 @@
 
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
 from autoft.core import events
-from autoft.core.errors import AutoftError
+from autoft.core.errors import AutoftError, InputError
 from autoft.core.job import Exited, Halt, Job, Message, Read, Released
 from autoft.core.record import Record
 from autoft.core.trial import State, Trial
-from autoft.search import budget
+from autoft.search import arrival, budget
 from autoft.search.health import Hardware
 from autoft.search.retention import Retention
 from autoft.search.tuner import Tuner
@@ -25,7 +25,7 @@ class Backend(Protocol):
 
     def now(self) -> float: ...
     def start(self, job: Job, slot_id: int) -> None: ...
-    def stop(self, slot_id: int) -> None: ...
+    def stop(self, slot_id: int, at_once: bool = True) -> None: ...
     def wait(self, timeout: float | None) -> list[Message]: ...
     def close(self) -> None: ...
 
@@ -36,6 +36,7 @@ class RunningJob:
     trial: Trial | None  # None: a control job that tests the device, see `health`
     stop_reason: str | None = None  # why it has been told to stop
     holds_slot: bool = True
+    kept: float | None = None  # the score of the best checkpoint that it has now
 
 
 class Scheduler:
@@ -82,6 +83,7 @@ class Scheduler:
             else:
                 timeout = seconds_left
             if not self._running:
+                self._check_values(no_more=True)
                 return self._closing_reason()
 
     def _start_one(self) -> bool:
@@ -145,6 +147,13 @@ class Scheduler:
             metric=record.metric,
             mode=self._history.mode if record.named else record.options.mode,
             keep_past=None if record.options.continues_models else self._retention.bar(),
+            series=record.series,
+            rule=record.options.score,
+            may_ask=self._history.best is None,
+            may_stop=record.options.evaluator == "earlystop",
+            parent_checkpoint=None
+            if trial.parent is None
+            else record.checkpoints.get(trial.parent),
         )
 
     def _launch(self, job: Job, running: RunningJob) -> None:
@@ -152,10 +161,10 @@ class Scheduler:
         self._running[job.folder] = running
         self._backend.start(job, running.slot_id)
 
-    def _stop(self, running: RunningJob, stop_reason: str) -> None:
+    def _stop(self, running: RunningJob, stop_reason: str, at_once: bool = True) -> None:
         if running.stop_reason is None and running.holds_slot:
             running.stop_reason = stop_reason
-            self._backend.stop(running.slot_id)
+            self._backend.stop(running.slot_id, at_once)
 
     def _stop_all(self) -> None:
         for running in self._running.values():
@@ -186,6 +195,9 @@ class Scheduler:
         if reading.named and not self._record.named:
             self._emit(events.Named(*reading.named))
         if running.trial:
+            running.kept = reading.kept
+            if reading.restarts:
+                self._tuner.restart_curve(running.trial)
             self._tuner.observe(
                 running.trial, reading.score, reading.progress, message.seconds, reading.total
             )
@@ -195,13 +207,24 @@ class Scheduler:
         if running.trial is None:
             self._stop(running, "the control works")
             return
-        if running.stop_reason is not None:
+        if running.stop_reason is not None or self._leads(running.kept, running):
             return
+        if self._history.best and self._leads(running.trial.curve[-1].score, running):
+            return  # the script may be about to save this model
         stop_reason = self._tuner.stop_reason(running.trial)
         if stop_reason is None:
             return
         if budget.can_finish(self._record, self._backend.now(), replacing=running.trial):
-            self._stop(running, stop_reason)
+            self._stop(running, stop_reason, at_once=False)  # it may have only its saving left
+
+    def _leads(self, score: float | None, running: RunningJob) -> bool:
+        """Whether a checkpoint beats the best finished trial or, until then, the others' ones."""
+        if score is None:
+            return False
+        best, sign = self._history.best, self._history.sign
+        others = [other.kept for other in self._running.values() if other is not running]
+        rivals = [best.score] if best else others
+        return all(rival is None or sign * score > sign * rival for rival in rivals)
 
     def _release(self, running: RunningJob) -> None:
         if running.holds_slot:
@@ -213,6 +236,8 @@ class Scheduler:
         if (trial := running.trial) is None:
             self._hardware.note_control(running.slot_id, result)
             return
+        if result.stopped and not (running.stop_reason and self._leads(result.score, running)):
+            result = replace(result, score=None)
         state: State = "stopped" if result.stopped else "failed"
         if result.score is not None:
             state = "finished"
@@ -222,13 +247,35 @@ class Scheduler:
             self._tuner.requeue(trial)
             return
         reason = running.stop_reason if state == "stopped" else result.reason
-        kept = {name: getattr(result, name) for name in ("output", "source", "saved", "model")}
+        kept = {
+            name: getattr(result, name)
+            for name in ("output", "source", "saved", "model", "checkpoint")
+        }
+        kept["observed"] = asdict(result.observed) if result.observed else {}
         self._emit(
             events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
         )
         self._hardware.note(running.slot_id, trial)
-        self._retention.add(trial)
+        if not self._asks_the_user():  # else its model stays, to be scored after the answer
+            self._retention.add(trial)
         self._discard_losers()
+        self._check_values()
+
+    def _asks_the_user(self) -> bool:
+        no_score_yet = self._history.best is None
+        return no_score_yet and any(seen.question for seen in self._record.observed.values())
+
+    def _check_values(self, no_more: bool = False) -> None:
+        """Ends the search if a tuned value is seen not to arrive. Its scores then mean nothing."""
+        if self.halt or not (problem := arrival.problem(self._record, no_more)):
+            return
+        self.halt = Halt(InputError(problem))
+        for trial in [trial for trial in self._history.results if trial.state != "failed"]:
+            seconds, saved, model = trial.seconds, trial.saved, trial.model
+            self._tuner.requeue(trial)
+            self._emit(
+                events.Ended(trial.id, "failed", None, seconds, problem, "", "", saved, model)
+            )
 
     def _discard_losers(self) -> None:
         for loser in self._retention.release(self._tuner.evaluator.needed(self._history)):
@@ -253,6 +300,8 @@ class Scheduler:
 
     def _all_failing(self) -> bool:
         results = self._history.results
+        if self._asks_the_user():
+            return True
         if len(results) < GIVE_UP_AFTER or not self._history.trials[0].ended:
             return False
         if any(trial.state != "failed" for trial in results):

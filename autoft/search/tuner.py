@@ -148,6 +148,10 @@ class Tuner:
         """Why a running trial should end now. The baseline never does."""
         return self.evaluator.stop_reason(self.history, trial) if trial.id else None
 
+    def restart_curve(self, trial: Trial) -> None:
+        vars(self).pop("_policies", None)  # they may have cached its reports
+        self._emit(events.Restarted(trial.id))
+
     def requeue(self, trial: Trial) -> None:
         if trial.ended:  # the policies may have cached its result
             vars(self).pop("_policies", None)

@@ -149,6 +149,9 @@ class ModelKeeper:
             if trial.saved and trial.model is None:
                 discard(self._folder / trial.folder, self._folder)
         best = history.best
+        if best is None and self._copied is not None:  # the scores were found to mean nothing
+            self._copied = None
+            publish(None, self._folder)
         if self._publishes and best and best.id != self._copied:
             self._copied = best.id
             model = self._folder / best.model if best.model else None

@@ -12,6 +12,7 @@ class Seen:
     score: float | None
     source: str
     problem: str
+    question: str
 
     @property
     def scores(self):
@@ -43,6 +44,8 @@ def read(tmp_path):
         for at in range(0, len(data), chunk):
             live += reader.feed(stream, data[at : at + chunk])
         end = reader.finish()
-        return Seen(live, live + end.readings, end.score, end.source, end.problem)
+        readings = live + end.readings
+        start = max((at for at, reading in enumerate(readings) if reading.restarts), default=0)
+        return Seen(live, readings[start:], end.score, end.source, end.problem, end.question)
 
     return read

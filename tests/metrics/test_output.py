@@ -28,7 +28,7 @@ NOISE = "step 7 of the download, loss of signal\n" * 1800  # past what is read l
         ("hydra.stdout", "val/acc", [0.5979, 0.7320, 0.7938], 3),
         ("hydra.stdout", "val/loss", [0.6567, 0.5691, 0.4764], 3),
         ("keras_verbose1.stdout", "val_accuracy", [0.9072, 0.8866, 0.9175], 3),
-        ("keras_verbose1.stdout", "accuracy", [0.7031, 0.8750, 0.9375], 3),
+        ("keras_verbose1.stdout", "accuracy | accuracy", [0.7031, 0.8750, 0.9375], 3),
         ("keras_verbose2.stdout", "val_loss", [0.3713, 0.2735, 0.2220], 3),
     ],
 )
@@ -78,7 +78,7 @@ def test_recorded_trainings(tmp_path, file, metric, scores, total, chunk, noise)
         ("step 250: train loss 1.96, val loss 2.07", "val loss", 2.07),
         ("step 250: train loss 1.96, val loss 2.07", "val_loss", 2.07),
         ("| end of epoch   1 | time: 30.1s | valid loss  5.54 |", "valid loss", 5.54),
-        ("train accuracy 0.9 val_accuracy 0.8 accuracy 0.7 top5-accuracy 1", "accuracy", 0.7),
+        ("train accuracy 0.9 best_accuracy 0.8 accuracy 0.7 top5-accuracy 1", "accuracy", 0.7),
         ("balanced accuracy 0.6, accuracy 0.7", "accuracy", 0.7),
         ("train accuracy 0.9, validation accuracy 0.8", "accuracy", 0.8),
         ("train: loss 1 acc 0.9 | val: loss 2 acc 0.8 | test: loss 3 acc 0.7", "acc", 0.8),
@@ -355,18 +355,6 @@ def test_any_output_gives_the_same_outcome_however_it_is_cut(words, chunk):
 )
 def test_a_line_that_every_rank_prints_is_one_report(read, shown, ranks, reports):
     assert read("".join(f"acc {x}\n" for x in shown), "acc", ranks=ranks).scores == reports
-
-
-def test_the_score_of_a_model_that_is_kept_by_another_metric(read):
-    output = "".join(f"val_loss {a} val_acc {b}\n" for a, b in [(3, 0.9), (1, 0.7), (2, 0.8)])
-    assert read(output, "val_acc", rule="last", kept_by="val_loss").score == 0.7
-    assert read(output, "val_acc", rule="last", kept_by="val_error").score == 0.8
-
-
-def test_a_closing_bar_cannot_stand_for_the_best_epoch(read):
-    bar = "Epoch 3/3 \u2501\u2501\u2501 4/4 0:00:00 val_acc: 0.570\n"
-    assert read(bar, "val_acc", rule="last").score == 0.57
-    assert "shows only the last 'val_acc'" in read(bar, "val_acc", rule="best").problem
 
 
 def test_a_line_that_counts_batches_yields_to_the_validation(read):

@@ -187,38 +187,6 @@ def test_a_seed_replaces_the_users(bench):
 
 
 @pytest.mark.parametrize(
-    ("code", "metric", "score"),
-    [
-        ("torch.save(net, path)", "val_acc", None),
-        ("if acc > best_acc: torch.save(net, path)", "val_acc", "best"),
-        ("if acc > best_acc: torch.save(net, path)", None, None),
-        ("if acc > best_acc: best_acc = acc", "val_acc", None),
-        ("if not best or val_loss < best: torch.save(net, path)", "valid ppl", "best"),
-        ("if val_loss < best: torch.save(net, path)", "val_acc", "last"),
-        ("is_best = acc1 > best_acc1\nif is_best: shutil.copyfile(a, b)", "Acc@1", "best"),
-        ("if acc > best_acc: tqdm.write('a record')", "val_acc", None),
-        ("if acc < self.best: wait += 1\nelse: self.save(net)", "val_acc", "best"),
-        ("if fit == best_fit: torch.save(net, path)", "val_acc", "best"),
-        ("if args.keep == 'best': torch.save(net, path)", "val_acc", None),
-        ("import keras\nmodel.fit(sys.argv)\nif acc > best: model.save(p)", "val_acc", "best"),
-        ("import keras\nmodel.fit(sys.argv)", "val_loss", "last"),
-        ("ModelCheckpoint(path, save_best_only=True)", "val_loss", "best"),
-        ("EarlyStopping(monitor='val_loss', restore_best_weights=True)", "val_accuracy", "last"),
-        ("import lightning\nModelCheckpoint(monitor='val/acc')", "val/acc", "best"),
-        ("ModelCheckpoint(path, n_saved=2, score_function=accuracy)", "accuracy", "best"),
-        ("TrainingArguments(load_best_model_at_end=False)", "eval_loss", "last"),
-        ("TrainingArguments(load_best_model_at_end=True)", "eval_loss", "best"),
-        ("TrainingArguments(load_best_model_at_end=True)", "eval_f1", "last"),
-        ("Config(load_best_model_at_end=True, metric_for_best_model='f1')", "eval_f1", "best"),
-    ],
-)
-def test_the_score_of_the_saved_model(bench, code, metric, score):
-    bench.write("train.py", code)
-    assert bench.detect(LR, metric=metric).score == score
-    assert bench.detect(LR, metric=metric, score="last").score == "last"
-
-
-@pytest.mark.parametrize(
     ("code", "metric"),
     [
         ("autoft.report(val_loss=x, progress=n)", "val_loss"),
@@ -231,20 +199,6 @@ def test_the_score_of_the_saved_model(bench, code, metric, score):
 def test_the_reported_name(bench, code, metric):
     bench.write("train.py", code)
     assert bench.detect(LR).metric == metric
-
-
-@pytest.mark.parametrize(
-    ("code", "metric", "by"),
-    [
-        ("ModelCheckpoint(path, save_best_only=True)", "val_accuracy", "val_loss"),
-        ("if loss < best: torch.save(net, path)", "valid acc", "valid loss"),
-        ("if loss < best: torch.save(net, path)", "acc", None),  # "loss" may be the training's
-        ("saver.save_checkpoint(epoch, metric=scores[args.eval_metric])", "eval_loss", "eval_top1"),
-    ],
-)
-def test_a_model_that_is_kept_by_another_metric(bench, code, metric, by):
-    bench.argparse("'--lr'", "'--out'", "'--eval-metric', default='top1'", body=code)
-    assert bench.detect(LR, metric=metric).kept_by == by
 
 
 @pytest.mark.parametrize(

@@ -191,11 +191,3 @@ def test_a_trainer_script_evaluates_for_any_score_but_the_trainings(bench, metri
     options = ("'--lr'", "'--output_dir'", "'--num_train_epochs'", "'--load_best_model_at_end'")
     bench.argparse(*options, "'--do_eval', action='store_true'", body="args.do_eval")
     assert bench.detect({"lr": 1}, metric=metric).args == added
-
-
-def test_a_hydra_lightning_script_with_no_logger_gets_its_csv_one(bench):
-    bench.write("conf/train.yaml", "defaults: [_self_, logger: null]\nlr: 1\nout_dir: o")
-    bench.write("conf/logger/csv.yaml", "name: csv")
-    head = "import hydra\nif 0: import lightning\n"
-    bench.write("train.py", head + "hydra.main('conf', 'train', version_base=None)(lambda c: 0)()")
-    assert bench.detect({"lr": 1}, metric="val/acc").args == ["logger=csv"]

@@ -17,8 +17,7 @@ from autoft.backends.local.preloader import Preloader
 from autoft.core.errors import AutoftError
 from autoft.core.job import Exited, Halt, Job, Launched, Message, Read, Reading, TrialSettings
 from autoft.core.trial import TIMEOUT
-from autoft.metrics import ScoreReader
-from autoft.metrics.events import EventSplitter
+from autoft.metrics import Observer
 from autoft.processes.tree import Tree
 from autoft.script.workdir import WorkDir
 from autoft.storage import checkpoints, privacy
@@ -28,6 +27,10 @@ LOG = "log.txt"
 POLL_SECONDS = 0.1  # for score files, which give no notice on a network disk
 ALL_READINGS = 1000  # past this many, a curve is thinned to one reading in each 1% of its length
 SHUTDOWN_SECONDS = 1.0
+QUESTION_SECONDS = 10.0  # how often a trial is checked for a doubt about its score
+# How long an early stop waits for a script to end by itself:
+UNSURE_SECONDS = 0.25  # if nothing shows whether it trains on
+CLOSING_SECONDS, CLOSING_SHARE = 10.0, 0.25  # if it has stopped training; or this share of its time
 _SHUTDOWN = {128 + signal.SIGTERM, 128 + signal.SIGINT}
 
 
@@ -53,6 +56,7 @@ class Attempt:
         self._began = time.monotonic()
         self._tree: Tree | None = None
         self._stopped, self._gone = threading.Event(), threading.Event()
+        self._stop_asked_at: float | None = None
         self._timed_out = self._broken = False
         self._reading = threading.Lock()  # the reader, the log and the counts below
         self._seen = self._posted = 0
@@ -61,7 +65,13 @@ class Attempt:
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
 
-    def stop(self) -> None:
+    def stop(self, at_once: bool = True) -> None:
+        """Otherwise the stop waits to see that the script trains on, and is not about to end."""
+        if not at_once:
+            self._stop_asked_at = self._seconds
+            if self._tree:
+                self._stop_if_due()
+            return
         self._stopped.set()
         if self._tree:
             self._tree.stop()
@@ -101,13 +111,13 @@ class Attempt:
             launch = script.prepare(
                 settings.recipe, job, settings.folder, work, self._variables["MASTER_PORT"]
             )
-            how = settings.recipe.score, settings.recipe.kept_by, settings.recipe.ranks
-            self._reader = ScoreReader(self._folder, job.metric, job.mode, *how)
-            self._write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
+            self._observer = Observer(job, settings.recipe, self._folder, self._log)
+            self._reader = self._observer.reader
+            self._log.write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
+            self._log.flush()
+            variables = {**launch.variables, **self._observer.variables(), **self._variables}
             self._send(Launched(job.folder, launch.argv))
-            tree = self._tree = self._preloader.launch(
-                launch, work, {**launch.variables, **self._variables}
-            )
+            tree = self._tree = self._preloader.launch(launch, work, variables)
             if self._stopped.is_set():
                 tree.stop()
             helpers = [
@@ -129,12 +139,13 @@ class Attempt:
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
             self._stopped.wait(SHUTDOWN_SECONDS)
-        outcome = self._reader.finish()
-        stopped = status != 0 and self._stopped.is_set() and not self._timed_out
+        outcome, observed = self._observer.finish(completed=status == 0)
+        has_doubt = observed.lost or observed.question
+        stopped = status != 0 and self._stopped.is_set() and not (self._timed_out or has_doubt)
         self._post(outcome.readings)
         if self._held_back:
             self._send(self._held_back)
-        seen = script.SeenFiles(self._first_score_at)
+        seen = script.SeenFiles(self._first_score_at, outcome.checkpoint, outcome.other_checkpoints)
         if seen.first_score_at is None and status == 0:
             seen = replace(seen, first_score_at=time.time())
         saved = script.collect(self._settings.recipe, work, self._folder, seen)
@@ -148,13 +159,18 @@ class Attempt:
             self._job.folder,
             seconds,
             stopped=stopped,
+            observed=observed,
             source=outcome.source,
             saved=model is not None,
             model=model.relative_to(self._settings.folder).as_posix() if model else None,
             checkpoint=saved.checkpoint if saved else None,
         )
+        if observed.lost:
+            return replace(result, reason=observed.lost)
+        if observed.question:
+            return replace(result, reason=outcome.problem, output=outcome.question)
         if stopped:
-            return result
+            return replace(result, score=outcome.score if outcome.checkpoint else None)
         if status == 0 and outcome.score is not None:
             return replace(result, score=outcome.score)
         output = self._reader.tail()
@@ -179,28 +195,37 @@ class Attempt:
         return thread
 
     def _pump(self, name: Literal["stdout", "stderr"], pipe: IO[bytes]) -> None:
-        splitter = EventSplitter()
         with pipe:
             while data := pipe.read(1 << 16):
                 with self._reading:
-                    for piece in splitter.split(data):
-                        if isinstance(piece, bytes):
-                            self._write(piece)
-                            self._post(self._reader.feed(name, piece))
+                    self._post(self._observer.feed(name, data))
+                self._stop_if_due()
 
     def _watch(self) -> None:
-        limit = self._settings.timeout
-        while (limit or self._reader.watches_files) and not self._gone.wait(POLL_SECONDS):
+        limit, next_question = self._settings.timeout, QUESTION_SECONDS
+        while not self._gone.wait(POLL_SECONDS):
             if limit and self._seconds > limit and not self._stopped.is_set():
                 self._timed_out = True
                 self.stop()
-            if self._reader.watches_files:
-                with self._reading:
+            with self._reading:
+                if self._reader.watches_files:
                     self._post(self._reader.poll())
+                if self._job.may_ask and self._seconds > next_question:
+                    self._observer.look_for_question()
+                    next_question += QUESTION_SECONDS
+            self._stop_if_due()
 
-    def _write(self, data: bytes) -> None:
-        self._log.write(data)
-        self._log.flush()
+    def _stop_if_due(self) -> None:
+        if self._observer.lost or self._observer.question:
+            self.stop()
+        if self._stop_asked_at is None:
+            return
+        with self._reading:
+            trains_on = self._reader.trains_on()
+        closing = max(CLOSING_SECONDS, CLOSING_SHARE * self._stop_asked_at)
+        patience = {True: 0.0, None: UNSURE_SECONDS, False: closing}[trains_on]
+        if self._seconds >= self._stop_asked_at + patience:
+            self.stop()
 
     def _post(self, readings: Iterable[Reading]) -> None:
         for reading in readings:

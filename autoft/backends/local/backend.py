@@ -50,9 +50,9 @@ class SlotPool:
             job, self._settings, self._preloaders[slot_id], variables, self._post
         )
 
-    def stop(self, slot_id: int) -> None:
+    def stop(self, slot_id: int, at_once: bool = True) -> None:
         if slot_id in self._attempts:  # a stop may cross a job that was withdrawn
-            self._attempts[slot_id].stop()
+            self._attempts[slot_id].stop(at_once)
 
     def close(self) -> None:
         """Returns when no process is left."""

@@ -49,12 +49,12 @@ class MpiBackend:
             self._link.send(rank, Assign(remote_job, slot_id))
             self._link.stream(rank, self._parent_then_go(job, remote_job, slot_id))
 
-    def stop(self, slot_id: int) -> None:
+    def stop(self, slot_id: int, at_once: bool = True) -> None:
         if rank := self._slots[slot_id].rank:
             self._stopped.add(slot_id)
-            self._link.send(rank, Stop(slot_id))
+            self._link.send(rank, Stop(slot_id, at_once))
         else:
-            self._pool.stop(slot_id)
+            self._pool.stop(slot_id, at_once)
 
     def close(self) -> None:
         try:

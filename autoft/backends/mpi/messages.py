@@ -29,6 +29,7 @@ class Go:
 @dataclass(frozen=True)
 class Stop:
     slot_id: int
+    at_once: bool
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,8 @@ class Worker:
                 self._assigned[slot_id] = job
             case Stop(slot_id) if slot_id in self._assigned:
                 self._withdrawn.add(self._assigned[slot_id].folder)
-            case Stop(slot_id):
-                pool.stop(slot_id)
+            case Stop(slot_id, at_once):
+                pool.stop(slot_id, at_once)
             case Go(slot_id, complete):
                 job = self._assigned.pop(slot_id)
                 if not complete or job.folder in self._withdrawn:

@@ -11,8 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_OTHER_PARSERS = ("absl.flags", "fire", "hydra", "docopt", "omegaconf")
 _depth = 0  # a subcommand's parser is called by its parent
 _unread: dict[tuple[int, str], tuple[Any, Any]] = {}  # (namespace's id, dest): namespace, value
+_copied: set[tuple[int, str]] = set()
 
 
 class _LeftOver(list):  # type: ignore[type-arg]
@@ -47,7 +49,10 @@ def _report_parse(parser: Any, namespace: Any, left_over: list[str], caller: Any
     for name, (dest, _) in options.items():
         if dest in vars(namespace):
             value = vars(namespace)[dest]
-            parsed[name] = [_plain(value), bool(value == parser.get_default(dest))]
+            is_default = bool(value == parser.get_default(dest))
+            types = [action.type for action in parser._actions if action.dest == dest]
+            is_plain = is_default or all(kind in (None, int, float, str) for kind in types)
+            parsed[name] = [_plain(value) if is_plain else None, is_default]
             if namespace.__class__ == namespace_class:
                 _unread[id(namespace), dest] = namespace, value
                 namespace_class.__getattribute__ = _get_attribute
@@ -57,12 +62,15 @@ def _report_parse(parser: Any, namespace: Any, left_over: list[str], caller: Any
     unknown = [name for name, (_, flag) in options.items() if flag in heads]
     if parsed or unknown:
         channel.send("parsed", values=parsed, unknown=unknown)
-    if unknown and _mentions_argv(caller.f_code):
+    if unknown and _may_parse_otherwise(caller.f_code):
         channel.send("left_over_read")
     return _LeftOver(left_over) if unknown else left_over
 
 
-def _mentions_argv(code: Any) -> bool:
+def _may_parse_otherwise(code: Any) -> bool:
+    """Whether the words that this caller leaves over may be meant for another reader."""
+    if "-packages" in code.co_filename or any(name in sys.modules for name in _OTHER_PARSERS):
+        return True
     with open(code.co_filename, "rb") as file:
         return b"argv" in file.read()
 
@@ -75,16 +83,18 @@ def _get_attribute(namespace: Any, name: str) -> Any:
 def _note_read(namespace: Any, name: str, caller: Any) -> None:
     if name == "__class__" or caller.f_globals.get("__name__") in ("argparse", __name__):
         return
-    reads_all = name.startswith("__")  # as vars(), a copy and a pickle do
     for key in [key for key in _unread if key[0] == id(namespace)]:
         dest, (_, value) = key[1], _unread[key]
-        if reads_all or name == dest:
+        if name != dest and (not name.startswith("__") or key in _copied):
+            continue
+        now = object.__getattribute__(namespace, "__dict__").get(dest)
+        if not (now is value or now == value):
+            channel.send("overwritten", dest=dest)
+        else:  # vars(), a copy and a pickle read all options at once
+            channel.send("used" if name == dest else "copied", dest=dest)
+        _copied.add(key)
+        if name == dest:
             del _unread[key]
-            now = object.__getattribute__(namespace, "__dict__").get(dest)
-            if now is value or now == value:
-                channel.send("used", dest=dest)
-            else:
-                channel.send("overwritten", dest=dest, value=_plain(now))
     if not _unread:
         del sys.modules["argparse"].Namespace.__getattribute__
 
@@ -101,6 +111,10 @@ def _patch(argparse: Any) -> None:
             _depth -= 1
         if _depth == 0:
             caller = sys._getframe(1)
+            if caller.f_code.co_name == "parse_args":
+                # autoft offers its folder flag to a script whose options it could not see.
+                offered = channel.setting("offered") or []
+                left_over = [word for word in left_over if word.partition("=")[0] not in offered]
             left_over = safely(_report_parse, parser, namespace, left_over, caller) or left_over
         return namespace, left_over
 

@@ -6,7 +6,7 @@ import sys
 import weakref
 from typing import Any
 
-from .. import channel, training, validation
+from .. import channel, files, training, validation
 from ..patching import wrap
 
 _data_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
@@ -99,10 +99,15 @@ def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
         _report(metrics, trainer.state, data_set=_evaluating)
 
 
+def _after_loading_best(_: Any, trainer: Any) -> None:
+    channel.send("read", path=files.absolute(trainer.state.best_model_checkpoint))
+
+
 def _patch_trainer(module: Any) -> None:
     wrap(module.Trainer, "evaluate", _note_data_set)
     wrap(module.Trainer, "train", after=_after_train)
     wrap(module.Trainer, "_maybe_log_save_evaluate", after=_after_step)
+    wrap(module.Trainer, "_load_best_model", after=_after_loading_best)
     wrap(module.CallbackHandler, "on_log", _before_log)
 
 

@@ -1,0 +1,53 @@
+"""What was observed in a trial, besides its scores."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoft.core.flag import plain
+
+Arrival = Literal[
+    "used",  # the script read it from its parser's result
+    "copied",  # the script read that result only as a whole, as vars() does
+    "unused",  # it was parsed, and never read
+    "overwritten",  # it was parsed, and replaced before it was read
+    "given",  # it was in a Python process's command line or variables, and no parser was seen
+    "written",  # autoft wrote it into the trial's copy of the code or the config
+    "unseen",
+]
+# The optimizer's settings, and the names under which scripts take them.
+_ROLES = {
+    "lr": "lr learning_rate learningrate base_lr init_lr initial_lr max_lr peak_lr lr0 blr",
+    "weight_decay": "weight_decay weightdecay wd",
+    "momentum": "momentum",
+}
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Kept in the journal, so fields hold only what JSON can."""
+
+    python: bool = False  # whether the runtime ran in any process
+    trained: bool = False  # whether optimizer steps were seen
+    reads_argv: bool = False  # whether the script may read its command line by hand
+    values: dict[str, Arrival] = field(default_factory=dict)
+    optimizer: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by setting, step
+    lost: str = ""  # a value that did not arrive, with the cause
+    series: str = ""  # the shape of the score's series, where there were several
+    line: str = ""  # a line of that series
+    evidence: str = ""  # why that one
+    model: Literal["", "matched", "assumed"] = ""  # how the score was tied to a saved model
+    question: bool = False  # the trial has no score, and only the user can settle why
+    errors: list[str] = field(default_factory=list)  # of the runtime's patches
+
+
+def role_of(name: str) -> str | None:
+    """The optimizer's setting that a parameter stands for."""
+    leaf = plain(name).rpartition(".")[2]
+    return next((role for role, names in _ROLES.items() if leaf in names.split()), None)
+
+
+def rates_in_use(observed: Observed, role: str) -> list[float]:
+    """The values of a setting that the optimizer had, before any schedule where that is known."""
+    initial = observed.optimizer.get(f"initial_{role}")
+    by_step = initial or observed.optimizer.get(role, {})
+    return sorted({rate for rates in by_step.values() for rate in rates}, reverse=True)

@@ -1,0 +1,129 @@
+"""Whether each tuned value reached one trial's script, from the runtime's events."""
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from autoft.core.observed import Arrival
+from autoft.core.recipe import Recipe
+from autoft.core.space import Params, Value, is_number
+from autoft.metrics.events import Event
+
+_USES_ARGUMENTS = re.compile(
+    r"\$\{?[@*1-9#]|\bgetopts\b|^\s*(source|\.) |\bfor \w+;? *(do|$)", re.M
+)
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_MOST_RATES = 40
+
+
+class Arrivals:
+    def __init__(self, recipe: Recipe, params: Params) -> None:
+        self._recipe = recipe
+        self._params = {name: value for name, value in params.items() if value is not None}
+        self._flags = {name: recipe.flag(name) for name in self._params}
+        self._given: set[str] = set()
+        self._parsed: dict[
+            str, list[tuple[Value, bool]]
+        ] = {}  # each value, and if it is the default
+        self._unknown: set[str] = set()
+        self._reads: dict[str, set[str]] = {}  # by dest: "used", "copied", "overwritten"
+        self._left_over_read = self.reads_argv = False
+        self.optimizer: dict[str, dict[str, list[float]]] = {}
+
+    def runtime_settings(self) -> dict[str, Any]:
+        """What the runtime should look for."""
+        flags = {n: f for n, f in self._flags.items() if f.parser in ("argparse", "unknown")}
+        return {
+            "values": {name: f.text(self._params[name]) for name, f in self._flags.items()},
+            "offered": [f"--{name}" for name in self._recipe.outputs if self._is_unknown(name)],
+            "options": {name: (self._dest(name), str(flag)) for name, flag in flags.items()},
+        }
+
+    def apply(self, event: Event) -> None:
+        match event["event"]:
+            case "start":
+                self._given.update(event["given"])
+                self.reads_argv |= event["reads_argv"]
+            case "parsed":
+                for name, (value, is_default) in event["values"].items():
+                    self._parsed.setdefault(name, []).append((value, is_default))
+                self._unknown.update(event["unknown"])
+            case "left_over_read":
+                self._left_over_read = True
+            case "used" | "copied" | "overwritten":
+                self._reads.setdefault(event["dest"], set()).add(event["event"])
+            case "optimizer":
+                for setting, rates in event["settings"].items():
+                    if rates:
+                        by_step, step = self.optimizer.setdefault(setting, {}), str(event["step"])
+                        by_step[step] = sorted({*by_step.get(step, []), *rates})[-_MOST_RATES:]
+
+    def values(self) -> dict[str, Arrival]:
+        return {name: self._arrival(name) for name in self._params}
+
+    def lost(self) -> str:
+        """A value that has surely not arrived. To be asked once the training has begun."""
+        for name in self._params:
+            if cause := self._cause(name):
+                return f"{name} does not reach the training: {cause}"
+        return ""
+
+    def _is_unknown(self, name: str) -> bool:
+        return self._recipe.flag(name).parser == "unknown"
+
+    def _dest(self, name: str) -> str:
+        flag = self._flags[name]
+        return flag.name if flag.parser == "argparse" else name.lstrip("-").replace("-", "_")
+
+    def _arrival(self, name: str) -> Arrival:
+        if self._flags[name].parser in ("config", "code"):
+            return "written"
+        if name not in self._parsed:
+            return "given" if name in self._given else "unseen"
+        reads = self._reads.get(self._dest(name), set())
+        kinds: tuple[Arrival, ...] = ("used", "copied", "overwritten")
+        return next((kind for kind in kinds if kind in reads), "unused")
+
+    def _cause(self, name: str) -> str | None:
+        flag, value = self._flags[name], self._params[name]
+        if flag.parser in ("config", "code", "env"):
+            return None
+        if wrapper := _wrapper_that_drops_arguments(self._recipe):
+            return f'{wrapper} does not pass its arguments on. End its training command with "$@"'
+        if name not in self._parsed:
+            if name in self._unknown and not self._left_over_read:
+                return (
+                    f"the script has no option {flag}, and ignores the words that it does not know"
+                )
+            return None
+        parsed = self._parsed[name]
+        if isinstance(value, bool | list) or any(_may_be(value, seen) for seen, _ in parsed):
+            return None
+        seen, is_default = parsed[-1]
+        if name in self._given:
+            return (
+                f"{flag} was given as {value}, but is parsed as {seen}: another word overrides it"
+            )
+        if is_default:
+            return f"{flag} is lost on its way to the script, which uses its default, {seen}"
+        return None
+
+
+def _may_be(given: Value, parsed: Value) -> bool:
+    if parsed is None or isinstance(parsed, bool) or str(given) == str(parsed):
+        return True  # None: the parser made something else of it, which cannot be compared
+    with suppress(ValueError):
+        return math.isclose(float(given), float(parsed), rel_tol=1e-9)
+    return is_number(parsed) and not is_number(given)
+
+
+def _wrapper_that_drops_arguments(recipe: Recipe) -> str | None:
+    first, *rest = recipe.program
+    name = next((w for w in rest if w[:1] != "-"), "") if Path(first).name in _SHELLS else first
+    if name.endswith(".sh"):
+        with suppress(OSError):
+            text = Path(recipe.cwd, name).read_text(errors="replace")
+            return None if _USES_ARGUMENTS.search(text) else name
+    return None

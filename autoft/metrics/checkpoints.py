@@ -1,0 +1,267 @@
+"""Which validation each saved file belongs to.
+
+The evidence, strongest first: the file is a copy of another; it holds the weights that were
+evaluated; no step lies between the validation and the save; their order in the output.
+"""
+
+import math
+import os
+import re
+from bisect import bisect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from autoft.metrics.metric import TRAINING, UNLABELLED
+from autoft.metrics.series import Series, Value
+from autoft.metrics.timeline import Moment, Timeline, Write
+
+_MODEL = re.compile(
+    r"\.(pth?|ckpt|bin|safetensors|keras|h5|hdf5|pkl|pickle|joblib|tar|np[yz]|pdparams|onnx|model"
+    r"|msgpack|ubj|cbm|weights)$|\.data-\d+-of"
+)
+_NO_MODEL = re.compile(
+    r"\.(log|csv|tsv|jsonl|ya?ml|md|png|jpe?g|svg|pdf|html|lock|py|wandb|db|arrow|parquet)$|tfevents"
+)
+_OF_A_MODEL = re.compile(r"model|weight|checkpoint|ckpt|net|param|best|last|final")
+_TRAINING_STATE = re.compile(r"(optim|sched|scaler|rng_state|random_states|training_args)")
+_RESULTS = re.compile(
+    r"pred|logit|histor|metric|result|score|oof|cache|embedding|feature|label|vocab"
+)
+_NO_TIER = 4
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The best model that a trial leaves, of those whose score is known."""
+
+    value: Value
+    files: list[str]
+    others: list[str] = field(default_factory=list)  # other states of the model, and optimizers'
+
+
+class Checkpoints:
+    def __init__(
+        self, timeline: Timeline, series: Series, sign: float, exists: Callable[[str], bool]
+    ) -> None:
+        self._timeline, self._series, self._sign = timeline, series, sign
+        self._values = series.values
+        self._moments = _moments(timeline, series)
+        self._present = [write for path, write in timeline.files.items() if exists(path)]
+        self.models = _models(self._present)
+        self.closing: list[Value] = []
+
+    def kept(self, only_complete: bool = False) -> Kept | None:
+        """`only_complete`: the trial is running or was ended, perhaps in the middle of a save."""
+        origins = {write: self.origin(write) for write in self.models}
+        scored = {
+            write: value
+            for write, value in origins.items()
+            if value and value.progress != 0 and math.isfinite(value.score)
+            if not only_complete or self._went_on_after(write)
+        }
+        if not scored:
+            return None
+        choices = [write for write in scored if not _is_for_resuming(write, list(scored))]
+        best = min(choices, key=lambda w: (-self._sign * scored[w].score, *_plainness(w.path)))
+        files = [best, *(w for w in scored if w is not best and _belong_together(w, best, scored))]
+        others = [write.path for write in self.models if write not in files]
+        others += [w.path for w in self._present if w.by_library and _is_training_state(w.path)]
+        return Kept(scored[best], [write.path for write in files], others)
+
+    def origin(self, write: Write) -> Value | None:
+        """The validation of the model in this file; None if that model was not validated."""
+        if write.copy_of:
+            return self.origin(write.copy_of)
+        if value := self._by_weights(write):
+            return value
+        if write.read_before and self._is_reloaded(write):
+            return self.origin(write.read_before[0])
+        if not self._moments:
+            return self._by_count(write)
+        if self._is_only_saved_at_the_end(write) and (value := self._kept_in_memory(write)):
+            return value
+        return self._by_steps(write) if self._timeline.steps else self._by_order(write)
+
+    def _by_weights(self, write: Write) -> Value | None:
+        same = [v for v in self._values if v.moment and v.moment.weights in write.states]
+        before = [value for value in same if value.tick < write.moment.tick]
+        return before[-1] if before else next(iter(same), None)
+
+    def _is_reloaded(self, write: Write) -> bool:
+        """Whether the script has loaded a model of its own, and only saves it again."""
+        assert write.read_before
+        source, moment = write.read_before
+        validated = any(moment.tick < other.tick < write.moment.tick for other in self._moments)
+        return _tier(source) <= _tier(write) < _NO_TIER and not validated
+
+    def _is_only_saved_at_the_end(self, write: Write) -> bool:
+        first = self._timeline.family(write)[0].moment.tick
+        knows_weights = write.states and any(m.weights is not None for m in self._moments)
+        return first > self._moments[-1].tick and not knows_weights
+
+    def _kept_in_memory(self, write: Write) -> Value | None:
+        """A model that is saved only at the end may be one that was put aside earlier."""
+        if re.search(r"last|latest", _name(write.path)):
+            return None
+        for value in self.closing[-1:]:  # it was validated again, with an earlier epoch's result
+            twins = [other for other in self._values if value.equals(other)]
+            if twins:
+                return twins[-1]
+        records = _records(self._values, self._sign)
+        copied = any(
+            self._at_records(moments, records) for moments in self._timeline.deep_copies.values()
+        )
+        if records and (copied or (_says_best(write.path) and not write.states)):
+            return self._values[records[-1]]
+        return None
+
+    def _by_steps(self, write: Write) -> Value | None:
+        first_seen = [self._timeline.first_seen[state] for state in write.states]
+        moment = max(first_seen, default=write.moment)
+        pairs = list(zip(self._moments, self._values, strict=True))
+        same = [(at, value) for at, value in pairs if at.steps == moment.steps]
+        before = [value for at, value in same if at.tick < write.moment.tick]
+        if same:
+            return before[-1] if before else same[0][1]
+        after_training = [v for v in self.closing if v.moment and v.moment.steps == moment.steps]
+        if after_training:
+            return after_training[0]
+        is_training_loss = self._series.rank.split in (UNLABELLED, TRAINING) and all(
+            at.weights is None for at in self._moments
+        )
+        return self._by_order(write) if is_training_loss else None
+
+    def _by_order(self, write: Write) -> Value | None:
+        """A script prints and then saves, or saves and then prints."""
+        ticks = [moment.tick for moment in self._moments]
+        shown = bisect(ticks, write.moment.tick)
+        gaps = {bisect(ticks, other.moment.tick) for other in self._timeline.family(write)}
+        records = _records(self._values, self._sign)
+        if 0 in gaps and gaps - {0} == {index + 1 for index in records}:
+            saves_first = False  # the first save is of the untrained model
+        else:
+            saves_first = 0 in gaps and len(ticks) not in gaps
+        index = shown if saves_first else shown - 1
+        return self._values[index] if 0 <= index < len(self._values) else None
+
+    def _by_count(self, write: Write) -> Value | None:
+        """For values from a file, whose order among the saves is not known."""
+        family = [other for other in self._timeline.family(write) if not other.read_before]
+        records = _records(self._values, self._sign)
+        place = family.index(write) if write in family else -1
+        if len(family) == len(self._values):
+            return self._values[place]
+        if len(family) <= 1:
+            return self._values[records[-1] if records and _says_best(write.path) else -1]
+        return self._values[records[place]] if len(family) == len(records) else None
+
+    def _at_records(self, moments: list[Moment], records: list[int]) -> bool:
+        """Whether these came at each record of the series and at no other validation."""
+        ticks = [moment.tick for moment in self._moments]
+        gaps = {bisect(ticks, moment.tick) for moment in moments}
+        if len(records) == len(ticks):  # then that is the same as at every validation
+            return False
+        return gaps - {0} == {index + 1 for index in records} or gaps == set(records)
+
+    def follow_records(self) -> bool:
+        records = _records(self._values, self._sign)
+        families = (self._timeline.family(write) for write in self.models)
+        return any(self._at_records([w.moment for w in family], records) for family in families)
+
+    def _went_on_after(self, write: Write) -> bool:
+        validated = bool(self._moments) and self._moments[-1].tick > write.moment.tick
+        return validated or self._timeline.steps > write.moment.steps
+
+
+def follow_records(timeline: Timeline, series: Series, sign: float) -> bool:
+    """Whether a checkpoint is saved exactly when this series improves."""
+    return Checkpoints(timeline, series, sign, lambda _: True).follow_records()
+
+
+def _moments(timeline: Timeline, series: Series) -> list[Moment]:
+    """When each value was shown. For a file: when it was opened, if that was once for each."""
+    if series.values[0].moment:
+        return [value.moment for value in series.values if value.moment]
+    name, count = os.path.basename(series.source), len(series.values)
+    opened = [
+        sorted(
+            [*timeline.appends.get(path, []), *(w.moment for w in timeline.writes.get(path, []))]
+        )
+        for path in {*timeline.appends, *timeline.writes}
+        if os.path.basename(path) == name
+    ]
+    if count > 1 and len(opened) == 1 and len(opened[0]) - count in (0, 1):  # 1: for the header
+        return opened[0][-count:]
+    return []
+
+
+def _records(values: list[Value], sign: float) -> list[int]:
+    """The places of the values that beat all before them."""
+    records, best = [], -math.inf
+    for index, value in enumerate(values):
+        if sign * value.score > best:
+            records.append(index)
+            best = sign * value.score
+    return records
+
+
+def _tier(write: Write) -> int:
+    """How surely a file holds a model; 0 is the surest."""
+    name = os.path.basename(write.path).lower()
+    if _NO_MODEL.search(name) or _TRAINING_STATE.match(name):
+        return _NO_TIER
+    if _holds_weights(write):
+        return 0
+    if _RESULTS.search(name) and not re.search("model|checkpoint|weight", name):
+        return _NO_TIER
+    if write.by_library or _MODEL.search(name):
+        return 1
+    if "config" in name or "args" in name:
+        return _NO_TIER
+    return 2 if _OF_A_MODEL.search(_name(write.path)) else 3
+
+
+def _holds_weights(write: Write) -> bool:
+    return _holds_weights(write.copy_of) if write.copy_of else bool(write.states)
+
+
+def _models(writes: list[Write]) -> list[Write]:
+    """Weights that match no evaluated state may still be a model: tiers 0 and 1 count alike."""
+    tiers = {write: max(_tier(write), 1) for write in writes}
+    surest = min(tiers.values(), default=_NO_TIER)
+    return [write for write in writes if tiers[write] == surest < _NO_TIER]
+
+
+def _name(path: str) -> str:
+    """A file's name with its folder's."""
+    return "/".join(path.lower().split(os.sep)[-2:])
+
+
+def _says_best(path: str) -> bool:
+    return "best" in _name(path)
+
+
+def _is_training_state(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    return bool(_TRAINING_STATE.match(name)) and not name.startswith("training_args")
+
+
+def _is_for_resuming(write: Write, others: list[Write]) -> bool:
+    """A numbered folder, such as checkpoint-500/, below the model that the script saved last."""
+    folder = os.path.dirname(write.path)
+    if not re.search(r"\d$", folder):
+        return False
+    above = (other for other in others if os.path.dirname(other.path) == os.path.dirname(folder))
+    return any(other.moment.tick > write.moment.tick for other in above)
+
+
+def _plainness(path: str) -> tuple[int, bool, bool, str]:
+    """Orders files that hold the same model: the one that a user would pick comes first."""
+    name = os.path.basename(path)
+    return path.count(os.sep), not _says_best(path), bool(re.search(r"\d", name)), path
+
+
+def _belong_together(write: Write, best: Write, origins: dict[Write, Value]) -> bool:
+    return origins[write] is origins[best] and os.path.dirname(write.path) == os.path.dirname(
+        best.path
+    )

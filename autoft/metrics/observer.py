@@ -1,0 +1,139 @@
+"""Watches one trial: keeps its output and events on disk, and hands them to the readers.
+
+With those records, a trial that has run can be read again under another metric.
+"""
+
+import json
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from autoft.core.job import Job, Reading
+from autoft.core.observed import Observed
+from autoft.core.recipe import Recipe
+from autoft.metrics.arrival import Arrivals
+from autoft.metrics.events import Event, EventSplitter
+from autoft.metrics.reader import Outcome, ScoreReader, Stream
+from autoft.metrics.scoring import Verdict
+from autoft.runtime import channel
+
+EVENTS = "events.jsonl"
+_MOST_RECORDED = 200_000  # events; a trial with more is trained again and not read again
+_CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
+
+
+class Observer:
+    def __init__(self, job: Job, recipe: Recipe, trial_dir: Path, log: IO[bytes]) -> None:
+        self._job, self._log = job, log
+        self._since = time.time() - _CLOCK_SLACK
+        self.reader = _reader(job, recipe, trial_dir, self._since)
+        self._arrivals = Arrivals(recipe, job.params)
+        self._splitters = {"stdout": EventSplitter(), "stderr": EventSplitter()}
+        self._path = trial_dir / EVENTS
+        self._events: list[Event] = []  # each with "at", the size of the log when it came
+        self._errors: list[str] = []
+        self._first_byte = 0
+        self.lost = ""  # a tuned value that has surely not arrived
+        self._checked = False
+        self.question: Verdict | None = None  # set by `look_for_question`
+
+    def variables(self) -> dict[str, str]:
+        """For the trial's environment. Call it once the log's own first line is written."""
+        self._first_byte = self._log.tell()
+        settings = self.reader.runtime_settings() | self._arrivals.runtime_settings()
+        settings["early_validations"] = self._job.may_stop
+        return {channel.SETTINGS: channel.encode_settings(settings)}
+
+    def feed(self, stream: Stream, data: bytes) -> list[Reading]:
+        readings = []
+        for piece in self._splitters[stream].split(data):
+            if isinstance(piece, bytes):
+                self._log.write(piece)
+                readings += self.reader.feed(stream, piece)
+            else:
+                readings += self._apply(piece)
+        self._log.flush()
+        if not self._checked and (self.reader.timeline.steps or readings):
+            self.lost, self._checked = self._arrivals.lost(), True
+        return readings
+
+    def look_for_question(self) -> None:
+        self.question = self.reader.early_question()
+
+    def finish(self, completed: bool) -> tuple[Outcome, Observed]:
+        """`completed`: the script ran to its end, and exited with 0."""
+        outcome = self.reader.finish(stopped=not completed)
+        if self.question and not completed:
+            outcome = replace(outcome, **vars(self.question))
+        asks = bool(outcome.question) and (completed or self.question is not None)
+        if completed:
+            self.lost = self._arrivals.lost()
+            if asks:
+                self._write_events()
+        timeline = self.reader.timeline
+        observed = Observed(
+            python=timeline.observed,
+            trained=timeline.steps > 0,
+            reads_argv=self._arrivals.reads_argv,
+            values=self._arrivals.values(),
+            optimizer=self._arrivals.optimizer,
+            lost=self.lost,
+            errors=self._errors,
+        )
+        return outcome, with_outcome(observed, outcome if asks else replace(outcome, question=""))
+
+    def _apply(self, event: Event) -> list[Reading]:
+        event["at"] = self._log.tell()
+        repeats = event["event"] == "step" and self._events[-1:] == [event]
+        if not repeats and len(self._events) <= _MOST_RECORDED:
+            self._events.append(event)
+        if event["event"] == "error" and len(self._errors) < 5:
+            self._errors.append(f"{event['where']}: {event['error']}")
+        self._arrivals.apply(event)
+        return self.reader.apply(event)
+
+    def _write_events(self) -> None:
+        if len(self._events) > _MOST_RECORDED:
+            return
+        files = [path for path in self.reader.timeline.files if os.path.isfile(path)]
+        head = {"first_byte": self._first_byte, "since": self._since, "files": files}
+        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+            file.writelines(json.dumps(line) + "\n" for line in [head, *self._events])
+
+
+def with_outcome(observed: Observed, outcome: Outcome) -> Observed:
+    return replace(
+        observed,
+        series=outcome.series,
+        line=outcome.line,
+        evidence=outcome.evidence,
+        model=outcome.model,
+        question=bool(outcome.question),
+    )
+
+
+def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome | None:
+    """A completed trial's outcome under today's metric; None if it has no records."""
+    if not (trial_dir / EVENTS).exists():
+        return None
+    head, *events = map(json.loads, (trial_dir / EVENTS).read_text().splitlines())
+    reader = _reader(job, recipe, trial_dir, head["since"])
+    reader.exists = set(head["files"]).__contains__  # they have been moved since
+    readings = []
+    end: Event = {"event": "end", "at": log.stat().st_size}
+    with log.open("rb") as file:
+        file.seek(head["first_byte"])
+        for event in [*events, end]:
+            while data := file.read(min(event["at"] - file.tell(), 1 << 16)):
+                readings += reader.feed("stdout", data)
+            readings += reader.apply(event) if event is not end else []
+    outcome = reader.finish()
+    readings += outcome.readings
+    start = max((at for at, reading in enumerate(readings) if reading.restarts), default=0)
+    return replace(outcome, readings=readings[start:])
+
+
+def _reader(job: Job, recipe: Recipe, trial_dir: Path, since: float) -> ScoreReader:
+    return ScoreReader(trial_dir, job.metric, job.mode, job.rule, recipe.ranks, job.series, since)

@@ -1,0 +1,287 @@
+"""Which series is the score's, where a script shows several under the metric's name.
+
+One is chosen only on evidence. Without any, the choice goes to the user.
+"""
+
+import math
+import re
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from autoft.metrics import checkpoints
+from autoft.metrics.metric import RECAP, TEST, TRAINING, UNLABELLED, VALIDATION
+from autoft.metrics.series import OUTPUT, Series, Value
+from autoft.metrics.timeline import Timeline
+
+MOST_SETS = 3  # that a script evaluates in a row; more values at one point are batches
+_AVERAGE = re.compile(r"\b(mean|avg|average|overall|cv|oof)\b")
+
+
+@dataclass(frozen=True)
+class Choice:
+    series: Series | None  # None: the evidence picks none of the rivals
+    rivals: list[Series] = field(default_factory=list)
+    evidence: str = ""  # why this one, where there were others
+    closing: list[Value] = field(default_factory=list)  # shown under the name after the training
+    folds: int = 0  # how many folds the values come from, if they do
+
+
+def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: str = "") -> Choice:
+    """`wanted` is the shape that the user, or an earlier trial, has settled on."""
+    if wanted:
+        return _chosen_before(candidates, wanted, timeline)
+    pool = _closest(candidates)
+    first = _most_trusted(pool)
+    source = first.source
+    rivals = _merge_variants([s for s in pool if (s.source, s.kind) == (source, first.kind)])
+    rivals = [part for series in rivals for part in _by_position(series, timeline)]
+    same_source = [series for series in candidates if series.source == source]
+    rivals = _without_echoes(rivals)
+
+    evidence = ""
+    for why, narrow in _EVIDENCE:
+        if len(rivals) > 1 and 0 < len(fewer := narrow(rivals, timeline, sign)) < len(rivals):
+            rivals, evidence = fewer, why
+    if len(rivals) > 1:
+        return Choice(None, rivals)
+    if mean := _mean_over_folds(rivals[0], candidates):
+        return Choice(mean, evidence="it is the mean over the folds")
+    if folds := rivals[0].folds:
+        return Choice(None, rivals, folds=folds)
+    return _with_closing(rivals[0], same_source, timeline, evidence)
+
+
+def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) -> Choice:
+    shape, _, position = wanted.partition(" #")
+    pool = [series for series in candidates if series.shape == shape]
+    if not pool:
+        return Choice(None)
+    source = _most_trusted(pool).source
+    own = min((series for series in pool if series.source == source), key=lambda s: s.rank)
+    others = [series for series in candidates if series.source == source]
+    if position.isdigit():
+        part = _at_position(own, _groups(own, timeline), int(position))
+        return Choice(part if part.values else None)
+    merged = _merge_variants([own, *(s for s in others if s is not own and s.rank == own.rank)])
+    return _with_closing(merged[0], others, timeline, "")
+
+
+def _closest(candidates: list[Series]) -> list[Series]:
+    """Those that may be the validation's, and name the metric most exactly."""
+
+    def distance(series: Series) -> tuple[int, bool]:
+        split = series.rank.split
+        return (split if split in (TRAINING, RECAP) else 0), series.rank.qualified == 2
+
+    nearest = min(map(distance, candidates))
+    pool = [series for series in candidates if distance(series) == nearest]
+    labelled = [series for series in pool if series.rank.split == VALIDATION]
+    repeats = all(any(_echoes(one, other) for other in pool) for one in labelled)
+    if labelled and not (repeats and len(labelled) < len(pool)):
+        pool = labelled
+    return [
+        series
+        for series in pool
+        if all(
+            series.rank.respelt <= s.rank.respelt for s in pool if s.rank.split == series.rank.split
+        )
+    ]
+
+
+def _most_trusted(pool: list[Series]) -> Series:
+    """This never depends on timing, or one trial might be scored by a printed percentage and the
+    next by a file's fraction."""
+
+    def standing(series: Series) -> tuple[object, ...]:
+        placed = series.place.mark is not None
+        is_curve = series.count > 1 and (placed or series.values[0].moment is not None)
+        return not (is_curve or series.kind < OUTPUT), series.kind, not placed, -series.count
+
+    first = min(pool, key=standing)
+    if first.place.epoch is None or first.kind < OUTPUT:
+        return first
+    curves = [series for series in pool if series.place.epoch is not None and series.count > 1]
+    return max([first, *curves], key=lambda series: series.values[-1].progress or 0)
+
+
+def _merge_variants(rivals: list[Series]) -> list[Series]:
+    """Lines whose wording changes between epochs, as in a second phase, are one series."""
+    groups: list[list[Series]] = []
+    for series in rivals:
+        group = next((g for g in groups if all(_are_variants(series, other) for other in g)), None)
+        if group is None:
+            groups.append([series])
+        else:
+            group.append(series)
+    return [
+        group[0].derived(sorted((v for s in group for v in s.values), key=lambda v: v.tick))
+        if len(group) > 1
+        else group[0]
+        for group in groups
+    ]
+
+
+def _are_variants(one: Series, other: Series) -> bool:
+    if one.kind != OUTPUT or other.kind != OUTPUT or one.rank.split != other.rank.split:
+        return False
+    if not all(value.labelled for value in (one.values[0], other.values[0])):
+        return False
+    same_line = one.shape.rpartition(": ")[2] == other.shape.rpartition(": ")[2]
+    if not same_line and (one.place.epoch is None or other.place.epoch is None):
+        return False
+    points = [{(v.place.mark, v.place.restarts) for v in s.values} for s in (one, other)]
+    return points[0].isdisjoint(points[1])
+
+
+def _groups(series: Series, timeline: Timeline) -> list[list[Value]]:
+    """The values that were shown with no training between them."""
+
+    def point(value: Value) -> object:
+        if value.moment and timeline.steps:
+            return value.moment.steps
+        return value.number if value.place.mark is None else (value.place[:2], value.place.restarts)
+
+    return [list(group) for _, group in groupby(series.values, point)]
+
+
+def _by_position(series: Series, timeline: Timeline) -> list[Series]:
+    """One function may print for the training set, and then for the validation set."""
+    groups = [group for group in _groups(series, timeline) if group[0].progress != 0]
+    if not groups or series.printers > 1:
+        return [series]
+    size = len(groups[0])
+    regular = all(len(group) == size for group in groups[:-1])
+    if not (regular and 1 < size <= MOST_SETS):
+        return [series]
+    if not timeline.steps and not (len(groups) > 1 and all(v.follows for v in groups[0][1:])):
+        return [series]  # these may well be several validations in one epoch
+    return [_at_position(series, groups, position) for position in range(1, size + 1)]
+
+
+def _at_position(series: Series, groups: list[list[Value]], position: int) -> Series:
+    values = [group[position - 1] for group in groups if len(group) >= position]
+    return series.derived(values, f"{series.shape} #{position}")
+
+
+def _echoes(series: Series, other: Series) -> bool:
+    """Whether it only repeats values that the other one shows."""
+    if series is other or series.count > min(other.count, 200):
+        return False
+    return all(any(value.equals(twin) for twin in other.values) for value in series.values)
+
+
+def _without_echoes(rivals: list[Series]) -> list[Series]:
+    kept: list[Series] = []
+    for series in sorted(rivals, key=lambda series: (-series.count, series.rank)):
+        if not any(_echoes(series, other) for other in kept):
+            kept.append(series)
+    return sorted(kept, key=lambda series: series.values[0].tick)
+
+
+def _in_evaluation_mode(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    def evaluated(series: Series) -> bool:
+        return all(value.moment and value.moment.weights is not None for value in series.values)
+
+    return list(filter(evaluated, rivals))
+
+
+def _during_training(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    """Without what is shown once, before or after a whole curve."""
+
+    def is_outside(series: Series, curve: Series) -> bool:
+        tick = series.values[0].tick
+        return (
+            series.count == 1 < curve.count
+            and not curve.values[0].tick < tick < curve.values[-1].tick
+        )
+
+    return [series for series in rivals if not any(is_outside(series, curve) for curve in rivals)]
+
+
+def _under_a_heading(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    headings = [series.shape.rpartition(": ")[0] for series in rivals]
+    if not set(headings) <= {"train", "validation", "test"}:
+        return rivals
+    wanted = "validation" if "validation" in headings else "test"
+    return [series for series, heading in zip(rivals, headings, strict=True) if heading == wanted]
+
+
+def _not_for_each_batch(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    fewest = min(series.count for series in rivals)
+
+    def is_dense(series: Series) -> bool:
+        epochs = len({value.place.epoch for value in series.values})
+        return series.rank.split == UNLABELLED and series.count >= 3 * max(fewest, epochs)
+
+    return [series for series in rivals if not is_dense(series)]
+
+
+def _trainers_own_set(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    """The Trainer's own validation set is the one that it evaluates first, while it trains."""
+    return [
+        series for series in rivals if series.kind < OUTPUT and "on data set" not in series.shape
+    ]
+
+
+def _not_the_test_set(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+    """Of two values that are each shown once, the one that does not say "test"."""
+    if any(series.count > 1 for series in rivals):
+        return rivals
+    return [s for s in rivals if s.rank.split != TEST and not re.search(r"\btest", s.shape)]
+
+
+def _of_the_saved_weights(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:
+    saved = {state for writes in timeline.writes.values() for w in writes for state in w.states}
+    return [s for s in rivals if any(v.moment and v.moment.weights in saved for v in s.values)]
+
+
+def _followed_by_the_checkpoint(
+    rivals: list[Series], timeline: Timeline, sign: float
+) -> list[Series]:
+    return [series for series in rivals if checkpoints.follow_records(timeline, series, sign)]
+
+
+_EVIDENCE: list[tuple[str, Callable[[list[Series], Timeline, float], list[Series]]]] = [
+    ("it is of the Trainer's own validation set", _trainers_own_set),
+    ("it is shown in evaluation mode", _in_evaluation_mode),
+    ("the others come once, outside the training", _during_training),
+    ("of its heading", _under_a_heading),
+    ("the others are shown for each batch", _not_for_each_batch),
+    ("the other is the test set's", _not_the_test_set),
+    ("it is of the weights that are saved", _of_the_saved_weights),
+    ("the checkpoint is saved when it improves", _followed_by_the_checkpoint),
+]
+
+
+def _mean_over_folds(series: Series, candidates: list[Series]) -> Series | None:
+    runs = [[v.score for v in run] for _, run in groupby(series.values, lambda v: v.run)]
+    later = [s for s in candidates if s.count == 1 and s.values[0].tick > series.values[-1].tick]
+    averages = [other for other in later if _AVERAGE.search(other.shape)]
+    if len(runs) > 1:
+        picks: list[Callable[[list[float]], float]] = [max, min, lambda run: run[-1]]
+        means = [statistics.fmean(map(pick, runs)) for pick in picks]
+    elif series.count > 1 and series.place.mark is None:
+        means, later = [statistics.fmean(runs[0])], averages
+    else:
+        return None
+    slack = series.values[0].slack
+    for other in later:
+        value = other.values[0]
+        if any(math.isclose(value.score, mean, abs_tol=value.slack + slack) for mean in means):
+            return other
+    return averages[0] if series.folds and len(averages) == 1 else None  # as an out-of-fold score
+
+
+def _with_closing(series: Series, shown: list[Series], timeline: Timeline, evidence: str) -> Choice:
+    """Takes off the curve what the script shows under the name once the training is over."""
+    groups, closing = _groups(series, timeline), []
+    if len(groups) > 1 and len(groups[-1]) > 1 and all(len(group) == 1 for group in groups[:-1]):
+        closing = groups[-1][1:]
+        series = series.derived(series.values[: -len(closing)])
+    for other in shown:
+        is_test = other.rank.split >= TEST or re.search(r"\btest", other.shape)
+        if other.count == 1 and other.values[0].tick > series.values[-1].tick and not is_test:
+            closing += other.values if other.rank.qualified < 2 else []
+    return Choice(series, evidence=evidence, closing=closing)

@@ -1,0 +1,138 @@
+"""From the chosen series and the saved files to a trial's score, or to a question for the user."""
+
+import math
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from autoft.core.direction import SELECTOR
+from autoft.core.trial import NO_SCORE, NOT_FINITE
+from autoft.metrics.checkpoints import Checkpoints
+from autoft.metrics.rivals import Choice
+from autoft.metrics.series import FILE, TRACKER, Series, Value
+from autoft.metrics.terminal import shortened
+from autoft.metrics.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float | None = None
+    source: str = ""  # where the score was read, and why it is that value
+    problem: str = ""  # why there is no score
+    question: str = ""  # lines that tell the user how to settle the problem
+    checkpoint: list[str] = field(default_factory=list)  # the files of the model that scored
+    other_checkpoints: list[str] = field(default_factory=list)  # other states, and optimizers'
+    model: Literal["", "matched", "assumed"] = ""
+
+
+def judged(score: float, source: str) -> Verdict:
+    if math.isfinite(score):
+        return Verdict(score, source)
+    return Verdict(problem=f"{NOT_FINITE}: {score} from {source}")
+
+
+def ask_which(name: str, choice: Choice) -> Verdict:
+    if choice.folds:
+        return Verdict(
+            problem=f"{NO_SCORE}: '{name}' comes from {choice.folds} folds or runs",
+            question="One fold's value is no score. Have the script print their mean, and name "
+            "that line with --metric.",
+        )
+    lines = ["Say with --metric which one is the validation's:"]
+    for series in choice.rivals[:8]:
+        first = ", ".join(f"{value.score:g}" for value in series.values[:3])
+        lines.append(f"--metric {selector(name, series)}   (its values begin {first})")
+        lines.append(f"    {shortened(series.example.strip() or series.source)}")
+    problem = f"{NO_SCORE}: {len(choice.rivals)} series are called '{name}'; pick one with --metric"
+    return Verdict(problem=problem, question="\n".join(lines))
+
+
+def ask_about_twin(name: str, series: Series, twin: str) -> Verdict:
+    return Verdict(
+        problem=f"{NO_SCORE}: '{name}' stands beside '{twin}', so it is likely the training set's",
+        question=f"--metric {shlex.quote(twin)}   tunes the validation's\n"
+        f"--metric {selector(name, series)}   tunes this one all the same:\n"
+        f"    {shortened(series.example.strip() or series.source)}",
+    )
+
+
+def selector(name: str, series: Series) -> str:
+    return shlex.quote(f"{name}{SELECTOR}{series.shape}")
+
+
+def score_of(
+    choice: Choice,
+    candidates: list[Series],
+    timeline: Timeline,
+    sign: float,
+    rule: str | None,
+    exists: Callable[[str], bool],
+    stopped: bool,
+) -> Verdict:
+    """The value that belongs to the saved model. `rule` is the user's --score."""
+    series = choice.series
+    assert series
+    saves = Checkpoints(timeline, series, sign, exists)
+    saves.closing = choice.closing
+    kept = saves.kept(only_complete=stopped)
+    if stopped and (rule or not kept):
+        return Verdict()
+    if rule or not kept:
+        value = _by_rule(series, choice, sign, rule)
+        if not rule and saves.models and timeline.observed and math.isfinite(value.score):
+            return _unscored(saves)
+        which = f"the {rule or 'last'} of {series.count} values"
+        why = which if series.count > 1 else "the only value"
+    else:
+        value = kept.value
+        why = f"value {value.number} of {series.count}, which is that of the saved model"
+        why = why if series.count > 1 else "the only value"
+    score, source = _in_full(value, series, candidates)
+    verdict = judged(score, f"{source}: {why}")
+    if kept and kept.value is value:
+        return replace(
+            verdict, checkpoint=kept.files, other_checkpoints=kept.others, model="matched"
+        )
+    return replace(verdict, model="assumed")
+
+
+def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> Value:
+    values = [*series.values, *choice.closing]
+    if not math.isfinite(series.values[-1].score):
+        return series.values[-1]
+    if rule is None:  # a closing value that no epoch had may be the test set's
+        repeats = any(values[-1].equals(value) for value in series.values)
+        return values[-1] if repeats else series.values[-1]
+    if rule == "last":
+        return values[-1]
+    finite = [value for value in values if math.isfinite(value.score)]
+    trained = [value for value in finite if value.progress != 0] or finite
+    return max(trained, key=lambda value: sign * value.score)
+
+
+def _unscored(saves: Checkpoints) -> Verdict:
+    name = saves.models[-1].path.rpartition("/")[2]
+    return Verdict(
+        problem=f"{NO_SCORE}: no validation is known to belong to the saved model, {name}",
+        question="The script trains on after its last validation, or saves by a rule that does "
+        "not show.\nHave it validate just before it saves, or accept a value with --score last "
+        "or --score best.",
+    )
+
+
+def _in_full(value: Value, series: Series, candidates: list[Series]) -> tuple[float, str]:
+    """The value and its source: a file or a tracker, where that has more digits of the same."""
+    is_last = value is series.values[-1]
+    for other in candidates:
+        if other.kind not in (FILE, TRACKER):
+            continue
+        twins = [twin for twin in other.values if twin.progress and twin.progress == value.progress]
+        if other.count == series.count:
+            twins += [twin for twin in other.values if twin.number == value.number]
+        for twin in twins + other.values[-1:] * (is_last or other.count == 1):
+            # Less than 1e-7 apart is the noise of single precision, and no more digits.
+            apart = abs(twin.score - value.score)
+            if twin.slack < value.slack and 1e-7 * abs(value.score) < apart <= value.slack:
+                return twin.score, f"{series.source}, in full from {other.source}"
+    return value.score, series.source

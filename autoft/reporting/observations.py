@@ -1,0 +1,66 @@
+"""What autoft observed of a trial: its values, its score's series, and its saved model."""
+
+from collections.abc import Iterator
+
+from autoft.core.observed import Observed, rates_in_use, role_of
+from autoft.core.record import Record
+from autoft.core.space import Params
+from autoft.reporting import formatting
+
+_ARRIVALS = {
+    "used": "parsed, and read by the script",
+    "copied": "parsed, and read with all other options",
+    "unused": "parsed, but never read",
+    "overwritten": "parsed, but overwritten before it was read",
+    "given": "passed to the script",
+    "written": "written into the trial's own copy",
+    "unseen": "not seen to arrive",
+}
+
+
+def value_lines(params: Params, observed: Observed) -> Iterator[str]:
+    if not observed.python:
+        yield "not checked: no Python process of the trial could be observed"
+        return
+    for name, arrival in observed.values.items():
+        role = role_of(name)
+        rates = rates_in_use(observed, role) if role else []
+        in_use = f"; the optimizer has {', '.join(f'{r:g}' for r in rates[:4])}" if rates else ""
+        yield f"{name} = {params[name]}: {_ARRIVALS[arrival]}{in_use}"
+
+
+def series_line(observed: Observed) -> str:
+    if not observed.series:
+        return "the only one of that name" + (f": {observed.line}" if observed.line else "")
+    because = f", because {observed.evidence}" if observed.evidence else ""
+    return f"'{observed.series}'{because}" + (f": {observed.line}" if observed.line else "")
+
+
+def summary_notes(record: Record) -> Iterator[str]:
+    """Which checkpoint has the score, and in one line what could not be checked."""
+    best = record.history.best
+    if best is None:
+        return
+    if record.checkpoints.get(best.id, ".") != "." and record.has_best_model:
+        path = formatting.printable(record.checkpoints[best.id])
+        yield f"The checkpoint that scored is best_model/{path}"
+    observed = record.observed.get(best.id)
+    if observed is None:
+        return
+    if not observed.python:
+        yield (
+            "Not checked, since no Python process could be observed: that the values arrived, "
+            "and that the score is the saved model's."
+        )
+        return
+    unchecked = [f"that {name} arrived" for name, how in observed.values.items() if how == "unseen"]
+    if best.saved and observed.model == "assumed" and not record.options.score:
+        unchecked.append("that the score is the saved model's (no save was seen)")
+    if unchecked:
+        yield formatting.printable(f"Not checked: {', and '.join(unchecked)}.")
+    for name in observed.values:
+        arrivals = {seen.values.get(name) for seen in record.observed.values()}
+        if arrivals <= {"unused", "overwritten", None}:
+            yield formatting.printable(
+                f"The script never used {name}, so its best value is chance."
+            )

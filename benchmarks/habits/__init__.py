@@ -1,0 +1,1 @@
+"""Training scripts that are put together from ordinary habits, each with a known truth."""

@@ -1,0 +1,138 @@
+"""Through the command: values arrive, one series scores, and the model has that score."""
+
+import sys
+import venv
+
+import pytest
+
+RATES = "param_list: [{name: lr, type: choice, values: [0.01, 0.1]}]"
+HEAD = """\
+import argparse, os, time
+from pathlib import Path
+parser = argparse.ArgumentParser()
+parser.add_argument("--lr", type=float, default=0.01)
+args, rest = parser.parse_known_args()
+"""
+KEEPS_THE_BEST = """\
+top = 0
+for epoch, acc in enumerate([0.5, 0.8 + args.lr, 0.6], 1):
+    print(f"epoch {epoch} val_acc {acc:.2f}")
+    if acc > top:
+        top = acc
+        Path("net.bin").write_text(f"{acc:.2f}")
+"""
+
+
+def search(project, *words, script="train.py", **how):
+    words = ["--output_dir", "out", "--evaluator", "fulltrail", *words]
+    return project.autoft("run", script, *words, **how)
+
+
+def best(project):
+    scores = [float(row["score"]) for row in project.rows() if row["score"]]
+    return max(scores), (project.out / "best_model" / "net.bin").read_text()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'PYTHON train.py "$@"',
+        'PYTHON train.py "$@" 2>&1 | cat',
+        'echo "$(PYTHON -c "print(1)")" | grep -qx 1 && OTHER train.py "$@"',
+    ],
+)
+def test_the_runtime_reaches_a_script_behind_a_wrapper(project, tmp_path, line):
+    venv.create(tmp_path / "bare", symlinks=True)  # it lacks autoft
+    project.whole_script(
+        HEAD.replace("args, rest = parser.parse_known", "args = parser.parse") + KEEPS_THE_BEST,
+        RATES,
+    )
+    line = line.replace("PYTHON", sys.executable).replace(
+        "OTHER", str(tmp_path / "bare/bin/python")
+    )
+    project.write("train.sh", line)
+    search(project, "--metric", "val_acc", script="sh train.sh")
+    assert best(project) == (0.9, "0.90")
+
+
+@pytest.mark.parametrize(
+    ("line", "body", "cause"),
+    [
+        ("", KEEPS_THE_BEST, "train.sh does not pass its arguments on"),
+        ('"$@" --lr 0.5', KEEPS_THE_BEST, "but is parsed as 0.5"),
+        ('"$1"', KEEPS_THE_BEST, "uses its default, 0.01"),
+        ('"$@"', "print('val_acc 0.5')", "parses it, but never uses it"),
+        ('"$@"', "args.lr = 0.05\n" + KEEPS_THE_BEST, "overwrites it before it is used"),
+    ],
+)
+def test_a_value_that_does_not_arrive_ends_the_search_with_no_result(project, line, body, cause):
+    project.whole_script(HEAD + body, RATES)
+    project.write("train.sh", f"{sys.executable} train.py {line}")
+    words = ["--metric", "val_acc", "--", "first"]
+    error = search(project, *words, script="sh train.sh", status=2).stderr
+    assert "lr does not reach the training" in error and cause in error
+    assert "final best" not in (project.out / "log_file.txt").read_text()
+    assert not {"best_model", "best_params.yaml"} & {path.name for path in project.out.iterdir()}
+
+
+def test_a_flag_that_the_script_takes_from_the_left_over_words_has_arrived(project):
+    body = "args.lr = float(dict(w.split('=') for w in rest)['--rate'])\n" + KEEPS_THE_BEST
+    project.whole_script(HEAD + body, RATES.replace("lr", "rate"))
+    project.write("train.sh", f'{sys.executable} train.py "$@"')
+    search(project, "--metric", "val_acc", script="sh train.sh")
+    assert best(project) == (0.9, "0.90")
+
+
+def test_after_the_answer_the_first_trial_is_read_again(project):
+    body = """
+        with open(os.path.join(os.environ["TEST_SIGNALS"], "runs"), "a") as file:
+            print(args.lr, file=file)
+        for epoch, acc in enumerate([0.7, 0.9 - args.lr, 0.6], 1):
+            print(f"epoch {epoch} acc 0.99{epoch} | ema acc {acc:.2f}")
+            Path(f"net{epoch}.bin").write_text(f"{acc:.2f}")
+        """
+    project.whole_script(HEAD + body.replace("\n        ", "\n"), RATES)
+    question = search(project, "--metric", "acc", status=1).stderr
+    assert "--metric 'acc | epoch acc ema acc'" in question and "ema acc 0.70" in question
+    shown = project.autoft("resume", "out", "--metric", "acc | epoch acc ema acc").stdout
+    assert (project.signals / "runs").read_text().split() == ["0.01", "0.1"]
+    assert [row["score"] for row in project.rows()] == ["0.89", "0.8"]
+    assert "The checkpoint that scored is best_model/net2.bin" in shown
+    assert (project.out / "best_model" / "net2.bin").read_text() == "0.89"
+    assert "cannot change" in project.autoft("resume", "out", "--metric", "f1", status=2).stderr
+
+
+def test_a_stop_at_the_deadline_keeps_a_checkpoint_that_leads(project):
+    project.whole_script(HEAD + KEEPS_THE_BEST + "time.sleep(600 * (args.lr > 0.05))", RATES)
+    search(project, "--metric", "val_acc", "--budget", "12s", "--workers", "2")
+    assert best(project) == (0.9, "0.90")
+
+
+def test_check_shows_what_was_observed(project):
+    project.whole_script(HEAD + KEEPS_THE_BEST, RATES)
+    shown = project.autoft("check", "train.py", "--metric", "val_acc").stdout
+    assert "lr = 0.01: parsed, and read by the script" in shown
+    assert "epoch 1 val_acc 0.50" in shown and "value 2 of 3" in shown
+    assert "net.bin was seen to have this score" in shown
+
+
+def test_the_summary_says_when_nothing_could_be_observed(project):
+    project.write("params.yaml", RATES)
+    project.write("train.sh", 'echo "val_acc ${2#*=}"')
+    shown = search(project, "--metric", "val_acc", script="sh train.sh").stdout
+    assert "Not checked, since no Python process could be observed" in shown
+
+
+def test_a_paddlehub_script_needs_no_edit(project):
+    project.write("site/paddlehub/__init__.py", "def report_final_result(x): raise KeyError")
+    project.whole_script(HEAD + "import paddlehub as hub\nhub.report_final_result(args.lr)", RATES)
+    search(project, env={"PYTHONPATH": str(project.path / "site")})
+    assert [row["score"] for row in project.rows()] == ["0.01", "0.1"]
+
+
+def test_a_patch_that_fails_does_not_fail_the_training(project):
+    project.write("site/wandb/__init__.py", "")  # it has nothing that the patch expects
+    project.whole_script(HEAD + "import wandb\n" + KEEPS_THE_BEST, RATES)
+    env = {"PYTHONPATH": str(project.path / "site")}
+    shown = project.autoft("check", "train.py", "--metric", "val_acc", env=env).stdout
+    assert "could not be observed: wandb" in shown and "0.81 (higher is better)" in shown

@@ -1,0 +1,101 @@
+"""Several series under one name: the validation's is chosen on evidence, or the user is asked."""
+
+import re
+import shlex
+
+import pytest
+
+from autoft.core.direction import mode_for
+from autoft.core.errors import InputError
+
+VALID, TRAIN = [0.61, 0.72, 0.68], [0.91, 0.95, 0.99]
+
+
+def epochs(template):
+    rows = enumerate(zip(VALID, TRAIN, strict=True), 1)
+    return "".join(template.format(e=e, v=v, t=t) + "\n" for e, (v, t) in rows)
+
+
+@pytest.mark.parametrize("chunk", [7, 1 << 16])
+@pytest.mark.parametrize(
+    ("output", "metric"),
+    [
+        (epochs("epoch {e} | acc {t}\nepoch {e} | valid on 'valid' subset | acc {v}"), "acc"),
+        (epochs("epoch {e} acc {t} val acc {v}"), "acc"),
+        (epochs("epoch {e} acc {t}\nhold-out acc {v}"), "acc"),
+        (epochs("[{e}]\ttrain_set's auc: {t}\tvalid_1's auc: {v}"), "auc"),
+        (epochs("\u8bad\u7ec3\u96c6 acc: {t} \u9a8c\u8bc1\u96c6acc: {v}"), "acc"),
+        (epochs("\u7b2c{e}\u8f6e\uff0c\u51c6\u786e\u7387\u4e3a{v}"), "\u51c6\u786e\u7387\u4e3a"),
+        (epochs("Training...\nacc {t}\nValidating...\nacc {v}"), "acc"),
+        (epochs("== Train ==\nEpoch {e} acc {t}\n== Test ==\nEpoch {e} acc {v}"), "acc"),
+        ("Start training\n" + epochs("acc {v}") + "Evaluating on the test set\nacc 0.5\n", "acc"),
+        ("Start training\n" + epochs("epoch {e} acc {v}"), "acc"),
+        (epochs("Epoch {e}\nacc {v}") + "acc 0.5\n", "acc"),
+        (epochs("{{'eval_f1': {v}, 'epoch': {e}}}") + "Test: {'eval_f1': 0.5}\n", "eval_f1"),
+        (epochs("Epoch [{e}/3] val_acc: {v} (+0.02)"), "val_acc"),
+        (epochs("Epoch [{e}/3] val_acc: {v} (0.02)"), "val_acc"),
+        (epochs("epoch {e} acc {v}\nINFO main.py epoch {e} acc {v}"), "acc"),
+        (epochs("epoch {e} acc {v}").replace("epoch 1", "warmup epoch 1"), "acc"),
+        ("epoch  train_loss  accuracy  time\n" + epochs("{e}  {t}  {v}  00:12"), "accuracy"),
+        ("| Epoch | Train Acc | Val Acc |\n" + epochs("| {e} | {t} | {v} |"), "val_acc"),
+    ],
+)
+def test_the_validation_is_found(read, output, metric, chunk):
+    seen = read(output, metric, chunk=chunk)
+    assert (seen.scores, seen.score) == (VALID, VALID[-1])
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "epoch {e} seen acc {t} unseen acc {v}",
+        "epoch {e} acc {t}\nepoch {e} acc {v}",
+        "epoch {e} acc {t} | ema acc {v}",
+        "epoch {e} acc {t}\nTest: acc {v}",
+        "Test: [0/1] acc: 0.1 (0.1)\nTest: [1/1] acc: 0.1 ({t})\n"
+        "Test (EMA): [0/1] acc: 0.1 (0.1)\nTest (EMA): [1/1] acc: 0.1 ({v})",
+    ],
+)
+def test_without_evidence_each_candidate_comes_with_the_metric_that_selects_it(read, template):
+    asked = read(epochs(template), "acc")
+    options = [shlex.split(line)[1] for line in re.findall(r"^--metric .*", asked.question, re.M)]
+    assert asked.score is None and len(options) == 2
+    assert [read(epochs(template), option).scores for option in options] == [TRAIN, VALID]
+
+
+def test_a_bare_name_beside_the_validations_is_asked_about(read):
+    output = epochs("epoch {e} loss: {t} - val_loss: {v}")
+    assert "--metric val_loss" in read(output, "loss").question
+    assert read(output, "loss | epoch loss").scores == TRAIN
+
+
+FOLDS = "".join(f"Fold {k}\nEpoch 1 auc 0.5\nEpoch 2 auc 0.{k + 5}0\n" for k in (1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        FOLDS + "Mean auc: 0.70 +/- 0.08\n",
+        FOLDS + "CV auc: 0.70\n",
+        re.sub("Fold .\n", "", FOLDS) + "Result auc 0.70\n",
+        "auc 0.60\nauc 0.80\naverage auc 0.70\n",
+    ],
+)
+def test_folds_score_by_their_mean(read, output):
+    assert read(output, "auc").score == 0.7
+
+
+def test_folds_without_a_mean_have_no_score(read):
+    seen = read(FOLDS, "auc")
+    assert seen.score is None and "3 folds" in seen.problem
+
+
+def test_a_later_trial_gives_early_stopping_only_the_settled_series(read):
+    seen = read(epochs("epoch {e} acc {t}\nepoch {e} val acc {v}"), "acc", series="epoch val acc")
+    assert [reading.score for reading in seen.live] == VALID
+
+
+def test_a_negated_loss_is_maximised_or_asked_about():
+    assert mode_for("test_neg_mean_squared_error") == mode_for("acc | train loss acc") == "max"
+    with pytest.raises(InputError, match="--mode"):
+        mode_for("negative_loss")
