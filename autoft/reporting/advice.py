@@ -77,20 +77,25 @@ def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
     return tips + list(_go_on(record, gain))
 
 
-def not_known(record: Record) -> str:
-    """A sentence on the parameters that got no advice."""
+def not_known(record: Record) -> list[str]:
+    """Sentences on the parameters that got no advice."""
+    if record.history.best is None:
+        return []
     advised = {tip.param.name for tip in advice(record) if tip.param}
-    params = [param for param in _tuned(record) if param.name not in advised]
-    if not params or record.history.best is None:
-        return ""
-    names = []
-    for param in params:
-        name = formatting.printable(param.name)
-        for upwards, end in ((False, "smallest"), (True, "largest")):
-            if _leaders_at_bound(record, param, upwards):
-                name += f" (the {LEADERS} best trials use its {end} value, maybe by chance)"
-        names.append(name)
-    return f"Not known from these trials: whether other values suit {', '.join(names)} better."
+    sentences, names = [], []
+    for param in _tuned(record):
+        if param.name in advised:
+            continue
+        ends = [upwards for upwards in (False, True) if _leaders_at_bound(record, param, upwards)]
+        if ends and not record.options.continues_models:
+            beyond = "larger" if ends[0] else "smaller"
+            seen = _bound_sentence(record, param, ends[0])
+            sentences.append(f"{seen} It is not known whether a {beyond} one is better.")
+        else:
+            names.append(formatting.printable(param.name))
+    if names:
+        sentences.append(f"Not known from these trials: a better range for {', '.join(names)}.")
+    return sentences
 
 
 def _tuned(record: Record) -> list[Param]:
@@ -218,11 +223,14 @@ def _move(record: Record, param: Param, current: Param, effect: Effect) -> Itera
         is_sure = effect.chance_that_best_is_in(edge - near, edge + near) >= WIDEN_CHANCE
         if is_sure and wider != current:
             current = wider
-            text = (
-                f"The {LEADERS} best trials have {name} at or near its "
-                f"{'largest' if upwards else 'smallest'} value, {formatting.brief(record, bound)}."
-            )
-            yield Tip("widen", text, current, upwards)
+            yield Tip("widen", _bound_sentence(record, param, upwards), current, upwards)
+
+
+def _bound_sentence(record: Record, param: Param, upwards: bool) -> str:
+    name, where = formatting.printable(param.name), "at" if param.values else "near"
+    bound = formatting.brief(record, ranges.bounds(param)[upwards])
+    end = "largest" if upwards else "smallest"
+    return f"The {LEADERS} best trials have {name} {where} its {end} value, {bound}."
 
 
 def _near(param: Param) -> float:

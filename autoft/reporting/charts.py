@@ -2,7 +2,8 @@
 
 Every trace is SVG, since WebGL is often missing over a remote desktop. To keep thousands of
 trials quick, the lines of one colour share a trace, with a gap between them. A trace's `trials`
-names the trial of each marker, line or bar. Colours are the names of variables in page.css.
+names the trial of each marker, line or bar, and an `offScale` trace is drawn only when all scores
+are shown. Colours are the names of variables in page.css.
 """
 
 import html
@@ -25,7 +26,8 @@ ROLES = ("running", "unfinished", "stopped", "failed", "finished", "starting val
 SYMBOLS = {"stopped": "circle-open", "failed": "x-thin-open", "winner": "star"}
 BANDS = {"worse half": (0, 0.5), "better half": (0.5, 0.9), "best tenth": (0.9, 1)}
 # Rows in a strip beyond the bad end of the score axis, from the nearest.
-STRIP = ("worse", "stopped", "diverged", "failed")
+OFF_SCALE = ("worse", "unfinished", "stopped")
+STRIP = (*OFF_SCALE, "diverged", "failed")
 ROW_SHARE = 0.075  # of a chart's height
 CURVE_POINTS = 60_000  # over all trials
 UNUSED = -1.25  # below a parallel axis: where `when` left the parameter out
@@ -169,13 +171,14 @@ class Charts:
         for role, members in self.groups.items():
             trials = [trial for trial in members if trial in across]
             scored = {t: (across[t], facts.last_score(t)) for t in trials if not rows[t]}
-            beyond = {t: (across[t], facts.last_score(t)) for t in trials if rows[t] in STRIP[:2]}
+            beyond = {t: (across[t], facts.last_score(t)) for t in trials if rows[t] in OFF_SCALE}
             strip = {t: (across[t], used.index(rows[t])) for t in trials if rows[t]}
-            if scored or beyond:  # "Show all scores" brings the latter into view
-                data.append(_markers(role, scored | beyond))
+            if scored:
+                data.append(_markers(role, scored))
+            if beyond:
+                data.append(_markers(role, beyond) | {"offScale": True, "showlegend": False})
             if strip:
-                in_legend = not (scored or beyond)
-                data.append(_markers(role, strip) | {"yaxis": "y2", "showlegend": in_legend})
+                data.append(_markers(role, strip) | {"yaxis": "y2", "showlegend": not scored})
         scores = [y for trace in data if "yaxis" not in trace for y in trace["y"] if y is not None]
         usual = [y for y in scores if abs(y) < 10 * max(map(abs, scale))] if lines else scores
         axes = self._score_axes(scale, used)
@@ -190,10 +193,14 @@ class Charts:
         score = facts.last_score(trial)
         if score is not None and scale[0] <= score <= scale[1]:
             return ""
-        return "stopped" if trial.state == "stopped" else "worse"
+        return {"finished": "worse", "stopped": "stopped"}.get(trial.state, "unfinished")
 
     def _score_axes(self, scale: tuple[float, float], rows: list[str]) -> Figure:
-        axis = {"title": {"text": self.metric}, "exponentformat": "e", "range": _padded(*scale)}
+        axis: Figure = {
+            "title": {"text": self.metric},
+            "exponentformat": "e",
+            "range": _padded(*scale),
+        }
         if not rows:
             return {"yaxis": axis}
         share, ends = ROW_SHARE * len(rows), [-0.5, len(rows) - 0.5]
@@ -216,13 +223,14 @@ class Charts:
         finished = [trial.score for trial in trials if trial.score is not None]
         scores = finished if len(set(finished)) > 1 else every
         best = max if self.history.mode == "max" else min
-        gaps = sorted(abs(score - best(scores)) for score in scores)
+        top = best(scores)
+        gaps = sorted(abs(score - top) for score in scores)
         usual = statistics.median_low([gap for gap in gaps if gap] or [0.0])
         reach = (4 if len(gaps) > 5 else 30) * usual
         baseline = facts.baseline_score(self.record)
-        if baseline is not None and abs(baseline - best(scores)) <= 30 * usual:
-            reach = max(reach, abs(baseline - best(scores)))
-        kept = [best(every), *(score for score in scores if abs(score - best(scores)) <= reach)]
+        if baseline is not None and abs(baseline - top) <= 30 * usual:
+            reach = max(reach, abs(baseline - top))
+        kept = [best(every), *(score for score in scores if abs(score - top) <= reach)]
         return min(kept), max(kept)
 
     def _curve_range(self, winners: Sequence[Trial]) -> tuple[float, float]:
@@ -264,7 +272,7 @@ class Charts:
 
 
 def _figure(data: list[Figure], **layout: Any) -> Figure:
-    return {"data": data, "layout": layout}
+    return {"data": data, "layout": {"height": 360, **layout}}
 
 
 def _colour(name: str) -> str:

@@ -148,12 +148,12 @@ def _failures(
 def _advice(record: Record, shown: str, width: int | None) -> Iterator[Line]:
     from autoft.reporting import advice, next_search  # these load numpy
 
-    tips = [tip.text for tip in advice.advice(record)]
+    tips = [tip.text for tip in advice.advice(record)] + advice.not_known(record)
     if not tips:
         return
     yield []
     yield [("Advice", "bold")]
-    for text in filter(None, [*tips, advice.not_known(record)]):
+    for text in tips:
         yield from _paragraph(text, width, "  - ")
     if command := next_search.next_command(record, shown):
         yield []

@@ -23,6 +23,7 @@ ASSETS = Path(__file__).with_name("assets")
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
 
+LARGE = 300  # trials, above which the page draws only what is in view
 GROUPS_SHOWN = 10
 LINKS_SHOWN = 30
 
@@ -45,6 +46,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
     table = trial_table(record, record.history.trials, shown, running, "trials")
     parts.append(section("All trials", "Select a heading to sort, or a row to mark it.", table))
     data = json.dumps(figures, separators=(",", ":")).replace("<", "\\u003c")
+    size = "large" if len(record.history.trials) > LARGE else "small"
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -52,7 +54,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
 <link rel="icon" href="data:,">
 {tag("title", f"autoft: {facts.script(record)}")}
 <style>{(ASSETS / "page.css").read_text("utf-8")}</style></head>
-<body>{tag("main", *parts)}
+<body>{tag("main", *parts, class_=size)}
 <div id="tip" hidden></div>
 <aside id="selected" aria-label="The selected trial" aria-live="polite" hidden>
 <div class="about"></div><button class="close">Close</button></aside>
@@ -93,7 +95,10 @@ def _heading(record: Record, shown: str, running: bool) -> Iterator[Html]:
 
 def _counts(record: Record, running: bool) -> str:
     started = sum(trial.state == "running" for trial in record.history.open.values())
-    return facts.state_counts(record) + (f"; {started} running" if running and started else "")
+    parts = [facts.state_counts(record)] if record.history.results else []
+    if running and started:
+        parts.append(f"{started} running")
+    return ", ".join(parts)
 
 
 def _result(record: Record, best: Trial, shown: str) -> Iterator[Html]:
@@ -207,8 +212,7 @@ def _advice(record: Record, shown: str) -> Iterator[Html]:
     tips, parts = [tip.text for tip in advice.advice(record)], []
     if tips:
         parts.append(markup.bullets(tips))
-    if unknown := advice.not_known(record):
-        parts.append(quiet(unknown))
+    parts += map(quiet, advice.not_known(record))
     if text := next_search.next_params(record):
         parts.append(tag("h3", f"The next search: {facts.path(shown, next_search.NAME)}"))
         parts.append(markup.copyable("next-params", "the parameter file", text))
@@ -224,7 +228,8 @@ def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Itera
 
     def chart(name: str, figure: Figure, least_width: int = 0) -> Html:
         figures[name] = figure
-        return tag("div", id=name, class_="chart", style=f"min-width:{least_width}px")
+        size = f"min-width:{least_width}px;height:{figure['layout']['height']}px"
+        return tag("div", id=name, class_="chart", style=size)
 
     history, top = record.history, []
     show_all = tag("button", "Show all scores", class_="all-scores", aria_pressed="false")
@@ -236,7 +241,7 @@ def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Itera
         note = "The axis fits the good trials. The grey strip holds those that end beyond it."
         top.append(section("Learning curves", note, show_all, chart("curves", charts.curves())))
     yield tag("div", *top, class_="row")
-    if history.results:
+    if history.best:
         small = [
             chart(f"parameter-{index}", charts.parameter(param))
             for index, param in enumerate(record.space.params)

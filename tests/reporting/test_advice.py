@@ -57,12 +57,16 @@ def test_a_function_whose_answer_is_known(mode, sign):
     narrowed = changes(search, "narrow")
     assert set(narrowed) == {"a", "b"} and 2 < narrowed["b"].low < 4 < narrowed["b"].high < 6
     search = sampled(lambda v: -sign * (v["b"] - 4) ** 2, 400, ABC[1:], mode=mode)
-    assert set(changes(search, "fix")) == {"c"} and not_known(search.record) == ""
+    assert set(changes(search, "fix")) == {"c"} and not_known(search.record) == []
 
 
 def test_all_leaders_use_the_largest_choice():
     search = sampled(lambda v: v["lora_r"] / 8 - (v["a"] - 4) ** 2, 60, [RANK, ABC[0]])
     assert changes(search, "widen")["lora_r"].values[-2:] == [32, 64]
+    few = Scripted([RANK, ABC[0]])
+    for a in (3.0, 4.0, 5.0):
+        few.finish(a, {"lora_r": 32, "a": a})
+    assert "at its largest value, 32. It is not known whether" in not_known(few.record)[0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -75,7 +79,7 @@ def test_silence_on_an_inner_optimum_and_on_noise(seed):
 
 def test_silence_with_few_trials():
     search = sampled(lambda v: v["a"], 4, ABC)
-    assert tips(search) == "" and not_known(search.record).startswith("Not known")
+    assert tips(search) == "" and "Not known" in not_known(search.record)[-1]
 
 
 def test_a_cliff_does_not_make_the_rest_look_idle():

@@ -95,11 +95,16 @@ def heights(page, selector):
     return page.eval_on_selector_all(selector, script)
 
 
-@pytest.mark.parametrize("trials", [1, 2000])
+@pytest.mark.parametrize("trials", [1, 600])
 def test_charts_are_drawn_and_the_table_sorts(visit, trials):
     search = typical(trials)
     page, best = visit(search), search.record.history.best
-    assert drawn(page) == [name for name in CHARTS if trials > 1 or name != "parameter-4"]
+    names = [name for name in CHARTS if trials > 1 or name != "parameter-4"]
+    assert ("timeline" in drawn(page)) == (trials == 1)  # a large search draws what is in view
+    for name in names:
+        page.locator(f"#{name}").scroll_into_view_if_needed()
+        page.wait_for_function("id => charts.has(document.getElementById(id))", arg=name)
+    assert drawn(page) == names
     script = "chart => new Set([...shapes(chart)].map(shape => shape.trial)).size"
     assert page.eval_on_selector("#parameter-0", script) == trials
     assert page.locator("#timeline .point").count() == trials
@@ -197,7 +202,7 @@ def test_a_search_where_all_failed(visit):
     assert page.inner_text("h1 .pill") == "failed"
     assert "ModuleNotFoundError: peft" in page.inner_text("#failures")
     assert "out/trials/0002/log.txt" in page.inner_text("#trials")
-    assert {"parameter-0", "timeline"} <= set(drawn(page))
+    assert drawn(page) == ["timeline"]
     page.click("#trials summary")
     assert page.inner_text("#trials pre") == "ModuleNotFoundError: peft"
 

@@ -15,9 +15,8 @@ function themed(value) {
 }
 
 async function draw(chart, figure) {
-  const axis = { automargin: true, zeroline: false, gridcolor: "--line" };
+  const axis = { automargin: true, ticklabelstandoff: 4, zeroline: false, gridcolor: "--line" };
   const layout = {
-    height: 360,
     margin: { l: 10, r: 10, t: 12, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "--quiet" },
     paper_bgcolor: "--card",
@@ -30,11 +29,11 @@ async function draw(chart, figure) {
     yaxis: { ...axis, ...figure.layout.yaxis },
     yaxis2: { ...axis, ...figure.layout.yaxis2 },
   };
-  if (chart.closest("section").querySelector(".all-scores")?.ariaPressed === "true") {
-    layout.yaxis.range = figure.allScores;
-  }
+  const showAll = chart.closest("section").querySelector(".all-scores")?.ariaPressed === "true";
+  if (showAll) layout.yaxis.range = figure.allScores;
+  const data = figure.data.filter((trace) => showAll || !trace.offScale);
   const config = { responsive: true, displayModeBar: false, doubleClick: "reset", showTips: false };
-  await Plotly.newPlot(chart, { ...themed({ data: figure.data, layout }), config });
+  await Plotly.newPlot(chart, { ...themed({ data, layout }), config });
   charts.set(chart, figure);
 }
 

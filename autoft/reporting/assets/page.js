@@ -135,14 +135,24 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   for (const [chart, figure] of charts) show(chart, figure);
 });
 
-// One chart at a time, so that the answer can be read while a large search is drawn.
+// One chart at a time, so that the answer can be read meanwhile. Drawing thousands of trials takes
+// a while, so a large search draws each chart only when it comes into view.
 (async () => {
   const figures = JSON.parse(document.getElementById("data").textContent);
-  for (const [id, figure] of Object.entries(figures)) {
-    await new Promise((resume) => setTimeout(resume));
-    const chart = document.getElementById(id);
-    await show(chart, figure);
+  const start = async (chart) => {
+    await show(chart, figures[chart.id]);
     listenTo(chart);
+  };
+  const observer = new IntersectionObserver((entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      observer.unobserve(target);
+      setTimeout(() => start(target));
+    }
+  });
+  for (const chart of all(".chart")) {
+    await new Promise((resume) => setTimeout(resume));
+    if (document.querySelector("main.large")) observer.observe(chart);
+    else await start(chart);
   }
   document.body.dataset.drawn = "all";
 })();
