@@ -53,7 +53,7 @@ class CommandParser(Parser):
     def add_script(self, usage: str) -> None:
         self._takes_script = True
         self.usage = f"%(prog)s SCRIPT {usage}"
-        self.add_argument("SCRIPT", help="a .py file, or a command in quotes")
+        self.add_argument("SCRIPT", help="a .py file, a notebook, or a command in quotes")
         self.add_flag(
             "param_file", default="params.yaml", metavar="FILE", help="default: params.yaml"
         )
@@ -187,7 +187,7 @@ def _confirm(parser: CommandParser, words: list[str]) -> int:
 COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
     "run": (_run, "search for a script's best hyperparameters"),
     "resume": (_resume, "go on after a stop, or give a finished search more"),
-    "init": (_init, "draft params.yaml from the script's own options"),
+    "init": (_init, "draft params.yaml from the script's own values"),
     "check": (_check, "run the first trial only, and show where its scores are read"),
     "status": (_status, "look at a running or ended search"),
     "report": (_report, "write a search's report.html"),

@@ -105,7 +105,10 @@ class ConfirmCommand:
         recipe = replace(recipe, cwd=now.cwd, script_file=now.script_file, program=now.program)
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_again(self._searched, recipe.cwd, options)
+            if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
+                raise InputError("the script has changed since the search; undo that first")
             recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
+            recipe = replace(recipe, sources=now.sources | recipe.sources)
         if not recipe.seed_flag:
             raise InputError("the script's seed flag was not found, or is tuned; give --seed_flag")
         return recipe

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 from autoft.core.space import Value, is_number
 
@@ -21,10 +22,24 @@ def yaml_float(value: float) -> str:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Where a value is written into one of the user's files."""
+
+    file: str  # from the working folder
+    start: int  # the bytes that it replaces; none for a keyword that is added
+    end: int
+    before: str = ""  # text around the value
+    after: str = ""
+    form: str = "python"  # or tuple, or shell
+
+
+@dataclass(frozen=True)
 class Flag:
     name: str  # where the script keeps the value
     spellings: list[str]  # as typed, with any dashes; autoft writes the first
-    # argparse, click, jsonargparse, hydra, globals, config (a key of --config_file) or unknown
+    # On the command line: argparse, click, jsonargparse, hydra, absl, fire, globals, unknown, or
+    # pairs (a config override, as KEY=VALUE). Else: config (a key of --config_file), code, env,
+    # or wandb (a key of wandb.config).
     parser: str = "unknown"
     type: str = ""  # int, float, bool or str, where known
     default: Value = None
@@ -34,8 +49,15 @@ class Flag:
     switch: bool = False  # it takes no value
     on: list[str] | None = None  # a switch's words for true and false; None where there is no way
     off: list[str] | None = None
-    lists: str = ""  # "words" after one flag, or "repeat" the flag; else one word
+    lists: str = ""  # "words" after one flag, "repeat" the flag, "commas", or else one word
     early: bool = False  # it goes ahead of a subcommand
+    after: list[str] = field(default_factory=list)  # pairs: spellings of the option that takes them
+    spaced: bool = False  # pairs: KEY VALUE, not KEY=VALUE
+    edits: list[dict[str, Any]] = field(default_factory=list)  # code: the fields of each Edit
+
+    @property
+    def on_command_line(self) -> bool:
+        return self.parser not in ("config", "code", "env", "wandb")
 
     @property
     def leaf(self) -> str:
@@ -67,6 +89,12 @@ class Flag:
             return []
         if self.switch:
             return (self.on if value else self.off) or []
+        if self.parser == "pairs":
+            text = self.text(value)
+            pair = [self.name, text] if self.spaced else [f"{self.name}={text}"]
+            return [*self.after[:1], *pair] if self.lists == "repeat" else pair
+        if isinstance(value, str) and self.is_several_words(value):
+            return [str(self), *value.split()]
         if isinstance(value, list) and self.lists == "repeat":
             return [word for item in value for word in self.words(item, spaced)]
         if isinstance(value, list) and self.lists == "words":
@@ -74,6 +102,10 @@ class Flag:
             items = (f"{Decimal(repr(v)):f}" if is_number(v) else self.text(v) for v in value)
             return [str(self), *items]
         return self.assign(self.text(value), spaced)
+
+    def is_several_words(self, text: str) -> bool:
+        """`50 50`, for an option that takes several words."""
+        return self.lists == "words" and len(text.split()) > 1 and text not in self.choices
 
     def assign(self, text: str, spaced: bool) -> list[str]:
         flag = str(self)
@@ -98,10 +130,15 @@ class Flag:
         if isinstance(value, bool):
             if self.parser == "argparse" and self.type == "bool":
                 return "True" if value else ""  # bool("False") is true
+            if self.parser == "env" and self.default in ("0", "1"):  # as the script's default
+                return str(int(value))
+            if self.parser == "env" and self.default in ("true", "false"):
+                return str(value).lower()
             named = (str(one) for one in self.choices if str(one).lower() == str(value).lower())
             return next(named, str(value))
         if isinstance(value, list):
-            if isinstance(self.default, str) and re.fullmatch(r"[^\[(]*,.*", self.default):
+            has_commas = isinstance(self.default, str) and re.match(r"[^\[(]*,", self.default)
+            if has_commas or self.lists == "commas":
                 return ",".join(map(self.text, value))
             return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
         if isinstance(value, float) and not str(self).startswith("-"):

@@ -183,9 +183,9 @@ class Options:
     new_code: bool = _option(False, to_bool, "", "on resume, run the code as it is now")
     flag_style: str | None = _option(
         None,
-        one_of("--k=v", "--k v", "k=v", equals="--k=v", space="--k v", hydra="k=v"),
+        one_of("--k=v", "--k v", "k=v", "k v", equals="--k=v", space="--k v", hydra="k=v"),
         "STYLE",
-        "--k=v, '--k v' or k=v (default: found)",
+        "--k=v, '--k v', k=v or 'k v' (default: found)",
     )
     config_file: str | None = _option(
         None, to_text, "FILE", "the script's YAML or JSON; each trial gets a copy with its values"

@@ -1,14 +1,19 @@
-"""How a configuration becomes the script's command line."""
+"""How a configuration becomes the script's command line and variables."""
 
 import os.path
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from autoft.core.flag import Flag, plain
-from autoft.core.space import Params
+from autoft.core.space import Params, Value
 
 MODEL = "model"  # DIR, in a trial's folder
 WORK = "work"  # there too: whatever else the trial wrote in its copy of the project
+BEST_PATCH = "best_code.patch"
+BEST_NOTEBOOK = "best_notebook"  # as .ipynb, and as .py
+BEST_WANDB = "best_wandb_config.yaml"
+WANDB_VARIABLE = "WANDB_SWEEP_PARAM_PATH"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,13 @@ class Recipe:
     args: list[str] = field(default_factory=list)  # those arguments, the same in every trial
     style: str = "--k=v"
     flags: dict[str, dict[str, Any]] = field(default_factory=dict)  # the fields of each Flag
+    flags_at: int | None = None  # where in `args` flags go, if the parser would miss them last
+    fixed: Params = field(default_factory=dict)  # values for every trial that are not in `args`
+    variables: dict[str, str] = field(default_factory=dict)  # for every trial
+
+    # The files that values are written into, as they were at the start. A character is a byte.
+    sources: dict[str, str] = field(default_factory=dict)
+    notebook: str = ""  # without its outputs; `sources` has it as a script
 
     outputs: dict[str, str] = field(default_factory=dict)  # a flag's path in the trial's folder
     make: list[str] = field(default_factory=list)  # folders there that the script will not create
@@ -51,21 +63,84 @@ class Recipe:
                 return Flag(**self.flags[known])
         return unknown_flag(name, self.style)
 
+    def source(self, file: str) -> bytes:
+        return self.sources[file].encode("latin-1")
+
+    def sent_by(self, parser: str, values: Params) -> list[tuple[Flag, Value]]:
+        """Those of these values, and of the fixed ones, that take one way to the script."""
+        flags = [(self.flag(name), value) for name, value in (self.fixed | values).items()]
+        return [(flag, value) for flag, value in flags if flag.parser == parser]
+
+    def sets(self, parser: str) -> bool:
+        return any(fields["parser"] == parser for fields in self.flags.values())
+
+    @property
+    def sets_variables(self) -> bool:
+        return self.sets("env")
+
+    def variables_for(self, values: Params) -> dict[str, str]:
+        sent = self.sent_by("env", values)
+        texts = {flag.name: flag.text(value) for flag, value in sent if value is not None}
+        return self.variables | texts
+
     def command(self, values: Params, config: str) -> list[str]:
-        """A value replaces the one in `args`. Those for the config file are the caller's job."""
+        """With those values that go on the command line. Each replaces any in `args`."""
+        values = self.fixed | values
         args = [word + config * (at == self.config_at) for at, word in enumerate(self.args)]
+        head, tail = args[: self.flags_at], args[len(args[: self.flags_at]) :]
         early: list[str] = []
-        late: list[str] = []
+        pairs: list[str] = []
+        pairs_option: list[str] = []
         # A class or a config group must be chosen before its own settings.
         for name in sorted(values, key=lambda name: name.rpartition(".")[0] in values):
             flag = self.flag(name)
-            if flag.parser != "config":
-                dropped = {at for span, _ in flag.found_in(args) for at in span}
-                args = [word for at, word in enumerate(args) if at not in dropped]
-                (early if flag.early else late).extend(
-                    flag.words(values[name], self.style == "--k v")
-                )
-        return [*self.program[: self.start], *early, *args, *late]
+            if not flag.on_command_line:
+                continue
+            head, tail = _without(flag, head), _without(flag, tail)
+            words = flag.words(values[name], self.style == "--k v")
+            if flag.early:
+                early += words
+            elif flag.parser == "pairs" and not flag.lists:
+                pairs, pairs_option = pairs + words, flag.after
+            elif flag.parser == "unknown" and self.flags_at is not None:
+                tail += words
+            else:
+                head += words
+        args = _with_pairs([*head, *tail], pairs_option, pairs)
+        return [*self.program[: self.start], *early, *args]
+
+    @property
+    def notebook_file(self) -> str:
+        return next((file for file in self.sources if file.lower().endswith(".ipynb")), "")
+
+    @property
+    def config_in_place(self) -> str:
+        """The config file, where the script opens it by name and no argument can stand for it."""
+        if not self.config_file or self.config_at is not None:
+            return ""
+        return os.path.relpath(os.path.join(self.cwd, self.config_file), self.cwd)
+
+    @property
+    def patched_files(self) -> list[str]:
+        """Those that the winner's patch changes."""
+        names = [name for name in self.flags if name != self.seed_flag]
+        flags = map(self.flag, [*names, *self.fixed])
+        files = {edit["file"] for flag in flags for edit in flag.edits} | {self.config_in_place}
+        return sorted(files - {"", self.notebook_file})
+
+    @property
+    def patch_root(self) -> str:
+        """The working folder, or the one above it that holds every patched file."""
+        ups = max((file.split(os.sep).count(os.pardir) for file in self.patched_files), default=0)
+        return os.path.join(*[os.pardir] * ups) if ups else os.curdir
+
+    def best_files(self, output_dir: str) -> list[str]:
+        """What the output folder has for training the winner again, besides its values."""
+        names = [BEST_PATCH] if self.patched_files else []
+        names += [f"{BEST_NOTEBOOK}.ipynb"] if self.notebook else []
+        names += [BEST_WANDB] if self.sets("wandb") else []
+        files = [os.path.join(output_dir, name) for name in names]
+        return [*files, self.best_config(output_dir)] if self.config_file else files
 
     def best_config(self, output_dir: str) -> str:
         return os.path.join(output_dir, "best_config" + os.path.splitext(self.config_file or "")[1])
@@ -81,9 +156,54 @@ class Recipe:
             paths[name] = f"{base}_retrained{tail}"
         return {**paths, **params}
 
+    def before_retrain(self, output_dir: str) -> list[list[str]]:
+        """The commands that put the winner's values into the user's code."""
+        commands = []
+        patch = os.path.join(output_dir, BEST_PATCH)
+        if self.patch_root != os.curdir:
+            patch = os.path.join(self.cwd, patch)
+            commands.append(["patch", "-p1", "-d", self.patch_root, "-i", patch])
+        elif self.patched_files:
+            commands.append(["patch", "-p1", "-i", patch])
+        if self.notebook:
+            script = os.path.join(output_dir, f"{BEST_NOTEBOOK}.py")
+            commands.append(["cp", script, self._notebook_script])
+        return commands
+
+    @property
+    def _notebook_script(self) -> str:
+        return os.path.join(os.path.dirname(self.notebook_file), f"{BEST_NOTEBOOK}.py")
+
     def retrain(self, params: Params, output_dir: str) -> list[str]:
         """The command that trains a configuration from scratch, outside the output folder."""
-        return self.command(self.retrain_values(params, output_dir), self.best_config(output_dir))
+        values = self.retrain_values(params, output_dir)
+        argv = self.command(values, self.best_config(output_dir))
+        if self.notebook:
+            argv[self.start - 1] = self._notebook_script
+        variables = self.variables_for(values)
+        if self.sets("wandb"):
+            variables[WANDB_VARIABLE] = os.path.join(output_dir, BEST_WANDB)
+        settings = [f"{name}={text}" for name, text in variables.items()]
+        return ["env", *settings, *argv] if settings else argv
+
+
+def _without(flag: Flag, args: list[str]) -> list[str]:
+    dropped = {at for span, _ in flag.found_in(args) for at in span}
+    return [word for at, word in enumerate(args) if at not in dropped]
+
+
+def _with_pairs(args: list[str], option: list[str], pairs: list[str]) -> list[str]:
+    """They join the user's own pairs: of an option that is given twice, only the last counts."""
+    if not pairs:
+        return args
+    given = [at for at, word in enumerate(args) if word.partition("=")[0] in option]
+    if not given:
+        return [*args, *option[:1], *pairs]
+    start = end = given[-1] + 1
+    while end < len(args) and not re.match(r"--?[A-Za-z]", args[end]):
+        end += 1
+    own = [*args[start - 1].split("=", 1), *args[start:end]]
+    return [*args[: start - 1], *own, *pairs, *args[end:]]
 
 
 def unknown_flag(name: str, style: str) -> Flag:

@@ -57,6 +57,8 @@ class Plan:
         return replace(recipe, program=[python, recipe.program[1]])
 
     def trial_settings(self, mask: Callable[[list[str]], list[str]]) -> TrialSettings:
+        # A library that is imported ahead would miss a tuned variable.
+        cold_start = self.options.cold_start or not self.python_file or self.recipe.sets_variables
         return TrialSettings(
             recipe=self.recipe,
             folder=self.folder,
@@ -64,7 +66,7 @@ class Plan:
             shared=self.options.shared or [],
             search_id=self.opened.id,
             timeout=self.options.timeout,
-            cold_start=self.options.cold_start or not self.python_file,
+            cold_start=cold_start,
             merge_streams=self.options.metric is not None,  # else stdout's last line is the score
             mask=mask,
         )

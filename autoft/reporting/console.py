@@ -98,6 +98,8 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         yield _entry("Model", facts.path(shown, "best_model"))
     if best:
         yield _entry("Values", facts.path(shown, "best_params.yaml"))
+        for file in record.recipe.best_files(shown):
+            yield _entry("", formatting.printable(file))
     yield _entry("Report", facts.path(shown, "report.html"))
     if best:
         yield from _advice(record, shown, width)

@@ -223,6 +223,7 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     paths = recipe.retrain_values({}, shown)
     if folders := [paths[name] for name, path in recipe.outputs.items() if path in recipe.make]:
         before.append(["mkdir", "-p", *folders])
+    before += recipe.before_retrain(shown)
     argv = recipe.retrain(best.params, shown)
     hidden = list(map(masker(record), argv))
     if hidden != argv:

@@ -9,7 +9,6 @@ to Python 3.8. Each option is printed as the fields of a `Flag`.
 from __future__ import annotations
 
 import argparse
-import builtins
 import io
 import json
 import os
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 
     Fields = dict[str, Any]
 
+PACKAGE = "_autoft_runtime"
 MARK = "\x1eautoft-options "
 HELP = "--help"  # ends the script at a parser that the hooks miss
 TRAINING = ("fit", "train")
@@ -69,9 +69,24 @@ def argparse_flags(parser: Any, args: list[str], add: list[str]) -> list[Fields]
         if isinstance(action, argparse._SubParsersAction):
             sub = subcommand(action.choices, args, add)
             inner = argparse_flags(sub, args, add) if sub else []
+            for fields in inner:
+                if fields["parser"] == "positional" and not fields["after"]:
+                    fields["after"] = [name for name, one in action.choices.items() if one is sub]
+        elif not action.option_strings and action.nargs in (argparse.REMAINDER, "*", "+"):
+            found.append(argparse_positional(action))
         elif action.option_strings and HELP not in action.option_strings:
             found.append(argparse_flag(action, parser._actions))
     return inner + [{**fields, "early": bool(inner)} for fields in found]
+
+
+def argparse_positional(action: Any) -> Fields:
+    """One that collects words. `after` is to name the subcommand that it belongs to."""
+    lists = "remainder" if action.nargs == argparse.REMAINDER else "words"
+    help_text = f"{action.help or ''} {action.metavar or ''}"
+    spellings = [action.dest]
+    return describe(
+        action.dest, spellings, "positional", None, lists=lists, help=help_text, after=[]
+    )
 
 
 def argparse_flag(action: Any, actions: list[Any]) -> Fields:
@@ -94,7 +109,7 @@ def argparse_flag(action: Any, actions: list[Any]) -> Fields:
             off, default = [], False
         fields.update(switch=True, on=own, off=off or (None if default else []), default=default)
         fields["type"] = "inverse" if action.const is False else "bool"
-    elif isinstance(action.nargs, int) or action.nargs in ("+", "*"):
+    elif isinstance(action.nargs, int) or action.nargs in ("+", "*", argparse.REMAINDER):
         fields["lists"] = "words"
     elif isinstance(action, argparse._AppendAction):
         fields["lists"] = "repeat"
@@ -216,6 +231,25 @@ def on_click(command: Any, *_: Any, **__: Any) -> NoReturn:
     finish(flags=flags, add=add, open=bool(command.context_settings.get("ignore_unknown_options")))
 
 
+def on_absl(values: Any, argv: Any, *more: Any, **named: Any) -> Any:
+    if HELP not in argv:
+        return ORIGINALS["__call__"](values, argv, *more, **named)
+    flags, has_config = [], False
+    for module, defined in values.flags_by_module_dict().items():
+        for flag in [] if module.startswith("absl.") else defined:
+            kind = type(flag).__name__
+            has_config = has_config or "ConfigFlag" in kind  # ml_collections takes --config.lr
+            fields = describe(flag.name, [f"--{flag.name}"], "absl", flag.default, help=flag.help)
+            fields["choices"] = list(getattr(flag.parser, "enum_values", None) or [])
+            fields["type"] = {"IntegerParser": "int"}.get(type(flag.parser).__name__, "")
+            if flag.boolean:
+                fields.update(switch=True, on=[f"--{flag.name}"], off=[f"--no{flag.name}"])
+                fields["spellings"] += fields["off"]
+            fields["lists"] = "repeat" if kind.startswith("Multi") else "commas"
+            flags.append(fields)
+    finish(flags=flags, open=has_config)
+
+
 def on_training(*_: Any, **__: Any) -> NoReturn:
     finish(missed="it starts to train before it reads its command line")
 
@@ -227,6 +261,7 @@ HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
     ("click.core", "Command", "main", on_click),
     ("typer.core", "TyperCommand", "main", on_click),
     ("typer.core", "TyperGroup", "main", on_click),
+    ("absl.flags._flagvalues", "FlagValues", "__call__", on_absl),
     # A script that gets this far is training.
     ("torch", "", "save", on_training),
     ("torch.autograd", "", "backward", on_training),
@@ -237,22 +272,24 @@ HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
 ORIGINALS: dict[str, Any] = {}
 
 
-def hook_imports() -> None:
+def hook_imports(folder: str) -> None:
     """Puts each hook in place as soon as the script has imported its module."""
-    original = builtins.__import__
+    # This file runs as a script, so it loads its neighbours as sitecustomize.py does.
+    package = sys.modules.setdefault(PACKAGE, type(sys)(PACKAGE))
+    package.__path__ = [folder]
+    patching = __import__(f"{PACKAGE}.patching", fromlist=["after_import"])
 
-    def importing(*args: Any, **kwargs: Any) -> Any:
-        imported = original(*args, **kwargs)
-        for hook in [hook for hook in HOOKS if hook[0] in sys.modules]:
-            module, owner, name = sys.modules[hook[0]], hook[1], hook[2]
-            if (owner or name) in getattr(module, "__dict__", ()) and hook in HOOKS:
-                HOOKS.remove(hook)
-                target = getattr(module, owner) if owner else module
-                ORIGINALS[name] = getattr(target, name)
-                setattr(target, name, hook[3])
-        return imported
+    for module, owner, name, replacement in HOOKS:
+        patching.after_import(module, replacing(owner, name, replacement))
 
-    builtins.__import__ = importing
+
+def replacing(owner: str, name: str, replacement: Any) -> Callable[[Any], None]:
+    def patch(module: Any) -> None:
+        target = getattr(module, owner) if owner else module
+        ORIGINALS[name] = getattr(target, name)
+        setattr(target, name, replacement)
+
+    return patch
 
 
 def main() -> None:
@@ -263,7 +300,7 @@ def main() -> None:
     sys.path[:] = [first, *(path for path in sys.path if path != own)]
     for method in ("parse_args", "parse_known_args", "parse_intermixed_args"):
         hook_argparse(method, plan)
-    hook_imports()
+    hook_imports(own)
     if plan["module"]:
         runpy.run_module(plan["module"], run_name="__main__", alter_sys=True)
         return

@@ -1,14 +1,16 @@
 """Builds a recipe by matching the user's names to the script's options."""
 
-import difflib
+import ast
+import re
 from dataclasses import replace
 from typing import Any
 
 from autoft.core.errors import InputError, suggest
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Edit, Flag, plain
 from autoft.core.options import Options, to_bool
-from autoft.core.recipe import unknown_flag
-from autoft.core.space import Param, Space, Value, is_number
+from autoft.core.space import Param, Params, Space, Value, is_number
+from autoft.script.code import describe
+from autoft.script.routes import Router
 from autoft.script.script import Script
 from autoft.storage.paramfile.nodes import read_scalar
 
@@ -16,82 +18,101 @@ from autoft.storage.paramfile.nodes import read_scalar
 class RecipeBuilder:
     def __init__(self, script: Script, options: Options, space: Space) -> None:
         self.script, self.options, self.space = script, options, space
-        self.style = options.flag_style or ("k=v" if script.parser == "hydra" else "--k=v")
-        if self.style == "k=v" and script.parser == "argparse":
-            script.open = True  # it takes them as positional words
+        self.router = Router(script, options.flag_style, space.names)
+        self.style = self.router.style
         self.spaced = self.style == "--k v"
         self.flags: dict[str, Flag] = {}
+        self.fixed: Params = {}
         self.fields: dict[str, Any] = {}
-        self.notes = [_options_note(script)]
+        self.notes: list[str] = []
         self.added = list(script.added)
-
-    def resolve(self, name: str) -> Flag:
-        script = self.script
-        if flag := script.find(name):
-            return flag
-        parent = name.rpartition(".")[0]
-        if script.parser in ("hydra", "jsonargparse") and (name[0] == "+" or self._varies(parent)):
-            return replace(unknown_flag(name, self.style), parser=script.parser)
-        known = [str(flag).lstrip("-") for flag in script.options]
-        takes_any = script.open and not script.source.drops_unknown
-        is_typo = difflib.get_close_matches(plain(name), map(plain, known), cutoff=0.9)
-        if (takes_any and not is_typo) or self._is_read_by_hand(name):
-            return unknown_flag(name, self.style)
-        problem = f"{script.name} has no option '{name}'"
-        if script.keys:
-            problem += f", and {script.config_file} no such key"
-        raise InputError(problem + suggest(name, known))
-
-    def _is_read_by_hand(self, name: str) -> bool:
-        """Whether the script looks for this flag in sys.argv itself."""
-        source = self.script.source
-        dashed = [text.rstrip("=") for text in source.strings if text.startswith("--")]
-        return "argv" in source.attributes and plain(name) in map(plain, dashed)
-
-    def _varies(self, parent: str) -> bool:
-        """Whether the keys under a class or a config group cannot be known yet."""
-        names = [plain(flag.name) for flag in self.script.flags]
-        parent = plain(parent).removesuffix(".init_args")
-        unset = parent in names and not any(name.startswith(f"{parent}.") for name in names)
-        return unset or parent in map(plain, self.space.names)
 
     def fix(self, name: str, text: str) -> None:
         script = self.script
-        flag = script.find(name, script.flags) or self.resolve(name)
+        flag = script.find(name, script.flags) or self.router.resolve(name)
         value = read_scalar(text)
+        is_hydra_text = flag.parser == "hydra" and isinstance(value, str) and text[:1] not in "[{"
         if flag.parser == "config":
             script.settings[flag.name] = flag.typed(value)
+        elif flag.parser in ("code", "wandb"):
+            self._fix_outside_args(name, flag, _as_python(text, flag))
+        elif flag.parser in ("env", "pairs"):
+            self._fix_outside_args(name, flag, text)
         elif flag.switch or (flag.parser == "argparse" and flag.type == "bool"):
             try:
-                script.args += flag.words(to_bool(text), self.spaced)
+                script.add_args(flag.words(to_bool(text), self.spaced))
             except InputError as error:
                 raise InputError(f"{name} {error}") from None
             script.settings.setdefault(flag.name, to_bool(text))  # a switch may leave no word
-        elif flag.parser == "hydra" and isinstance(value, str) and text[:1] not in "[{":
-            script.args += flag.words(text)
-        else:
+        elif is_hydra_text or flag.is_several_words(text):
+            script.add_args(flag.words(text))
+        elif flag.parser == "unknown":
             script.args += flag.assign(text, self.spaced)
+        else:
+            script.add_args(flag.assign(text, self.spaced))
+
+    def _fix_outside_args(self, name: str, flag: Flag, value: Value) -> None:
+        self.flags[name], self.fixed[name] = flag, value
+        self._note_route(name, flag)
 
     def tune(self, param: Param) -> None:
         script, name = self.script, param.name
-        flag = self.resolve(name)
-        if flag.parser == "unknown" and script.keys and not script.flags:
+        flag = self.router.resolve(name, param.via)
+        if flag.parser == "unknown" and script.keys and not script.flags and not param.via:
             keys = [key.name for key in script.keys]
             raise InputError(f"{script.config_file} has no key '{name}'{suggest(name, keys)}")
         if flag.parser == "unknown" and param.type == "flag" and self.style != "k=v":
             flag = replace(flag, switch=True, on=[str(flag)], off=[])
-        if script.given(flag) is not None:
+        other = self._name_of(flag)
+        if script.given(flag) is not None or other in self.fixed:
             raise InputError(f"{name} is tuned, but is also given a fixed value")
-        if other := self._name_of(flag):
+        if word := self._overriding_word(flag):
+            raise InputError(f"{name} is tuned, but the command also sets {word}; leave that out")
+        if other:
             raise InputError(f"{name} and {other} are the same option of {script.name}")
         _check_values(param, flag)
         self.flags[name] = flag
-        if plain(name) != plain(str(flag)):
+        self._note_route(name, flag)
+
+    def _overriding_word(self, flag: Flag) -> str | None:
+        """A word of the command that sets the same value by another way, as `-o optim.lr=0.1`."""
+        script = self.script
+        if flag.on_command_line and flag.parser != "pairs":
+            return None
+        names = [flag.name]
+        if flag.parser == "config" and sum(key.leaf == flag.leaf for key in script.keys) == 1:
+            names.append(flag.leaf)  # --lr, for a lone optim.lr
+        parents = [flag.name[: dot.start()] for dot in re.finditer(r"\.", flag.name)]
+        for word, following in zip(script.args, [*script.args[1:], None], strict=False):
+            for key, value in re.findall(r"(?:^|[=, ])([\w.+-]+)(?==(.?))", word):
+                if plain(key) in map(plain, names) or (key in parents and value in ("{", "[")):
+                    return str(key)
+            stands_for_key = word.startswith("--") or flag.spaced or "." in word
+            if following and stands_for_key and plain(word) in map(plain, names):
+                return word
+        return None
+
+    def _note_route(self, name: str, flag: Flag) -> None:
+        if flag.parser == "code":
+            for place in self.router.places[name]:
+                self.notes.append(f"{name} is set at {place.where} ({describe(place)})")
+        elif flag.parser == "env":
+            self.notes.append(f"{name} is passed in the environment variable {flag}")
+        elif flag.parser == "wandb":
+            self.notes.append(f"{name} is passed in wandb.config")
+        elif flag.parser == "pairs":
+            where = f"after {flag.after[0]}" if flag.after else "at the end of the command"
+            form = "KEY VALUE" if flag.spaced else "KEY=VALUE"
+            self.notes.append(f"{name} is passed as {form} {where}")
+        elif plain(name) != plain(str(flag)):
             self.notes.append(f"{name} is passed as {flag}")
 
     def _name_of(self, flag: Flag) -> str | None:
         """The name under which the recipe already sets this option."""
-        return next((name for name, known in self.flags.items() if known.name == flag.name), None)
+        return next((name for name, known in self.flags.items() if _is_same(known, flag)), None)
+
+    def is_tuned(self, flag: Flag) -> bool:
+        return self._name_of(flag) not in (None, *self.fixed)
 
     def add(self, flag: Flag | None, value: Value) -> None:
         """Gives every trial a value that the search needs, unless the user has chosen one."""
@@ -103,34 +124,53 @@ class RecipeBuilder:
         if flag.parser == "config":
             script.settings[flag.name] = value
         else:
-            script.args += words
+            script.add_args(words)
 
     def keep(self, flag: Flag, purpose: str) -> str:
         """Keeps a flag that autoft itself sets, and returns its name in the recipe."""
         for name in (param.name for param in self.space.entries):
-            if plain(self.flags[name].name) == plain(flag.name):
+            tuned = self.flags[name]
+            if _is_same(tuned, flag) or (not flag.edits and plain(tuned.name) == plain(flag.name)):
                 raise InputError(f"{name} cannot be tuned: autoft sets it to {purpose}")
-        self.flags[flag.name] = flag
-        return flag.name
+        name = self._name_of(flag) or flag.name
+        if name in self.flags and not _is_same(self.flags[name], flag):  # in the code, elsewhere
+            name += "@all"
+        self.flags[name] = flag
+        return name
 
     def chosen(self, option: str) -> Flag | None:
         name = getattr(self.options, option)
         try:
-            return self.resolve(name) if name else None
+            return self.router.resolve(name) if name else None
         except InputError as error:
             raise InputError(f"--{option}: {error}") from None
 
 
-def _options_note(script: Script) -> str:
-    if not script.flags:
-        return f"options: not detected ({script.missed}); names are passed as typed"
-    origin = "its top-level constants" if script.parser == "globals" else script.parser
-    return f"options: detected from {origin}"
+def _is_same(one: Flag, other: Flag) -> bool:
+    if not (one.edits or other.edits):
+        return one.name == other.name
+    pairs = [(Edit(**a), Edit(**b)) for a in one.edits for b in other.edits]
+    return any(
+        a == b or (a.file == b.file and a.start < b.end and b.start < a.end) for a, b in pairs
+    )
+
+
+def _as_python(text: str, flag: Flag) -> Value:
+    if isinstance(flag.default, str):
+        return text
+    try:
+        value = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return read_scalar(text)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _check_values(param: Param, flag: Flag) -> None:
     """Refuses values that the script's parser would refuse."""
     values = [value for value in param.values if value is not None]
+    is_ratio = param.name.lower().endswith("ratio") and flag.leaf == "warmup_steps"
+    if is_ratio and max([param.high, *filter(is_number, values)]) >= 1:
+        raise InputError(f"{param.name} must stay below 1: the Trainer takes 1 for one step")
     if flag.switch:
         if not values or not all(isinstance(value, bool) for value in values):
             raise InputError(f"{flag} takes no value, so {param.name} must have the type flag")
@@ -142,7 +182,8 @@ def _check_values(param: Param, flag: Flag) -> None:
         return
     allowed = [str(choice) for choice in flag.choices]
     for value in values:
-        if not (isinstance(value, list) or value in flag.choices or flag.text(value) in allowed):
+        is_list = isinstance(value, list) or flag.is_several_words(str(value))
+        if not (is_list or value in flag.choices or flag.text(value) in allowed):
             hint = suggest(str(value), allowed) or f"; it takes {', '.join(allowed)}"
             raise InputError(f"{flag} does not take {value!r}{hint}")
 

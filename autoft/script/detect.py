@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from autoft.core.errors import InputError
@@ -37,7 +38,34 @@ def detect_recipe(
             builder.tune(param)
         except InputError as error:
             raise InputError(f"{places.get(param.name, 'param_list')}: {error}") from None
+    _close_unused_command_line(builder)
+    builder.notes[:0] = _script_notes(builder)
     return _finish(builder)
+
+
+def _close_unused_command_line(builder: RecipeBuilder) -> None:
+    """A script that takes its values in another way gets none of the plain contract's flags."""
+    script = builder.script
+    takes_flags = any(flag.parser == "unknown" for flag in builder.flags.values())
+    elsewhere = any(flag.parser in ("code", "env", "wandb") for flag in builder.flags.values())
+    if builder.router.guessed_style and not script.source.mentions("checkpoint_dir"):
+        script.open = False
+    if elsewhere and not takes_flags and not script.source.parses_by_hand:
+        script.open = False
+
+
+def _script_notes(builder: RecipeBuilder) -> list[str]:
+    script = builder.script
+    if script.notebook:
+        skipped = script.notebook.skipped
+        listing = "; ".join(line[:40] for line in skipped[:5]) + ("; ..." if skipped[5:] else "")
+        return ["the notebook runs as a script" + (f", without: {listing}" if skipped else "")]
+    if script.flags:
+        origin = "its top-level constants" if script.parser == "globals" else script.parser
+        return [f"options: detected from {origin}"]
+    if any(flag.parser in ("unknown", "config") for flag in builder.flags.values()):
+        return [f"options: not detected ({script.missed}); names are passed as typed"]
+    return []
 
 
 def _finish(builder: RecipeBuilder) -> Recipe:
@@ -48,8 +76,7 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         find_continuation(builder)
     find_seed(builder)
     check_no_resume(builder)
-    if script.hf:
-        complete_trainer(builder, metric)
+    complete_trainer(builder, metric)
     if builder.added:
         builder.notes.append(f"added: {' '.join(builder.added)}")
     if script.config_file:
@@ -65,8 +92,30 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         args=script.args,
         style=builder.style,
         flags={name: _recorded(flag) for name, flag in builder.flags.items()},
+        flags_at=script.flags_at,
+        fixed=builder.fixed,
+        variables=_variables(script),
+        sources=_sources(builder),
+        notebook=script.notebook.stripped if script.notebook else "",
         **builder.fields,
     )
+
+
+def _variables(script: Script) -> dict[str, str]:
+    """A plot's window would hold a trial until someone closed it."""
+    plots = script.notebook or script.source.uses("matplotlib", "seaborn")
+    return {"MPLBACKEND": "Agg"} if plots else {}
+
+
+def _sources(builder: RecipeBuilder) -> dict[str, str]:
+    script = builder.script
+    files = {edit["file"] for flag in builder.flags.values() for edit in flag.edits}
+    if script.notebook:
+        files.add(os.path.relpath(script.name))
+    contents = {file: builder.router.code.contents[file] for file in sorted(files)}
+    if script.config_file and builder.fields["config_at"] is None:
+        contents[os.path.relpath(script.config_file)] = Path(script.config_file).read_bytes()
+    return {file: content.decode("latin-1") for file, content in contents.items()}
 
 
 def _recorded(flag: Flag) -> dict[str, Any]:
@@ -77,25 +126,31 @@ def _recorded(flag: Flag) -> dict[str, Any]:
 
 def _hand_over_config(builder: RecipeBuilder, file: str) -> None:
     script = builder.script
-    named = [
-        at
-        for at, word in enumerate(script.args)
-        if script.is_config(word) or script.is_config(word.partition("=")[2])
-    ]
-    if not named:
-        flags = [f for f in script.flags if script.is_config(f.default)]
-        flags += [f for f in script.flags if f.leaf in _CONFIGS and script.given(f) is None]
-        if not flags:
-            raise InputError(
-                f"the command does not name {file}, so a copy cannot take its place. End it "
-                f"as you would when running the script, such as: -- --config {file}"
-            )
-        script.args += flags[0].assign(file, builder.spaced)
-    at = named[-1] if named else len(script.args) - 1
-    word = script.args[at]
-    script.args[at] = "" if script.is_config(word) else word.partition("=")[0] + "="
+    at = _config_word(builder, file)
+    if at is not None:
+        word = script.args[at]
+        script.args[at] = "" if script.is_config(word) else word.partition("=")[0] + "="
     keys = {flag.name for flag in script.options if flag.parser == "config"}
     settings = {key: value for key, value in script.settings.items() if key in keys}
     text = edited(file, script.config_text, settings) if settings else script.config_text
     builder.fields.update(config_file=file, config_text=text, config_at=at)
     builder.notes.append(f"each trial gets its own copy of {file}")
+
+
+def _config_word(builder: RecipeBuilder, file: str) -> int | None:
+    """Which argument names the config file. None if the script opens it by name."""
+    script = builder.script
+    for at, word in reversed(list(enumerate(script.args))):
+        if script.is_config(word) or script.is_config(word.partition("=")[2]):
+            return at
+    flags = [f for f in script.flags if script.is_config(f.default)]
+    flags += [f for f in script.flags if f.leaf in _CONFIGS and script.given(f) is None]
+    if flags:
+        return script.add_args(flags[0].assign(file, builder.spaced))
+    named_in_code = Path(file).name in script.source.strings
+    if named_in_code or any(map(script.is_config, script.named_configs)):
+        return None
+    raise InputError(
+        f"the command does not name {file}, so a copy cannot take its place. End it "
+        f"as you would when running the script, such as: -- --config {file}"
+    )

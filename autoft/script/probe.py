@@ -17,7 +17,8 @@ from autoft.script.workdir import throwaway
 
 SECONDS = 120.0
 _MARK = "\x1eautoft-options "
-_ALONE = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "AUTOFT_TRIAL": "0"}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+_ALONE = {**NO_GPU, "AUTOFT_TRIAL": "0"}
 _ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
 
 

@@ -13,6 +13,7 @@ from autoft.core.recipe import Recipe
 from autoft.processes.environment import inherited
 from autoft.processes.tree import run_briefly
 from autoft.script.distributed import LAUNCHERS
+from autoft.script.notebook import is_notebook
 
 _LOCATE = """import importlib.util, sys
 spec = importlib.util.find_spec(sys.argv[1])
@@ -29,6 +30,14 @@ class Program:
     roots: list[Path] = field(default_factory=list)  # where its own modules are
 
     @property
+    def is_own(self) -> bool:
+        """Whether its code is the user's, and not that of an installed package."""
+        if self.file is None:
+            return True
+        is_command = self.start == 1 and os.sep not in self.words[0]  # found on PATH
+        return not is_command and not {"site-packages", "dist-packages"} & set(self.file.parts)
+
+    @property
     def name(self) -> str:
         return self.words[self.start - 1]
 
@@ -41,7 +50,7 @@ class Program:
 def find_program(script: str, python: str | None) -> Program:
     interpreter = os.path.expanduser(python or sys.executable)
     words = _split(script)
-    if words[0].lower().endswith(".py"):
+    if words[0].lower().endswith(".py") or is_notebook(words[0]):
         words = [interpreter, *words]
         _require(interpreter, words[1])
         return _python_file(words, 1, [interpreter])

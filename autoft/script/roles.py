@@ -7,6 +7,7 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.recipe import unknown_flag
 from autoft.script.builder import RecipeBuilder
+from autoft.script.code import as_flag
 from autoft.script.source import SourceCode
 
 _EPOCHS = """epochs num_train_epochs max_epochs num_epochs n_epochs nb_epochs num_epoch max_epoch
@@ -59,10 +60,21 @@ def _wants_file(source: SourceCode, leaf: str) -> bool:
 
 
 def find_seed(builder: RecipeBuilder) -> None:
-    tuned = {flag.name for flag in builder.flags.values()}
     seed = builder.chosen("seed_flag") or builder.script.named(*_SEEDS.split())
-    if seed and seed.name not in tuned and not seed.switch:
+    seed = seed or _seed_in_code(builder)
+    if seed and not seed.switch and not builder.is_tuned(seed):
         builder.fields["seed_flag"] = builder.keep(seed, "each rerun's seed")
+
+
+def _seed_in_code(builder: RecipeBuilder) -> Flag | None:
+    """Only in a script whose code is known to hold its settings."""
+    if not any(flag.parser == "code" for flag in builder.flags.values()):
+        return None
+    for name, flag in builder.flags.items():
+        if name in builder.fixed and flag.leaf in _SEEDS.split():
+            return flag
+    places = builder.router.code.seeds()
+    return as_flag(places) if places else None
 
 
 def check_no_resume(builder: RecipeBuilder) -> None:

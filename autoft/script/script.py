@@ -1,15 +1,20 @@
 """A script with its arguments, and its detected options."""
 
 import os
+import sys
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Value
 from autoft.script.config import read_config
 from autoft.script.distributed import check_gpus_left_open
-from autoft.script.probe import probe
-from autoft.script.program import find_program
+from autoft.script.notebook import Notebook, is_notebook, read_notebook
+from autoft.script.probe import Probed, probe
+from autoft.script.program import Program, find_program
+from autoft.script.shell import Shell, find_shell
 from autoft.script.source import SourceCode
 from autoft.storage.paramfile.nodes import read_scalar
 
@@ -24,23 +29,76 @@ class Script:
         self.args = [*self.program.words[self.program.start :], *args]
         self.config_file = config_file
         self.config_text, self.keys = read_config(config_file) if config_file else ("", [])
+        self.python = self.program.python or [sys.executable]
+        self.notebook = _notebook_of(self.program)
         self.source = SourceCode(self.program)
-        if self.source.ignores_arguments and not config_file:
-            raise InputError(
-                f"{self.name} never reads its command line, so every trial would train the same "
-                "model. Give it a flag for each value to tune, with argparse for example"
-            )
-        probed = probe(self.program, self.source, self.args)
+        self.shell = None if self.program.file else find_shell(self.program.words)
+        self.wrapped_source = _source_behind(self.shell)
+        if self.notebook:
+            probed = Probed(open=False, missed="it is a notebook")
+        else:
+            probed = probe(self.program, self.source, self.args)
         self.open, self.missed, self.added = probed.open, probed.missed, probed.add
-        self.flags = self._with_abbreviations(probed.flags)
-        self.parser = self.flags[0].parser if self.flags else "unknown"
+        positionals = [flag for flag in probed.flags if flag.parser == "positional"]
+        self.positional = positionals[0] if positionals else None  # one that collects words
+        self.flags = self._with_abbreviations([f for f in probed.flags if f not in positionals])
+        self.parser = probed.flags[0].parser if probed.flags else "unknown"
+        if self.parser == "positional":
+            self.parser = "argparse"
         self.hf = {"num_train_epochs", "load_best_model_at_end"} <= {f.leaf for f in self.flags}
         if self.hf and len(self.args) == 1 and self.is_config(self.args[0]):
             # Such a script reads a file only where it stands alone, so all goes into the file.
             self.flags = [replace(f, parser="config", spellings=[f.name]) for f in self.flags]
         first = probed.add_first or self.parser == "click"
         self.args = [*self.added, *self.args] if first else [*self.args, *self.added]
-        self.settings: dict[str, Value] = {}  # fixed values for the config file
+        self.flags_at = self.args.index("--") if self.flags and "--" in self.args else None
+        if self.positional and self.positional.lists == "remainder":
+            self.put_flags_first()  # from its first word on, it swallows them
+        self.settings: dict[str, Value] = {}  # fixed values that are no words of `args`
+
+    def put_flags_first(self) -> None:
+        subcommand = self.positional.after if self.positional else []
+        self.flags_at = next((at + 1 for at, w in enumerate(self.args) if w in subcommand), 0)
+
+    def add_args(self, words: list[str]) -> int:
+        """Returns the index of the last."""
+        at = len(self.args) if self.flags_at is None else self.flags_at
+        self.args[at:at] = words
+        if self.flags_at is not None:
+            self.flags_at += len(words)
+        return at + len(words) - 1
+
+    @property
+    def reads_arguments(self) -> bool:
+        """False where the source shows nothing that could take a flag."""
+        source = self.source
+        if self.shell:
+            return self.shell.takes_arguments
+        if self.notebook:
+            return False
+        if not self.program.file or not self.program.is_own:
+            return True
+        return source.has_parser or source.has_other_parser or source.reads_argv
+
+    @cached_property
+    def named_configs(self) -> dict[str, list[Flag]]:
+        """The YAML and JSON files that the command or the code names, with their keys."""
+        texts = [word.rpartition("=")[2] for word in self.args]
+        texts += sorted((self.wrapped_source or self.source).strings)
+        texts += self.shell.code.split() if self.shell else []
+        found = {}
+        for text in texts:
+            if text.lower().endswith((".yaml", ".yml", ".json")) and os.path.isfile(text):
+                with suppress(InputError):  # it may be data
+                    found[text] = read_config(text)[1]
+        return found
+
+    def config_with(self, name: str) -> str | None:
+        """One of `named_configs` that has this key."""
+        for file, keys in self.named_configs.items():
+            if any(plain(name) in (key.leaf, plain(key.name)) for key in keys):
+                return file
+        return None
 
     def _with_abbreviations(self, flags: list[Flag]) -> list[Flag]:
         """argparse takes --learn for --learning_rate."""
@@ -94,7 +152,7 @@ class Script:
         same = [flag, *(other for other in self.flags if other.name == flag.name)]
         found: dict[int, Value] = {}
         for other in same:
-            if other.parser == "config":
+            if not other.on_command_line:
                 continue
             negates = other.type == "inverse" and other is not flag
             for span, value in other.found_in(self.args):
@@ -108,6 +166,17 @@ class Script:
         given = self.given(flag)
         value = flag.default if given is None else given
         return read_scalar(value) if isinstance(value, str) else value
+
+
+def _notebook_of(program: Program) -> Notebook | None:
+    if program.file and is_notebook(program.file):
+        return read_notebook(program.file, os.path.relpath(program.file.parent))
+    return None
+
+
+def _source_behind(shell: Shell | None) -> SourceCode | None:
+    file = shell.python_file() if shell else None
+    return SourceCode(Program([], 0, file, roots=[file.parent])) if file else None
 
 
 def _inverted(switch: Flag) -> Flag:

@@ -11,19 +11,18 @@ from itertools import zip_longest
 from pathlib import Path
 
 from autoft.core.space import Params, Value
+from autoft.script.notebook import is_notebook, read_notebook
 from autoft.script.program import Program
 
 MAX_MODULES = 100
-MODEL_FILE = re.compile(r"[^/]+\.(pth?|ckpt|bin|safetensors|keras|h5|pkl|joblib|tar|npz|pdparams)$")
 _PARSES = re.compile(r"parse_(known_|intermixed_)?args(_\w+)?")
-_WRITERS = re.compile(
-    r"save(_(weights|model|pretrained|checkpoint|file|state))?|ModelCheckpoint"
-    r"|(CSV|TensorBoard)Logger|\w*TrainingArguments|\w*Trainer|SummaryWriter"
-)
 _NO_PARSER = """torch torchvision keras tensorflow lightning pytorch_lightning numpy pandas sklearn
-matplotlib tqdm PIL"""
+matplotlib tqdm PIL transformers datasets evaluate accelerate peft trl sentence_transformers timm
+scipy wandb yaml cv2 seaborn torchmetrics safetensors huggingface_hub autoft"""
+_OTHER_PARSERS = """tyro simple_parsing draccus pyrallis sacred docopt fire absl optparse getopt tap
+defopt plac cyclopts argh pydantic_settings configargparse chz runpy"""
+_ONLY_SHOWS = "print|debug|info|warn|warning"
 _PATH_BUILDERS = ("join", "Path", "str", "format", "abspath", "expanduser")
-_PATH_KEYWORDS = ("f", "filepath", "dirpath", "save_dir", "output_dir", "default_root_dir")
 
 
 def literal(node: ast.expr) -> Value:
@@ -47,7 +46,7 @@ def names_in(*nodes: ast.AST) -> set[str]:
 def read_module(file: Path) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read_bytes())
+            return ast.parse(read_notebook(file).script if is_notebook(file) else file.read_bytes())
     except (OSError, SyntaxError, ValueError):  # its own interpreter will say so, or be newer
         return ast.Module([], [])
 
@@ -67,9 +66,11 @@ class SourceCode:
         self.main = read_module(program.file) if program.file else ast.Module([], [])
         self.nodes: list[ast.AST] = []
         self.imports: set[str] = set()  # top-level packages
+        self.modules: dict[Path, ast.Module] = {}  # the script first
         files = [program.file] if program.file else []
         for file in files:
             tree = self.main if file is files[0] else _as_imported(read_module(file))
+            self.modules[file] = tree
             nodes = list(ast.walk(tree))
             self.nodes += nodes
             for found in self._imported(nodes, file, program.roots):
@@ -104,18 +105,30 @@ class SourceCode:
 
     def calls_of(self, *functions: str) -> list[ast.Call]:
         """Calls of these dotted names, under whatever name they were imported."""
-        return [call for call, name in self._dotted_calls if name in functions]
+        return [call for call in self._calls if self.dotted_name(call) in functions]
+
+    def dotted_name(self, call: ast.Call) -> str:
+        """`optim.SGD` as `torch.optim.SGD`."""
+        parts, node = [], call.func
+        while isinstance(node, ast.Attribute):
+            parts.append(node.attr)
+            node = node.value
+        head = getattr(node, "id", "")
+        return ".".join([self._origins.get(head, head), *reversed(parts)])
+
+    def imported_as(self, *modules: str) -> tuple[str, str] | None:
+        """One of these modules, and its name in the script."""
+        found = ((origin, name) for name, origin in self._origins.items() if origin in modules)
+        return next(found, None)
 
     @cached_property
-    def _dotted_calls(self) -> list[tuple[ast.Call, str]]:
-        origins = {
+    def _origins(self) -> dict[str, str]:
+        return {
             alias.asname or alias.name: f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
             for node in self.nodes
             if isinstance(node, ast.Import | ast.ImportFrom)
             for alias in node.names
         }
-        parts = ((call, *ast.unparse(call.func).partition(".")) for call in self._calls)
-        return [(call, origins.get(head, head) + dot + rest) for call, head, dot, rest in parts]
 
     def keywords(self, name: str, pattern: str = ".*") -> list[ast.expr]:
         return [k.value for call in self.calls(pattern) for k in call.keywords if k.arg == name]
@@ -160,7 +173,7 @@ class SourceCode:
         """How many calls read the command line through argparse or its kin."""
         return sum(
             not (isinstance(call.func, ast.Name) and call.func.id in self._functions)
-            and not (call.args and isinstance(call.args[0], ast.List | ast.Constant))
+            and not _is_given_its_words(call)
             for call in self.calls(_PARSES)
         )
 
@@ -172,30 +185,66 @@ class SourceCode:
             or (self.uses("click", "rich_click", "typer") and self.calls("command|group|run"))
             or (self.uses("jsonargparse") and self.calls("CLI|auto_cli"))
             or (self.lightning and self.calls(r"\w*CLI"))
+            or (self.uses("absl") and self.calls(r"DEFINE_\w+"))
         )
 
     @property
-    def ignores_arguments(self) -> bool:
-        """Whether it trains, with nothing in reach that could read the command line."""
-        others = self.imports - sys.stdlib_module_names - set(_NO_PARSER.split())
-        reads = "argv" in names_in(self.main) or self.uses(
-            "argparse", "optparse", "runpy", "importlib"
-        )
-        trains = self.uses("torch", "keras", "tensorflow") and self.calls("fit|backward")
-        return bool(trains) and not (others or reads or self.has_parser or self.calls("exec"))
+    def has_other_parser(self) -> bool:
+        """One whose options autoft cannot detect."""
+        return self.uses(*_OTHER_PARSERS.split()) or bool(self.calls("from_cli"))
+
+    @cached_property
+    def reads_argv(self) -> bool:
+        """Whether it goes through sys.argv itself. `sys.argv[1]` and a count of words do not."""
+
+        def is_argv(node: ast.AST) -> bool:
+            return "argv" in (getattr(node, "attr", None), getattr(node, "id", None))
+
+        indexed = [node for node in self.nodes if isinstance(node, ast.Subscript)]
+        narrow = [node.value for node in indexed if isinstance(node.slice, ast.Constant)]
+        narrow += [arg for call in self.calls("len") for arg in call.args]
+        return any(is_argv(node) and node not in narrow for node in self.nodes)
 
     @property
+    def parses_by_hand(self) -> bool:
+        """Whether it may look for names in sys.argv, and not only take words from it."""
+        takes_apart = re.compile(r"=|--([A-Za-z].*)?|.*\(.*\)=\(.*")
+        return self.reads_argv and any(map(takes_apart.fullmatch, self.strings))
+
+    @property
+    def trains_alone(self) -> bool:
+        """Whether it trains, and imports nothing that could read the command line for it."""
+        own = {part for file in self.modules for part in file.with_suffix("").parts}
+        others = self.imports - sys.stdlib_module_names - set(_NO_PARSER.split()) - own
+        frameworks = "torch", "keras", "tensorflow", "transformers", "trl"
+        trains = self.uses(*frameworks) and self.calls("fit|backward|train")
+        return bool(trains) and not (others or self.uses("importlib") or self.calls("exec"))
+
+    @cached_property
     def drops_unknown(self) -> bool:
-        """Whether what parse_known_args leaves over is thrown away, as in `args, _ = ...`."""
+        """Whether what parse_known_args leaves over is thrown away, or at most printed."""
         calls = self.calls("parse_known_args")
-        dropped = [
-            node
-            for node in self.nodes
-            if isinstance(node, ast.Assign | ast.Subscript)
-            and node.value in calls
-            and re.match(r"\(?[\w.]+, _\w*\)? = |.*\)\[0\]$", ast.unparse(node))
-        ]
-        return len(dropped) == len(calls) > 0 and "argv" not in self.attributes
+        dropped = 0
+        for node in self.nodes:
+            match node:
+                case ast.Subscript(slice=ast.Constant(value=0)) if node.value in calls:
+                    dropped += 1
+                case ast.Assign(targets=[ast.Tuple(elts=[_, ast.Name(id=rest)])]):
+                    dropped += node.value in calls and not self._is_used(rest)
+        return dropped == len(calls) > 0 and not self.reads_argv
+
+    def _is_used(self, variable: str) -> bool:
+        shown: list[ast.AST] = [node.test for node in self.nodes if isinstance(node, ast.If)]
+        shown = [test for test in shown if isinstance(test, ast.Name)]
+        for node in self.nodes:
+            match node:
+                case ast.Expr(value=ast.Call() as call) if re.fullmatch(_ONLY_SHOWS, called(call)):
+                    parts = list(ast.walk(call))
+                    inner = {called(part) for part in parts[1:] if isinstance(part, ast.Call)}
+                    shown += parts if inner <= {"join", "format", "len"} else []
+        names = (node for node in self.nodes if isinstance(node, ast.Name) and node.id == variable)
+        reads = (name for name in names if isinstance(name.ctx, ast.Load))
+        return variable != "_" and any(read not in shown for read in reads)
 
     def settable_globals(self) -> Params:
         """Constants above an `exec` of a file that overrides them from the command line."""
@@ -226,56 +275,15 @@ class SourceCode:
         names -= {"epoch", "step"}
         return names.pop() if len(names) == 1 and not any(call.args for call in calls) else None
 
-    def written(self) -> list[str]:
-        """Paths in the working folder that the script itself saves to by name."""
-        found = []
-        own = set(ast.walk(self.main))
-        for call in (call for call in self.calls(_WRITERS) if call in own):
-            whole = ast.unparse(call.func)
-            if whole in self._functions or whole.startswith(("np.", "numpy.")):
-                continue  # a function of its own may mean anything, and arrays are cached data
-            at = int(whole in ("torch.save", "paddle.save") or called(call) == "save_file")
-            given = [k.value for k in call.keywords if k.arg in _PATH_KEYWORDS]
-            named = _assigned_before(call, self.main)
-            found += [_pattern(node, named) for node in [*call.args[at : at + 1], *given]]
-        placed = self.keywords("default_root_dir") or self.keywords("logger", "Trainer")
-        if self.lightning and self.calls("Trainer") and not placed:
-            found.append("lightning_logs")
-        safe = re.compile(r"(?:\./)?(\w[^\n]*?)/?")
-        return list(dict.fromkeys(match[1] for path in found if (match := safe.fullmatch(path))))
-
-    def maybe_written(self) -> list[str]:
-        """As `written`, with a guess for advice: the files that its saving functions name."""
-        savers = [n for n in self.nodes if isinstance(n, ast.FunctionDef) and "save" in n.name]
-        joined = [arg for call in self.calls("join") for arg in call.args[1:]]
-        joined += [node.right for node in self.nodes if isinstance(node, ast.BinOp)]
-        bare = names_in(*savers) - names_in(*joined)  # the others lie in some folder
-        guessed = (name for name in bare if MODEL_FILE.fullmatch(name) and " " not in name)
-        return list(dict.fromkeys([*self.written(), *sorted(guessed)]))
-
 
 def _opens_to_write(call: ast.Call) -> bool:
     return bool({"w", "wb"} & names_in(*call.args[1:], *call.keywords))
 
 
-def _assigned_before(call: ast.Call, module: ast.Module) -> dict[str, ast.expr]:
-    """The module's variables, and the latest value of each above the call in its own function."""
-    functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
-    nodes = ast.walk(next((node for node in functions if call in ast.walk(node)), module))
-    above = [node for node in nodes if isinstance(node, ast.Assign) and node.lineno < call.lineno]
-    lines = [*module.body, *sorted(above, key=lambda node: node.lineno)]
-    return {ast.unparse(n.targets[0]): n.value for n in lines if isinstance(n, ast.Assign)}
-
-
-def _pattern(node: ast.expr, named: dict[str, ast.expr]) -> str:
-    """A path as written, with `*` for each field of a format string."""
-    node = named.get(node.id, node) if isinstance(node, ast.Name) else node
-    if isinstance(node, ast.JoinedStr):
-        return "".join(str(literal(part) or "*") for part in node.values)
-    if isinstance(node, ast.Call) and called(node) == "format":
-        node = getattr(node.func, "value", node)
-    value = literal(node)
-    return re.sub(r"\{.*?\}", "*", value) if isinstance(value, str) else ""
+def _is_given_its_words(call: ast.Call) -> bool:
+    """As in `parse_args([])`, which leaves the command line alone."""
+    words = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "args")]
+    return any(literal(word) is not None for word in words)
 
 
 def _as_imported(tree: ast.Module) -> ast.Module:

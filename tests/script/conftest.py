@@ -63,7 +63,8 @@ class Bench:
 
     def run(self, recipe, params, **job):
         launch = self.prepare(recipe, params, **job)
-        return self.call(launch.argv, launch.cwd, with_runtime(os.environ) | self.work.variables)
+        env = with_runtime(os.environ) | self.work.variables | launch.variables
+        return self.call(launch.argv, launch.cwd, env)
 
     def call(self, argv, cwd=None, env=None):
         done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True)

@@ -1,5 +1,6 @@
 """`autoft init` drafts a file that runs as it is."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def test_the_usual_parameters_start_at_the_scripts_defaults(bench):
     file, seen = drafted(bench)
     initial = {"lr": 2e-5, "weight_decay": 0, "batch_size": 32, "dropout": 0.6}
     assert file.space.initial == initial == {name: seen[name] for name in initial}
-    assert file.options == {"metric": "val_loss", "saves": ["net.pt"]}
+    assert file.options == {"metric": "val_loss"}
     rate = file.space.params[0]
     assert (rate.low, rate.high, rate.log) == (2e-6, 2e-4, True)
 
@@ -67,22 +68,64 @@ def test_nothing_is_overwritten(bench):
     assert Path("params.yaml").read_text() == "mine"
 
 
-def test_a_script_with_nothing_to_detect(bench):
+def test_a_script_with_nothing_to_tune(bench):
     bench.write("train.py", "print(1)")
-    with pytest.raises(InputError, match=r"cannot detect the options of train\.py"):
+    with pytest.raises(InputError, match=r"train\.py leaves none of the usual"):
         init("train.py", [])
     assert not Path("params.yaml").exists()
 
 
+def test_a_rate_with_no_default_is_kept(bench):
+    bench.argparse("'--lr', type=float", "'--epochs', type=int, default=4")
+    init("train.py", [])
+    file, seen = drafted(bench)
+    assert file.space.initial == {"lr": 1e-3} and seen["lr"] == 1e-3
+    assert "# - {name: epochs, type: choice, init_value: 4" in Path("params.yaml").read_text()
+
+
+def test_values_in_the_code(bench):
+    bench.write(
+        "train.py",
+        """
+        import json, os
+        from types import SimpleNamespace as LoraConfig
+        LR = 3e-4
+        WD = float(os.environ.get("WD", "0"))
+        lora = LoraConfig(r=8, lora_alpha=16, lora_dropout=0.1)
+        train, val = dict(batch_size=4), dict(batch_size=4)
+        print(f"train loss {1}, val loss {2}")
+        print(json.dumps([LR, WD, vars(lora), train, val]))
+        """,
+    )
+    init("train.py", [])
+    file, seen = drafted(bench)
+    initial = {"LR": 3e-4, "lora_r": 8, "batch_size@all": 4, "WD": 0, "lora_alpha": 16}
+    assert (file.space.initial, file.options) == (initial, {"metric": "val loss"})
+    assert seen == bench.call([sys.executable, "train.py"])
+    assert file.space.decode([1] * 4)["lora_alpha"] == 32
+    assert "# - {name: lora_dropout" in Path("params.yaml").read_text()
+
+
+def test_a_config_file_that_the_script_opens_by_name(bench):
+    bench.write("train.py", "print(open('c.json').read().replace('\\n', ''))")
+    bench.write("c.json", '{"optim": {"lr": 0.5}}')
+    init("train.py", [])
+    file, seen = drafted(bench)
+    assert (file.options, seen) == ({"config_file": "c.json"}, {"optim": {"lr": 0.5}})
+
+
 @pytest.mark.parametrize(
-    ("body", "saves"),
+    ("body", "metric"),
     [
-        ("", ["none"]),
-        ("if 0: ModelCheckpoint(path)", None),
-        ("def save(to): torch.save(net, to / 'a.pt'); warn('cannot write a .pt')", None),
+        ("m.compile(metrics=['accuracy']); m.fit(validation_split=0.1)", "val_accuracy"),
+        ("m.compile(metrics=['acc']); C(save_best_only=1); m.fit(validation_data=d)", "val_loss"),
+        ("def f(p): return {'f1': 1}\nTrainer(eval_dataset=d, compute_metrics=f)", "eval_f1"),
+        ("SFTTrainer(eval_dataset=d)", "eval_loss"),
+        ("print(f'test acc {a}, val_loss {b}, val_acc {c}')", "val_acc"),
+        ("print('train loss', a)", None),
     ],
 )
-def test_only_a_script_that_cannot_write_is_said_to_save_nothing(bench, body, saves):
-    bench.argparse(*OPTIONS, body=body)
+def test_the_metric(bench, body, metric):
+    bench.write("train.py", f"lr = 0.1\nprint(lr)\n{body}")
     init("train.py", [])
-    assert read_params("params.yaml").options.get("saves") == saves
+    assert read_params("params.yaml").options.get("metric") == metric

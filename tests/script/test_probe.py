@@ -62,9 +62,9 @@ def test_a_script_with_no_known_parser_is_never_run(bench, monkeypatch):
     assert bench.detect({"lr": 1}).outputs == {"checkpoint_dir": "model"}
 
 
-def test_a_training_that_takes_no_arguments_is_refused(bench):
-    bench.write("train.py", "import keras, os\nlr = 0.1\nmodel.fit(x)")
-    with pytest.raises(InputError, match="never reads its command line"):
+def test_a_training_that_takes_no_arguments_gets_no_flag(bench):
+    bench.write("train.py", "import keras, os\nmodel.fit(x)")
+    with pytest.raises(InputError, match="sets no value named 'lr'"):
         bench.detect({"lr": 1})
 
 
@@ -191,3 +191,15 @@ def test_a_trainer_script_evaluates_for_any_score_but_the_trainings(bench, metri
     options = ("'--lr'", "'--output_dir'", "'--num_train_epochs'", "'--load_best_model_at_end'")
     bench.argparse(*options, "'--do_eval', action='store_true'", body="args.do_eval")
     assert bench.detect({"lr": 1}, metric=metric).args == added
+
+
+def test_an_installed_trainer_command_is_told_to_evaluate(bench, monkeypatch):
+    options = ("'--lr'", "'--num_train_epochs'", "'--load_best_model_at_end'", "'--eval_strategy'")
+    bench.argparse(*options, name="bin/tool")
+    tool = bench.folder / "bin" / "tool"
+    tool.write_text(f"#!{sys.executable}\n{tool.read_text()}")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tool.parent}{os.pathsep}{os.environ['PATH']}")
+    assert bench.detect({"lr": 1}, script="tool", metric="eval_loss").args == [
+        "--eval_strategy=epoch"
+    ]

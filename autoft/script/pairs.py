@@ -1,0 +1,65 @@
+"""Config overrides that a parser takes as words: `--cfg-options KEY=VALUE`, or `KEY VALUE` last."""
+
+import re
+
+from autoft.core.flag import Flag
+from autoft.script.script import Script
+
+KEY_VALUE = re.compile(r"[A-Za-z_+][\w.+/-]*=")
+_NAMES = re.compile(r"(cfg_|config_)?(opts?|options|overrides?)|set|set_cfgs|hparams|dotlist")
+_HELP = re.compile(r"(?i)key[-= /]value|\w=\w|overrid|modify config")
+_SPLITS_AT_EQUALS = "from_dotlist|merge_with_dotlist|apply_overrides|compose"
+
+
+def find_channel(script: Script) -> Flag | None:
+    """The option or the positional argument that collects such words."""
+    collecting = [flag for flag in script.flags if flag.lists and flag.type in ("", "str")]
+    collecting += filter(None, [script.positional])
+    fitting = [
+        flag
+        for flag in collecting
+        if not flag.choices and (_NAMES.fullmatch(flag.leaf) or _HELP.search(flag.help))
+    ]
+    return min(fitting, key=lambda flag: not _NAMES.fullmatch(flag.leaf), default=None)
+
+
+def pair_flag(name: str, channel: Flag, script: Script, style: str | None) -> Flag:
+    is_positional = channel is script.positional
+    spaced = style == "k v" or (style != "k=v" and _is_spaced(channel, script))
+    return Flag(
+        name,
+        [name],
+        "pairs",
+        lists="repeat" if channel.lists == "repeat" else "",
+        after=[] if is_positional else channel.spellings,
+        spaced=spaced,
+    )
+
+
+def _is_spaced(channel: Flag, script: Script) -> bool:
+    """Whether it takes `KEY VALUE`, as yacs does, rather than `KEY=VALUE`."""
+    source = script.source
+    if any(map(KEY_VALUE.match, script.args)) or channel.lists == "repeat":
+        return False
+    if source.calls(r"merge_from_list|cfg_from_list"):
+        has_python_config = any(word.endswith(".py") for word in script.args)
+        return not (has_python_config and source.calls(_SPLITS_AT_EQUALS))
+    if source.calls(_SPLITS_AT_EQUALS) or "=" in source.strings or "=" in channel.help:
+        return False
+    return channel is script.positional or "KEY VALUE" in channel.help.upper()
+
+
+def has_only_key_value_words(script: Script) -> bool:
+    """Whether the user's own words show that an unknown parser wants no dashes."""
+    if not script.open:
+        return False
+    if script.source.calls("from_cli"):  # OmegaConf's
+        return True
+    words, before = script.args, ["", *script.args]
+    bare = [word for word, last in zip(words, before, strict=False) if not last.startswith("-")]
+    if not any(map(KEY_VALUE.match, bare)):
+        return False
+    if script.flags:
+        return True  # what parse_known_args leaves over
+    own = script.source.strings if script.program.is_own else set()
+    return not any(text.startswith("--") for text in [*words, *own])
