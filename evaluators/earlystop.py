@@ -1,103 +1,104 @@
 """Ends a training when the rest of its time is better spent on another."""
 
 import math
+from itertools import islice
 
 import numpy as np
 
 from autoft.core.history import History
+from autoft.core.options import DEFAULT_TRAININGS
 from autoft.core.trial import Report, Trial
+from autoft.search import budget
 from autoft.search.gp import Model, Surrogate
-from autoft.search.gp.costs import start_up_share
-from autoft.search.gp.kernel import END, MARKS, Inputs
-from autoft.search.gp.model import MARGIN
-from autoft.search.gp.numerics import Array, log_expected_improvement, log_normal_cdf, one_thread
+from autoft.search.gp.acquisition import LAST_STOP, Acquisition, worth_rerunning
+from autoft.search.gp.kernel import FIRST
+from autoft.search.gp.numerics import normal_cdf, one_thread
 from autoft.search.gp.scores import NEARLY
 from autoft.search.policy import BEST_BET, RERUN, Evaluator, may_rerun
 
-LAST_STOP = 70  # percent of a training; later, little is saved and the model may be on its way
-HOPELESS = 0.05  # a chance of winning, per training's time that it would take to find out
+PATIENCE = 4.0  # a new trial must be worth this many times more: the best of many looks too good
+HOPELESS = 0.01  # a chance of winning
+CANDIDATES = 32
 AUDIT = 25  # results in a row with none finished; then stopping pauses, to test the model
-
-_DRAWS = np.linspace(4, -4, 33)  # of a standard normal, the best first
-_WEIGHTS = np.exp(-(_DRAWS**2) / 2) / np.exp(-(_DRAWS**2) / 2).sum()
+SMALL_SPACE = 1000  # configurations; a larger space is not counted
 
 
 class EarlyStop(Evaluator):
     def __init__(self, surrogate: Surrogate) -> None:
         self._surrogate = surrogate
         self._passed: dict[int, tuple[list[Report], int]] = {}  # a curve, and the tenth it passed
+        self._space_size: float | None = None
 
     def stop_reason(self, history: History, trial: Trial) -> str | None:
         if RERUN in trial.notes or not trial.curve:
             return None
-        if not any(other.state == "finished" for other in history.results[-AUDIT:]):
+        model = self._surrogate.model(history, including=[trial])
+        if math.isnan(trial.curve[-1].score):
+            return "its score is not finite" if _has_diverged(model, trial) else None
+        if _in_audit(history) or not model.reader.lengths.goes_on(trial):
+            return None
+
+        # Judging each of a thousand reports would stop a good trial at its unluckiest.
+        percent = model.reader.percent(trial)
+        tenth = int(percent / FIRST + 1 - NEARLY)
+        curve, passed = self._passed.get(trial.id, (None, 0))
+        if percent > LAST_STOP or tenth <= (passed if curve is trial.curve else 0):
             return None
         with one_thread():
-            model = self._surrogate.model(history)
-            if not model.reader.lengths.goes_on(trial):
-                return None
-            if math.isnan(trial.curve[-1].score):
-                return None if model.recovers else "its score is not finite"
-            percent = model.reader.percent(trial)
-            tenth = int(percent / MARKS[0] + 1 - NEARLY)
-            curve, passed = self._passed.get(trial.id, (None, 0))
-            # Judging each of a thousand reports would stop a good trial at its unluckiest.
-            if percent > LAST_STOP or tenth <= (passed if curve is trial.curve else 0):
-                return None
-            reason = _judge(model, trial)
+            reason = self._judge(history, model, trial, percent)
         if reason is None:
             self._passed[trial.id] = trial.curve, tenth
         return reason
 
     def second_chance(self, history: History) -> Trial | None:
         with one_thread():
-            model = self._surrogate.model(history)
-            stopped = [trial for trial in model.stopped if may_rerun(history, trial)]
-            if not (stopped and model.finished):
-                return None
-            means, deviations = model.posterior.each_at(model.ends(stopped))
-            chances = np.exp(log_normal_cdf((means - model.best - MARGIN) / deviations))
-        return stopped[chances.argmax()] if chances.max() > HOPELESS else None
+            stopped = worth_rerunning(self._surrogate.model(history))
+        return next((trial for trial in stopped if may_rerun(history, trial)), None)
+
+    def _judge(self, history: History, model: Model, trial: Trial, percent: float) -> str | None:
+        if budget.will_be_late(history, trial):
+            return "it cannot finish within the time budget"
+        acquisition = Acquisition(history, model, running=trial)
+        (mean,), (deviation,) = model.forecast([trial])
+        if mean >= acquisition.best:
+            return None
+        if self._can_train_all(history):  # nothing is waiting for this trial's time
+            chance = normal_cdf((mean - acquisition.best) / deviation)
+            return "unlikely to beat the best" if chance < HOPELESS else None
+
+        rng = np.random.default_rng([trial.id, len(trial.curve)])
+        points, values = acquisition.maximize(rng, CANDIDATES, refinements=0)
+        if values.max() < 0:
+            return None
+        # A strategy other than gp would not choose the model's best candidate.
+        new = values.max() if BEST_BET in trial.notes else values[values >= 0].mean()
+        interval = percent - model.reader.percent(trial, -2) if len(trial.curve) > 1 else percent
+        rest = acquisition.of_running(trial, percent, interval, points[values.argmax()])
+        return "a new trial is more likely to win" if new > PATIENCE * rest else None
+
+    def _can_train_all(self, history: History) -> bool:
+        """Whether the budget lets every untried configuration train to its end."""
+        if self._space_size is None:
+            space = history.space
+            size = sum(1 for _ in islice(space.configurations(), SMALL_SPACE))
+            finite = size < SMALL_SPACE and all(param.count for param in space.params)
+            self._space_size = size if finite else math.inf
+        affordable = budget.trainings_left_in_all(history)
+        if affordable == math.inf:
+            affordable = DEFAULT_TRAININGS
+        return self._space_size - len(history.by_params) <= affordable
 
 
-def _judge(model: Model, trial: Trial) -> str | None:
-    seen, scores = model.read([trial])
-    if not len(scores):
-        return None
-
-    # The trial's whole curve as it was expected before it began, and then given its reports.
-    count = len(scores)
-    percents = np.append(seen.percent, [m for m in MARKS if NEARLY * m > seen.percent[-1]])
-    mean, before = model.posterior.at(Inputs(seen.features, seen.ids, 0 * percents, percents))
-    lead_before = mean[-1] - model.best - MARGIN
-    gain = np.linalg.solve(before[:count, :count], before[:count, count:]).T
-    lead = lead_before + gain[-1] @ (model.warp(scores) - mean[:count])
-    after = before[count:, count:] - gain @ before[:count, count:]
-    if lead >= 0:
-        return None
-
-    start_up = start_up_share(model.finished)
-    costs = start_up + (1 - start_up) * percents / END
-    left = costs[count:] - costs[count - 1]
-    hopeless = np.exp(log_normal_cdf(lead / np.sqrt(after[-1, -1]))) < HOPELESS * left[-1]
-    # The best bet, if it is stopped only for having been a long shot, will be made again and again.
-    if hopeless and BEST_BET not in trial.notes:
-        return "unlikely to beat the best"
-    if _worth(lead, after, left) < _worth(lead_before, before, costs):
-        return "a new trial promises more"
-    return None
+def _has_diverged(model: Model, trial: Trial) -> bool:
+    """For a trial whose latest score is not finite."""
+    if model.recovers:
+        return False
+    lengths = model.reader.lengths
+    if lengths.expected(trial):
+        return lengths.goes_on(trial)
+    return len(trial.curve) > 1 and math.isnan(trial.curve[-2].score)
 
 
-def _worth(lead: float, covariance: Array, costs: Array) -> float:
-    """The log of the expected improvement per cost, with one chance to stop on the way.
-
-    `covariance` and `costs` are those of the coming reports, the final score last. This takes the
-    best report to decide at and the best threshold there, so it is the Gittins index of that game.
-    """
-    told = np.abs(covariance[:-1, -1]) / np.sqrt(np.diag(covariance)[:-1])
-    told = np.append(told, 0.0)[:, None]  # how far each report can move the forecast
-    untold = np.sqrt(np.maximum(covariance[-1, -1] - told**2, 1e-12))
-    logs = log_expected_improvement(lead + told * _DRAWS, untold)
-    gains = np.cumsum(_WEIGHTS * np.exp(logs - logs.max()), axis=1)
-    spent = costs[:, None] + (costs[-1] - costs[:, None]) * np.cumsum(_WEIGHTS)
-    return float(logs.max() + np.log((gains / spent).max()))
+def _in_audit(history: History) -> bool:
+    latest = history.results[-AUDIT:]
+    return len(latest) == AUDIT and not any(trial.state == "finished" for trial in latest)

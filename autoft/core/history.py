@@ -1,11 +1,21 @@
-"""All that strategies and evaluators may know: the space and the trials so far."""
+"""All that strategies and evaluators may know: the space, the budget and the trials so far."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from autoft.core import events
 from autoft.core.space import Space, key
 from autoft.core.trial import Report, Trial
+
+
+@dataclass(frozen=True)
+class Budget:
+    """With neither `seconds` nor `trainings`, the search has no known end."""
+
+    seconds: float | None = None  # on the search's clock
+    trainings: float | None = None  # the time of this many full trainings, over all workers
+    workers: int = 1
 
 
 class History:
@@ -21,6 +31,8 @@ class History:
         self.mode = mode
         self.popsize = popsize
         self.earlier = earlier
+        self.budget = Budget()
+        self.now = 0.0  # on the search's clock
         self.trials: list[Trial] = []  # by id
         self.results: list[Trial] = []  # the ended ones, in the order in which they ended
         self.open: dict[int, Trial] = {}  # the waiting and the running ones
@@ -52,18 +64,24 @@ class History:
             case events.Started():
                 trial = self.trials[event.trial]
                 trial.state, trial.slot_id, trial.started = "running", event.slot_id, event.at
+                self.now = max(self.now, event.at)
             case events.Reported():
                 score = math.nan if event.score is None else event.score
                 report = Report(score, event.progress, event.seconds, event.total)
                 self.trials[event.trial].curve.append(report)
+                self._advance_clock(event)
             case events.Restarted():
                 self.trials[event.trial].curve = []
             case events.Ended():
                 self._end(event)
+                self._advance_clock(event)
             case events.Requeued():
                 self._requeue(self.trials[event.trial])
             case events.Discarded():
                 self.trials[event.trial].model = None
+
+    def _advance_clock(self, event: events.Reported | events.Ended) -> None:
+        self.now = max(self.now, self.trials[event.trial].started + (event.seconds or 0.0))
 
     def _add(self, event: events.Proposed) -> None:
         trial = Trial(

@@ -11,7 +11,7 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.masking import MASK, masker
 from autoft.search import budget
-from autoft.search.scheduler import OUT_OF_TIME
+from autoft.search.budget import OUT_OF_TIME
 
 
 def script(record: Record) -> str:

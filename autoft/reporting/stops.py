@@ -5,7 +5,7 @@ from functools import lru_cache
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import facts, formatting
-from autoft.search.scheduler import OUT_OF_TIME
+from autoft.search.budget import OUT_OF_TIME
 
 # Journals of version 0.1 hold this reason.
 _REWORDED = {"a new trial promises more": "a new trial is more likely to win"}

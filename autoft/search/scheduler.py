@@ -1,5 +1,6 @@
 """The one loop that keeps slots busy, on local processes, MPI ranks or a simulation."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +18,6 @@ from autoft.search.tuner import Tuner
 
 GIVE_UP_AFTER = 5  # failures, the baseline's among them, with no trial finished
 SLOW_PROPOSAL = 0.002  # of a trial's time; a slower proposal is made before a slot is free
-OUT_OF_TIME = "the time budget ended"
 
 
 class Backend(Protocol):
@@ -49,6 +49,7 @@ class Scheduler:
     ) -> None:
         self._record = record
         self._history = record.history
+        self._history.budget = budget.budget_of(record)
         self._tuner = tuner
         self._backend = backend
         self._emit = emit
@@ -71,9 +72,8 @@ class Scheduler:
         timeout: float | None = 0.0
         while True:
             self._handle(self._backend.wait(timeout))
-            seconds_left = budget.seconds_left(self._record, self._backend.now())
-            out_of_time = seconds_left is not None and seconds_left <= 0
-            if self.halt or out_of_time:
+            seconds_left = budget.seconds_left(self._history)
+            if self.halt or seconds_left <= 0:
                 self._stop_all()
                 timeout = None
             elif self._start_one() or self._propose_ahead():
@@ -81,7 +81,7 @@ class Scheduler:
                 timeout = 0.0
                 continue
             else:
-                timeout = seconds_left
+                timeout = seconds_left if seconds_left < math.inf else None
             if not self._running:
                 self._check_values(no_more=True)
                 return self._closing_reason()
@@ -91,7 +91,7 @@ class Scheduler:
         self._retire_broken()
         if not self._free_slots or self._all_failing():
             return False
-        can_finish = budget.can_finish(self._record, self._backend.now())
+        can_finish = budget.can_finish(self._history)
         for slot_id in self._free_slots:
             if self._hardware.on_hold(slot_id):
                 continue
@@ -119,7 +119,7 @@ class Scheduler:
         recent = [trial.seconds or 0.0 for trial in self._history.results[-10:]]
         if not recent or self._proposal_seconds <= SLOW_PROPOSAL * statistics.fmean(recent):
             return False
-        if self._tuner.waiting() or not budget.can_finish(self._record, self._backend.now()):
+        if self._tuner.waiting() or not budget.can_finish(self._history):
             return False
         return self._propose() is not None
 
@@ -170,9 +170,10 @@ class Scheduler:
         for running in self._running.values():
             # With no reason, the trial is queued again for a resumed search.
             run_again = self.halt or running.trial is self._history.trials[0]
-            self._stop(running, "" if run_again else OUT_OF_TIME)
+            self._stop(running, "" if run_again else budget.OUT_OF_TIME)
 
     def _handle(self, messages: list[Message]) -> None:
+        self._history.now = self._backend.now()
         for message in messages:
             match message:
                 case Halt():
@@ -212,9 +213,7 @@ class Scheduler:
         if self._history.best and self._leads(running.trial.curve[-1].score, running):
             return  # the script may be about to save this model
         stop_reason = self._tuner.stop_reason(running.trial)
-        if stop_reason is None:
-            return
-        if budget.can_finish(self._record, self._backend.now(), replacing=running.trial):
+        if stop_reason is not None:
             self._stop(running, stop_reason, at_once=False)  # it may have only its saving left
 
     def _leads(self, score: float | None, running: RunningJob) -> bool:
@@ -314,7 +313,9 @@ class Scheduler:
             return events.FAULT if self.halt.error else events.INTERRUPTED
         if self._all_failing():
             return events.ALL_FAILING
-        return events.SPACE_USED_UP if self._exhausted() else events.BUDGET_SPENT
+        if self._exhausted() and not self._tuner.short_of_time:
+            return events.SPACE_USED_UP
+        return events.BUDGET_SPENT
 
 
 def _most_reports(trials: Iterable[Trial]) -> int:

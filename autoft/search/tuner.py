@@ -11,15 +11,20 @@ from autoft.core import events
 from autoft.core.history import History
 from autoft.core.space import Params, key
 from autoft.core.trial import NOT_FINITE, Trial
+from autoft.search import budget
 from autoft.search.policy import BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
 from autoft.search.warm_start import leaders
 
 REDRAWS = 100  # from the strategy, and then as many at random
 CALLERS_MODEL = ""  # the caller of `tell` keeps the model, at a path that is not known here
 
+Candidate = tuple[Proposal, Params]
+
 
 class Tuner:
-    """Has no I/O, clock or budget. It changes its history only through `emit`."""
+    """Has no I/O and no clock of its own. It changes its history only through `emit`."""
+
+    short_of_time = False  # whether the latest proposal passed over a training that was too long
 
     def __init__(
         self,
@@ -56,11 +61,14 @@ class Tuner:
         """Start the next trial.
 
         Returns:
-            A trial to train with `trial.params`, or None if nothing can start now.
+            A trial to train with `trial.params`, or None if nothing can start now: the space is
+            used up, or no training could finish within the budget.
         """
+        if not budget.can_finish(self.history):
+            return None
         trial = self.waiting() or self.propose()
         if trial:
-            self._emit(events.Started(trial.id))
+            self._emit(events.Started(trial.id, at=self.history.now))
         return trial
 
     def report(
@@ -146,7 +154,13 @@ class Tuner:
 
     def stop_reason(self, trial: Trial) -> str | None:
         """Why a running trial should end now. The baseline never does."""
-        return self.evaluator.stop_reason(self.history, trial) if trial.id else None
+        if trial.id == 0:
+            return None
+        if budget.seconds_left(self.history) < 0:
+            return budget.OUT_OF_TIME
+        if not budget.can_finish(self.history, replacing=trial):  # its time is of no other use
+            return None
+        return self.evaluator.stop_reason(self.history, trial)
 
     def restart_curve(self, trial: Trial) -> None:
         vars(self).pop("_policies", None)  # they may have cached its reports
@@ -166,14 +180,33 @@ class Tuner:
             return None
         for parent in self.evaluator.parents(history):
             origin = parent.id if parent else None
-            for proposal, params in self._candidates(from_scratch=parent is None):
-                twins = history.by_params.get(key(params), [])
-                if RERUN in proposal.notes or all(twin.parent != origin for twin in twins):
-                    point = [float(x) for x in proposal.point]
-                    return events.Proposed(number, point, params, origin, notes=proposal.notes)
+            if chosen := self._first_in_time(self._untried(origin)):
+                proposal, params = chosen
+                point = [float(x) for x in proposal.point]
+                return events.Proposed(number, point, params, origin, notes=proposal.notes)
         return None
 
-    def _candidates(self, from_scratch: bool) -> Iterator[tuple[Proposal, Params]]:
+    def _untried(self, parent: int | None) -> Iterator[Candidate]:
+        for proposal, params in self._candidates(from_scratch=parent is None):
+            twins = self.history.by_params.get(key(params), [])
+            if RERUN in proposal.notes or all(twin.parent != parent for twin in twins):
+                yield proposal, params
+
+    def _first_in_time(self, candidates: Iterator[Candidate]) -> Candidate | None:
+        """The first candidate that is expected to finish within a budget of wall time."""
+        self.short_of_time = False
+        if self.history.budget.seconds is None:
+            return next(candidates, None)
+        from autoft.search.gp.costs import in_time
+
+        fits = in_time(self.history)
+        for proposal, params in islice(candidates, 2 * REDRAWS):
+            if fits(proposal.point):
+                return proposal, params
+            self.short_of_time = True
+        return None
+
+    def _candidates(self, from_scratch: bool) -> Iterator[Candidate]:
         """Earlier searches' leaders, the strategy's draws, random ones, and whatever is left."""
         from numpy.random import default_rng
 

@@ -39,5 +39,7 @@ def _nearest(param: Param, theirs: Params) -> Value:
         return param.init
     if param.values:
         return min(param.values, key=lambda other: abs(other - value))
+    if param.zero and value == 0:
+        return param.nth(0)
     value = min(max(value, param.low), param.high)
     return param.decode(param.encode(value)) if param.step else float(value)

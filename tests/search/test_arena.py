@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-import autoft
-from benchmarks.arena import clock, peers, referee, tasks
+from benchmarks.arena import nights, sweeps
 
 
-@pytest.mark.parametrize(("suite", "budget"), [("traps", 20), ("tables", 30)])
-def test_the_default_search_is_well_ahead_of_random_search(suite, budget):
+@pytest.mark.parametrize(("suite", "night"), [("traps", "2x10"), ("tables", "8x24")])
+def test_the_default_search_is_well_ahead_of_random_search(suite, night):
+    night = nights.NIGHTS[night]
     ours, random = [], []
-    for seed, task in enumerate(tasks.suite(suite)):
-        spec = clock.param_file(task, seed)
-        search = autoft.Search(spec, seed=seed, workers=clock.WORKERS)
-        ours.append(referee.regret(search, task, budget)[-1])
-        random += [referee.regret(peers.Random(spec, n), task, budget)[-1] for n in range(10)]
+    for seed, task in enumerate(sweeps.suite(suite)):
+        spec = nights.param_file(task, seed)
+        ours.append(nights.regret(nights.make("autoft", spec, seed, night), task, night))
+        for other in range(10):
+            random.append(nights.regret(nights.make("random", spec, other, night), task, night))
     assert np.mean(ours) < 0.75 * np.mean(random)

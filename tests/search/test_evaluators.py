@@ -22,10 +22,11 @@ X = number("x")
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("sign", [1, -1])
-def test_earlystop_saves_most_of_the_time_and_keeps_the_winner(strategy, sign):
+def test_earlystop_saves_most_of_poor_trials_time_and_keeps_the_winner(strategy, sign):
     search = search_of(strategy=strategy, mode="max" if sign > 0 else "min")
     run(search, lambda params: [sign * score for score in rising(params)], 30)
-    assert sum(len(trial.curve) for trial in search.trials) < 150
+    poor = [trial for trial in search.trials[1:] if rising(trial.params)[-1] < 0.9]
+    assert sum(len(trial.curve) for trial in poor) < 0.4 * 10 * len(poor)
     assert sign * search.best.score > max(rising(params)[-1] for params in tried(search)) - 0.04
     assert all(trial.reason and trial.score is None for trial in in_state(search, "stopped"))
 
@@ -138,6 +139,39 @@ def test_nan_stops_a_trial_unless_others_have_recovered_from_it():
     for first, goes_on in [(0.1, False), (math.nan, True)]:
         search = run(search_of(), lambda _, first=first: [first, 0.2, 0.3, 0.4], 1)
         assert search.report(search.ask(), math.nan) == goes_on
+
+
+def first_wave(curve, workers=8, **known):
+    """Trials that report in step, none of which has finished."""
+    search = search_of(strategy="random", workers=workers, budget=24)
+    running = [search.ask() for _ in range(workers)]
+    for step in range(1, 10):
+        running = [t for t in running if search.report(t, curve(t)[step - 1], step, **known)]
+    return search
+
+
+def test_the_first_wave_is_judged_before_any_trial_has_finished():
+    search = first_wave(lambda trial: rising(trial.params), total=10)
+    assert len(in_state(search, "stopped")) >= 4
+    assert max(search.trials, key=lambda trial: bowl(trial.params)).state == "running"
+
+
+@pytest.mark.parametrize(("known", "reports"), [({"total": 10}, 1), ({}, 2)])
+def test_nan_is_stopped_in_the_first_wave(known, reports):
+    search = first_wave(lambda trial: [math.nan if trial.id == 3 else 1.0] * 10, **known)
+    assert (search.trials[3].state, len(search.trials[3].curve)) == ("stopped", reports)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_space_is_not_trained_twice_over(seed):
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(0, 0.03, (3, 4, 10))
+
+    def curve(params):
+        return (rising({"x": params["a"] / 10}) + noise[params["a"] - 1, params["b"] - 1]).tolist()
+
+    search = run(search_of(whole("a", 1, 3, 1), whole("b", 1, 4, 1), seed=seed), curve, 50)
+    assert len(search.history.by_params) == 12 and len(search.trials) <= 13
 
 
 def population(popsize=4):

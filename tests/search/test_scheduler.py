@@ -1,10 +1,12 @@
+import math
 from collections import Counter
 
 import pytest
 
 from autoft.core import events
 from autoft.search import budget
-from benchmarks.simulation import simulate
+from autoft.search.tuner import Tuner
+from benchmarks.simulation import SimulatedBackend, simulate
 
 LINE = {"param_list": [dict(name="x", type="float", init_value=0.1, greater_than=0, lower_than=1)]}
 PLAIN = {"tuning_strategy": "random", "evaluator": "fulltrail"}
@@ -46,7 +48,7 @@ def test_a_budget_of_trainings_is_that_many_whatever_their_lengths():
 
 
 def test_stopped_trials_cost_their_share():
-    record, _, _ = simulate(LINE, rising, 2, budget="10")
+    record, _, _ = simulate(LINE, rising, 2, budget="10", tuning_strategy="random")
     assert states(record)["stopped"] > 3
     assert 9 <= budget.trainings_spent(record.history) <= 10 + 1e-9
 
@@ -64,6 +66,25 @@ def test_a_wall_budget_ends_on_time():
     record, backend, why = simulate(LINE, one_endless, 2, budget="10m", **PLAIN)
     assert (why, record.history.trials[1].state) == (events.BUDGET_SPENT, "stopped")
     assert 580 < backend.now() <= 600
+
+
+def test_a_stop_is_sent_before_the_next_proposal_is_made(monkeypatch):
+    """Trial 1 crashes, and frees its GPU, at the moment that trial 2 diverges."""
+    calls = []
+
+    def spy(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: (calls.append(name), original(*args))[1])
+
+    def train(job, slot, neighbours=0):
+        if job.trial == 1:
+            return 20.0, "exit status 1"
+        return 100.0, [math.nan if job.trial == 2 else 0.5] * 10
+
+    spy(Tuner, "propose")
+    spy(SimulatedBackend, "stop")
+    simulate(LINE, train, 3, popsize=4, round=1)
+    assert calls == ["propose"] * 3 + ["stop", "propose"]
 
 
 def test_a_small_space_is_used_up_without_repeats():

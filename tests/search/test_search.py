@@ -18,6 +18,7 @@ from search.tuning import (
     whole,
 )
 
+import autoft
 from autoft.core import events
 from autoft.core.space import key
 from autoft.search.warm_start import leaders
@@ -69,6 +70,45 @@ def test_seconds_do_not_change_what_fulltrail_tries():
         return tried(search)
 
     assert timed(lambda trial: 1.0) == timed(lambda trial: 1 + 100 * trial.params["x"])
+
+
+def train_in_turn(search, seconds_of):
+    """Until the search has nothing to start. Returns the seconds that have passed."""
+    elapsed = 0.0
+    while trial := search.ask():
+        *early, last = rising(trial.params)
+        seconds = seconds_of(trial.params)
+        steps = enumerate(early, 1)
+        if all(search.report(trial, s, k, seconds * k / 10, total=10) for k, s in steps):
+            search.tell(trial, last, 10, seconds)
+        elapsed += trial.seconds
+    return elapsed
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("budget", ["10m", 6])
+def test_a_budget_is_used_and_kept(strategy, budget):
+    search = search_of(strategy=strategy, budget=budget)
+    assert 500 < train_in_turn(search, lambda _: 100.0) <= 600.001
+    assert in_state(search, "stopped") and search.trials[-1].state == "finished"
+
+
+@pytest.mark.parametrize("strategy", ["gp", "random"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_training_starts_that_is_too_long_for_the_time_left(strategy, seed):
+    space = number("x"), whole("epochs", 1, 8, 2)
+    search = search_of(*space, strategy=strategy, evaluator="fulltrail", budget="30m", seed=seed)
+    assert 1500 < train_in_turn(search, lambda params: 60.0 * params["epochs"]) <= 1800.1
+
+
+def test_a_budget_of_trainings_counts_progress_where_no_seconds_are_given():
+    search = run(search_of(budget=5), rising, 100)
+    assert 40 < sum(len(trial.curve) for trial in search.trials) <= 50
+
+
+def test_the_files_budget_is_not_for_a_search_that_the_user_runs():
+    search = autoft.Search({"budget": 2, "param_list": [number("x")]})
+    assert len(run(search, bowl, 4).trials) == 4
 
 
 SMALL = [choice("optimizer", "adam", "sgd"), whole("n", 1, 4, 1, when={"optimizer": "sgd"})]

@@ -15,8 +15,6 @@ from search.tuning import (
     whole,
 )
 
-import autoft
-from autoft.search.policy import BEST_BET
 from autoft.strategies import pshe2
 
 
@@ -120,14 +118,24 @@ def test_hazero_starts_afresh_when_it_has_collapsed():
     assert min(bowl(params) for params in tried(search)[150:]) < -0.02
 
 
-@pytest.mark.parametrize(("start_up", "first_bet"), [(0, 11), (100, 5)])
-def test_gp_screens_widely_only_where_a_stop_saves_time(start_up, first_bet):
-    search = autoft.Search(
-        {"param_list": [dict(name="x", type="float", greater_than=0, lower_than=1)]}, seed=0
-    )
-    for _ in range(12):
-        trial = search.ask()
-        for step in range(1, 10):
-            search.report(trial, trial.params["x"] * step, seconds=start_up + step)
-        search.tell(trial, trial.params["x"] * 10, seconds=start_up + 10)
-    assert min(trial.id for trial in search.trials if BEST_BET in trial.notes) == first_bet
+def rate_and_others():
+    return number("lr", 1e-6, 1e-2, 1e-6), number("a"), number("b"), number("c")
+
+
+def test_six_trainings_with_no_curves_find_the_learning_rate():
+    def error(strategy, seed):
+        best = -5 + seed / 5
+        search = search_of(*rate_and_others(), strategy=strategy, seed=seed)
+        return -run(search, lambda params: -abs(math.log10(params["lr"]) - best), 6).best.score
+
+    gp, random = ([error(strategy, seed) for seed in range(10)] for strategy in ("gp", "random"))
+    assert statistics.fmean(gp) < 0.6 * statistics.fmean(random)
+
+
+def test_the_scores_overrule_what_a_role_suggests():
+    def objective(params):
+        return math.log10(params["lr"]) / 4 + params["dropout"] - params["lora_r"] / 64
+
+    space = number("lr", 1e-6, 1e-2, 1e-4), number("dropout", init=0.1), choice("lora_r", 64, 16, 4)
+    best = run(search_of(*space), objective, 20).best.params
+    assert best["lr"] > 4e-3 and best["dropout"] > 0.9 and best["lora_r"] < 64

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoft.core.space import Param, Space
+from autoft.core.space import ZERO_SHARE, Param, Space
 from autoft.core.trial import Trial
 
+from .kernel import Prior
 from .numerics import Array
+from .roles import PriorMean, role_of
 
 
 class Features:
@@ -18,11 +20,17 @@ class Features:
         self.unordered = np.array([not param.ordered for param in space.params])
         widths = [1 if param.ordered else len(param.values) for param in space.params]
         self.parameter = np.repeat(np.arange(len(widths)), widths)  # of each column
+        self.roles = [role_of(param) for param in space.params]
+        self.prior = Prior(self.roles, self.parameter)
+        self.prior_mean = PriorMean(space, self.parameter)
         self._one_hot = self.unordered[self.parameter]
         self._centres = np.concatenate([(2 * np.arange(n) + 1) / n - 1 for n in widths])
         self._resting = np.array(space.encode({}))
         self._discrete = [(i, p) for i, p in enumerate(space.params) if p.count]
-        self._rows: dict[int, Array] = {}
+        self._with_zero = [i for i, param in enumerate(space.params) if param.zero]
+        self._rows: dict[int, Array] = {}  # by the trial's id
+        self._tried: set[bytes] = set()
+        self._tried_count = 0
         self.finite = len(self._discrete) == len(space.params)
         self._conditions = [
             (child, parent, [space.params[parent].encode(value) for value in allowed])
@@ -37,11 +45,21 @@ class Features:
             self._rows.update(zip((trial.id for trial in new), rows, strict=True))
         return np.array([self._rows[trial.id] for trial in trials]).reshape(-1, len(self.parameter))
 
+    def tried(self, features: Array, trials: Sequence[Trial]) -> Array:
+        """Whether each row is one of `trials`, a list that only ever grows."""
+        self._tried.update(row.tobytes() for row in self.of_trials(trials[self._tried_count :]))
+        self._tried_count = len(trials)
+        return np.array([row.tobytes() in self._tried for row in features])
+
     def snap(self, points: Array) -> Array:
         """Equal rows for points that mean the same configuration."""
         points = np.clip(points, -1, 1)
+        zeros = points[:, self._with_zero] < 2 * (ZERO_SHARE - 1e-9) - 1
         for index, param in self._discrete:
             points[:, index] = _nearest_value(param, points[:, index])
+        points[:, self._with_zero] = np.where(zeros, -1, points[:, self._with_zero])
+        if not self._conditions:
+            return points
         active = np.ones(points.shape, bool)
         for child, parent, allowed in self._conditions:
             active[:, child] &= (np.abs(points[:, [parent]] - allowed) < 1e-9).any(axis=1)
@@ -62,5 +80,5 @@ def _nearest_value(param: Param, x: Array) -> Array:
     start, end = param.span
     value = start + share * (end - start)
     steps = np.round(((np.exp(value) if param.log else value) - param.low) / param.step)
-    value = param.low + steps.clip(0, count - 1) * float(param.step)
+    value = param.low + steps.clip(0, count - 1 - param.zero) * float(param.step)
     return np.asarray(2 * ((np.log(value) if param.log else value) - start) / (end - start) - 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from autoft.core.history import History
 
-from .kernel import fit
+from .kernel import Inputs, Prior, fit
 from .model import Model, Surrogate
 from .numerics import Array, one_thread
 from .posterior import Posterior
@@ -25,15 +25,18 @@ def importance(history: History) -> dict[str, float] | None:
     stopped = any(trial.state == "stopped" for trial in history.results)
     with one_thread():
         model = Surrogate(curves=stopped).model(history)
-        if len(model.finished) < LEAST_FINISHED or len(model.inputs.ids) < LEAST_TRIALS:
+        inputs, scores = _without_crashes(model)
+        trials = len(set(inputs.row.tolist()))
+        if len(model.finished) < LEAST_FINISHED or trials < LEAST_TRIALS:
             return None
-        scores = _tamed(model.scores)
+        scores = _standardized(scores)
         if not scores.any():
             return None
-        kernel = fit(model.inputs, scores, model.features.parameter)
-        posterior = Posterior(kernel, model.inputs, scores)
+        # The shares must come from the scores, so every parameter gets the same prior.
+        prior = Prior(["other"] * len(history.space.params), model.features.parameter)
+        posterior = Posterior(fit(prior, inputs, scores), inputs, scores)
         # A model that is fitted to a few trials explains much even of pure noise.
-        luck = 0.15 + 5 * len(history.space.params) ** 0.5 / len(model.inputs.ids)
+        luck = 0.15 + 5 * len(history.space.params) ** 0.5 / trials
         if _explained(posterior) < min(luck, 0.8):
             return None
         effects = _total_effects(model, posterior)
@@ -42,7 +45,14 @@ def importance(history: History) -> dict[str, float] | None:
     return dict(zip(history.space.names, (effects / effects.sum()).tolist(), strict=True))
 
 
-def _tamed(scores: Array) -> Array:
+def _without_crashes(model: Model) -> tuple[Inputs, Array]:
+    inputs, scores = model.observed
+    kept = ~np.isin(inputs.row, inputs.row[inputs.crashed])
+    row, percent, crashed = inputs.row[kept], inputs.percent[kept], inputs.crashed[kept]
+    return Inputs(inputs.features, inputs.ids, row, percent, crashed), scores[kept]
+
+
+def _standardized(scores: Array) -> Array:
     """Standardised, with outliers drawn in. The search's own warp would distort the shares."""
     low, high = np.quantile(scores.clip(-HUGE, HUGE), [0.1, 0.9], method="nearest")
     if not (span := high - low):
@@ -66,7 +76,7 @@ def _total_effects(model: Model, posterior: Posterior) -> Array:
     points, others = np.random.default_rng(0).uniform(-1, 1, (2, SAMPLES, dimensions))
 
     def predict(points: Array) -> Array:
-        return posterior.finals(model.features.of(points))[0]
+        return posterior.of_new(model.features.of(points))[0]
 
     base = predict(points)
     moves = [

@@ -1,15 +1,18 @@
 """The covariance of two scores, from their configurations and from how far each training had come.
 
-    k = (Matern52(x, x') + own * [same trial]) * a(t) a(t') * Matern32(clock(t), clock(t'))
-        + trend(t, t') + noise * [same report]
+    k = a(t) a(t') [ (Matern52(x, x') + b(x) . b(x')) Matern32(speed |u - u'|)
+                     + own [same trial] exp(-OWN_SPEED speed |u - u'|) ]
+        + trend(t, t') + noise [same report]
 
 | symbol | in the code | meaning |
 |---|---|---|
 | x | `features` | a configuration, with each column from 0 to 1 |
+| b(x) | `basis` | effects of single parameters, which hold across the whole space |
 | t | `percent` | how much of the training is done |
-| a(t) | amplitude | how much the scores differ at t. Small: early scores are only noise |
-| clock(t) | `clock` | warped time. Fast: early scores rank the trials unlike late ones |
-| own | `own` | the variance of a trial's own curve, which its configuration does not explain |
+| u | `earliness` | log10(100 / t): 1 at a tenth of the training, 0 at its end |
+| a(t) | `amplitude * fading ** u` | how much scores differ at t. Small: early ones tell little |
+| speed | `speed` | how fast the ranking of the trials changes during a training |
+| own | `own` | the variance of a trial's luck, which its configuration does not explain |
 | trend | `TREND` | the curve that all trials have in common |
 
 One process over configurations and partial curves follows Swersky, Snoek and Adams (2014),
@@ -19,35 +22,36 @@ for Machine Learning".
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .numerics import Array, inverse_cholesky, minimize
+from .roles import Role
 
 END = 100
-MARKS = (10, 20, 40, END)  # percent of a training
-_KNOTS = np.log(MARKS)
-_SPANS = len(MARKS) - 1
-_PERCENTS = np.arange(END + 1).clip(1)
+FIRST = 10  # percent of a training; earlier scores are not used
 
 # Log-normal priors, as (median, deviation of the log).
-LENGTH = (0.7, 0.8)  # times the root of the number of parameters
-AMPLITUDE = (1.0, 0.7)
-FADING = (0.9, 0.4)  # of the amplitude, from one mark to the one before
-CLOCK = (0.15, 0.8)  # from one mark to the next
-OWN = (0.005, 1.5)
-NOISE = (0.002, 1.5)
-LEAST_NOISE = 1e-5
+LENGTH = (0.6, 0.6)  # the median is multiplied by the root of the number of parameters
+LENGTH_BY_ROLE = {"learning rate": 0.18, "category": 0.55}
+AMPLITUDE = (0.55, 0.4)
+FADING = (0.75, 0.8)
+SPEED = (1.0, 0.85)
+OWN = (0.06, 1.0)
+NOISE = (0.007, 1.0)
 
+LEAST_NOISE = 1e-3
+CRASH_NOISE = 0.15  # a crash has no score, so the one that stands for it is vague
+OWN_SPEED = 2.5
+CURVATURE = 1.9  # the prior deviation of the factor on a parameter's square
+CATEGORY = 2.0  # the prior deviation of the factor on a category's column
+FIT_CALLS = 8
 
-def _matern32(places: Array) -> Array:
-    r = np.sqrt(3) * np.abs(places[:, None] - places)
-    return np.asarray((1 + r) * np.exp(-r))
-
-
-TREND = 1 + _matern32(np.log(_PERCENTS) / 2)  # of the curve that all trials have in common
+EARLINESS = np.log10(END / np.arange(END + 1).clip(FIRST))  # by percent
+_LAGS = np.abs(EARLINESS[:, None] - EARLINESS)
+TREND = 1 + 0.3 * (1 + 2 * _LAGS) * np.exp(-2 * _LAGS)
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,17 @@ class Inputs:
     ids: Array  # of each trial
     row: Array  # of each input's trial
     percent: Array  # of its training, at each input
+    crashed: Array  # whether each input stands for a crash
 
     @classmethod
     def finals(cls, features: Array, ids: Array) -> Inputs:
-        return cls(features, ids, np.arange(len(ids)), np.full(len(ids), END))
+        count = len(ids)
+        return cls(features, ids, np.arange(count), np.full(count, END), np.zeros(count, bool))
+
+    def at(self, percent: Array) -> Inputs:
+        """The first trial, at other points of its training."""
+        row = np.zeros(len(percent), int)
+        return Inputs(self.features, self.ids, row, percent, row.astype(bool))
 
     def __add__(self, other: Inputs) -> Inputs:
         return Inputs(
@@ -69,33 +80,55 @@ class Inputs:
             np.append(self.ids, other.ids),
             np.append(self.row, other.row + len(self.ids)),
             np.append(self.percent, other.percent),
+            np.append(self.crashed, other.crashed),
         )
 
 
+class Prior:
+    """Of the hyperparameters: a length scale for each parameter, then five that all share."""
+
+    def __init__(self, roles: Sequence[Role], parameter: Array) -> None:
+        """`parameter` gives the parameter's index for each column of the features."""
+        usual = LENGTH[0] * len(roles) ** 0.5
+        lengths = [(LENGTH_BY_ROLE.get(role, usual), LENGTH[1]) for role in roles]
+        medians, self.deviations = np.array([*lengths, AMPLITUDE, FADING, SPEED, OWN, NOISE]).T
+        self.logs = np.log(medians)
+        self.parameter = parameter
+        by_column = np.array(roles)[parameter]
+        self._category = by_column == "category"
+        self._curved = ~self._category & (by_column != "learning rate")
+
+    def basis(self, features: Array) -> Array:
+        squares = (features - 0.5) ** 2 - 1 / 12  # 0 on average
+        return np.asarray(CURVATURE * self._curved * squares + CATEGORY * self._category * features)
+
+    def kernel(self, offsets: Array | float = 0.0) -> Kernel:
+        """`offsets` are in prior deviations."""
+        return Kernel(self, np.exp(self.logs + self.deviations * offsets))
+
+
 class Kernel:
-    def __init__(self, logs: Array, parameter: Array) -> None:
-        """`logs` holds the hyperparameters, in the order of `_prior`."""
-        values = np.exp(logs)
-        self.lengths = values[: -2 * _SPANS - 3][parameter]
-        self._log_amplitudes = logs[-3] + _to_the_end(logs[-2 * _SPANS - 3 : -_SPANS - 3])
-        self.ticks = values[-_SPANS - 3 : -3]
-        self._clock = _to_the_end(self.ticks)
-        self.own, self.noise = values[-2], values[-1] + LEAST_NOISE
-        self.scatter = self.noise + self.own * values[-3] ** 2  # of final scores at one point
+    def __init__(self, prior: Prior, values: Array) -> None:
+        self.basis = prior.basis
+        self.lengths = values[:-5][prior.parameter]
+        amplitude, fading, self.speed, own, noise = values[-5:]
+        self.noise = noise + LEAST_NOISE
+        amplitudes = amplitude * fading**EARLINESS
+        scale, lags = np.outer(amplitudes, amplitudes), self.speed * _LAGS
+        # Two tables by percent: for what the configuration explains, and for a trial's luck.
+        self.shared = scale * (1 + 3**0.5 * lags) * np.exp(-(3**0.5) * lags)
+        self.own = scale * own * np.exp(-OWN_SPEED * lags)
 
     def __call__(self, a: Inputs, b: Inputs) -> Array:
-        across = self.in_space(a.features, b.features) + self.own * (a.ids[:, None] == b.ids)
-        covariance: Array = pairs(across, a.row, b.row)
-        covariance *= pairs(self.by_percent, a.percent, b.percent)
+        covariance = pairs(self.in_space(a.features, b.features), a.row, b.row)
+        covariance *= pairs(self.shared, a.percent, b.percent)
         covariance += pairs(TREND, a.percent, b.percent)
+        i, j = np.nonzero(a.ids[a.row][:, None] == b.ids[b.row])
+        covariance[i, j] += self.own[a.percent[i], b.percent[j]]
         return covariance
 
-    @cached_property
-    def by_percent(self) -> Array:
-        return self.in_time(_PERCENTS)
-
     def among(self, inputs: Inputs) -> Array:
-        return np.asarray(self(inputs, inputs) + self.noise * np.eye(len(inputs.row)))
+        return np.asarray(self(inputs, inputs) + np.diag(self.noise + CRASH_NOISE * inputs.crashed))
 
     def distances(self, a: Array, b: Array) -> Array:
         """In length scales, times the root of 5."""
@@ -107,91 +140,48 @@ class Kernel:
 
     def in_space(self, a: Array, b: Array) -> Array:
         r = self.distances(a, b)
-        return np.asarray(((r * (1 / 3) + 1) * r + 1) * np.exp(-r))
-
-    def clock(self, percent: Array) -> Array:
-        return np.asarray(np.interp(np.log(percent), _KNOTS, self._clock))
-
-    def in_time(self, percent: Array) -> Array:
-        amplitude = np.exp(np.interp(np.log(percent), _KNOTS, self._log_amplitudes))
-        return np.asarray(np.outer(amplitude, amplitude) * _matern32(self.clock(percent)))
+        return np.asarray(((r / 3 + 1) * r + 1) * np.exp(-r) + self.basis(a) @ self.basis(b).T)
 
 
 def pairs(table: Array, rows: Array, columns: Array) -> Array:
     return np.asarray(table.take(rows, axis=0).take(columns, axis=1))
 
 
-def fit(inputs: Inputs, scores: Array, parameter: Array) -> Kernel:
+def fit(prior: Prior, inputs: Inputs, scores: Array) -> Kernel:
     """The most probable kernel. It starts from the prior, so the data alone decide the result."""
-    centre, spread = _prior(int(parameter[-1]) + 1)
-    evidence = _Evidence(inputs, scores, parameter)
 
-    def cost(standard: Array) -> tuple[float, Array]:
-        try:
-            value, gradient = evidence.cost(Kernel(centre + spread * standard, parameter))
-        except np.linalg.LinAlgError:
-            return np.inf, np.zeros_like(standard)
-        return value + standard @ standard / 2, gradient * spread + standard
+    def cost(offsets: Array) -> tuple[float, Array]:
+        value, gradient = negative_log_likelihood(prior.kernel(offsets), inputs, scores)
+        by_parameter = np.append(np.bincount(prior.parameter, gradient[:-5]), gradient[-5:])
+        return value + offsets @ offsets / 2, by_parameter * prior.deviations + offsets
 
-    return Kernel(centre + spread * minimize(cost, np.zeros(len(centre)), 25), parameter)
-
-
-def _prior(parameters: int) -> tuple[Array, Array]:
-    length = (LENGTH[0] * parameters**0.5, LENGTH[1])
-    priors = [length] * parameters + [FADING] * _SPANS + [CLOCK] * _SPANS + [AMPLITUDE, OWN, NOISE]
-    medians, deviations = np.array(priors).T
-    return np.log(medians), deviations
+    try:
+        return prior.kernel(minimize(cost, np.zeros(len(prior.logs)), FIT_CALLS))
+    except np.linalg.LinAlgError:
+        return prior.kernel()
 
 
-class _Evidence:
-    """The negative log marginal likelihood (GPML, eq. 5.8), and its gradient in the logs."""
+def negative_log_likelihood(kernel: Kernel, inputs: Inputs, scores: Array) -> tuple[float, Array]:
+    """GPML, eq. 5.8, and its gradient in the logs of each column's length and of the other five."""
+    features, row, percent = inputs.features, inputs.row, inputs.percent
+    inverse_factor = inverse_cholesky(kernel.among(inputs))
+    residuals = inverse_factor @ scores
+    value = residuals @ residuals / 2 - np.log(np.diag(inverse_factor)).sum()
+    weights = inverse_factor.T @ residuals
+    slope = (inverse_factor.T @ inverse_factor - np.outer(weights, weights)) / 2  # in each entry
 
-    def __init__(self, inputs: Inputs, scores: Array, parameter: Array) -> None:
-        self.inputs, self.scores, self.parameter = inputs, scores, parameter
-        self.percents, self.level = np.unique(inputs.percent, return_inverse=True)
-        self.trend = pairs(TREND, inputs.percent, inputs.percent)
-        self.by_trial = np.eye(len(inputs.ids))[inputs.row]
-        self.by_level = np.eye(len(self.percents))[self.level]
-        # How much of each span between marks lies after each level.
-        self.ahead = np.clip((_KNOTS[1:] - np.log(self.percents)[:, None]) / np.diff(_KNOTS), 0, 1)
+    by_time = slope * pairs(kernel.shared, percent, percent)
+    membership = np.eye(len(features))[row]
+    r = kernel.distances(features, features)
+    pull = membership.T @ by_time @ membership * (1 + r) * np.exp(-r) * 5 / 3
+    scaled = features / kernel.lengths
+    lengths = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
 
-    def cost(self, kernel: Kernel) -> tuple[float, Array]:
-        features, row, level = self.inputs.features, self.inputs.row, self.level
-        r = kernel.distances(features, features)
-        decay = np.exp(-r)
-        across = pairs((1 + r + r * r / 3) * decay + kernel.own * np.eye(len(r)), row, row)
-        levels = kernel.in_time(self.percents)
-        in_time = pairs(levels, level, level)
-        covariance = across * in_time + self.trend
-        covariance[np.diag_indices(len(row))] += kernel.noise
-        inverse_factor = inverse_cholesky(covariance)
-        residuals = inverse_factor @ self.scores
-        weights = inverse_factor.T @ residuals
-        slope = (
-            inverse_factor.T @ inverse_factor - np.outer(weights, weights)
-        ) / 2  # of the cost, in the covariance
-
-        of_trials = self.by_trial.T @ (slope * in_time) @ self.by_trial
-        pull, scaled = of_trials * (1 + r) * decay * 5 / 3, features / kernel.lengths
-        columns = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
-
-        of_levels = self.by_level.T @ (slope * across) @ self.by_level * levels
-        lags = np.subtract.outer(*[kernel.clock(self.percents)] * 2)
-        amplitudes = 2 * of_levels.sum(axis=1)
-        clocks = -2 * (of_levels * 3 * lags / (1 + np.sqrt(3) * np.abs(lags))).sum(axis=1)
-
-        gradient = np.concatenate(
-            [
-                np.bincount(self.parameter, columns),
-                amplitudes @ self.ahead,
-                clocks @ self.ahead * kernel.ticks,
-                [amplitudes.sum(), np.trace(of_trials) * kernel.own],
-                [np.trace(slope) * (kernel.noise - LEAST_NOISE)],
-            ]
-        )
-        return residuals @ residuals / 2 - np.log(np.diag(inverse_factor)).sum(), gradient
-
-
-def _to_the_end(steps: Array) -> Array:
-    """For each mark, the sum of the steps between it and the last."""
-    return np.append(np.cumsum(steps[::-1])[::-1], 0.0)
+    shared = by_time * pairs(kernel.in_space(features, features), row, row)
+    own = slope * pairs(kernel.own, percent, percent) * (row[:, None] == row)
+    by_input = 2 * (shared + own).sum(axis=1)
+    lags = kernel.speed * pairs(_LAGS, percent, percent)
+    speed = -(shared * 3 * lags**2 / (1 + 3**0.5 * lags) + own * OWN_SPEED * lags).sum()
+    noise = np.trace(slope) * (kernel.noise - LEAST_NOISE)
+    others = [by_input.sum(), by_input @ EARLINESS[percent], speed, own.sum(), noise]
+    return value, np.append(lengths, others)

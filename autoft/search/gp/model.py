@@ -1,6 +1,7 @@
-"""What the ended trials say about final scores and about failure."""
+"""What the trials so far, ended or running, say about final scores."""
 
 import math
+import statistics
 from bisect import insort
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,19 +14,20 @@ from autoft.search.rounds import standing
 
 from .features import Features
 from .kernel import END, Inputs, Kernel, fit
-from .numerics import Array
+from .numerics import Array, normal_cdf
 from .posterior import Posterior
-from .scores import Reader, Warp, crashed
-from .survival import Survival
+from .scores import Reader, crashed, warp
 
-# The model sees the best, the latest and a sample of the rest, so its cost has a ceiling.
-BEST, LATEST, SAMPLE = 35, 45, 25
-GROWTH = 1.35  # of the finished, stopped or failed trials, between two fits of the kernel
-MARGIN = 0.05  # in deviations of the warped scores: a smaller gain is not worth a training
+# The model sees the best, the latest and a sample of the other ended trials, and the latest open
+# ones. So its cost has a ceiling.
+BEST, LATEST, SAMPLE, OPEN = 30, 35, 15, 32
+GROWTH = 1.35  # of the ended or of the finished trials, between two fits of the kernel
+LEAST_TO_FIT = 3  # scores
+PRIOR_HALF_LIFE = 40  # ended trials, after which the prior mean has half its weight
 
 
 class Model:
-    """Made from some ended trials. It borrows the kernels of `tuned`, or else fits its own."""
+    """A Gaussian process on the warped scores of some trials. Forecasts are in those units."""
 
     def __init__(
         self,
@@ -33,82 +35,113 @@ class Model:
         features: Features,
         trials: Sequence[Trial],
         curves: bool,
-        tuned: "Model | None" = None,
+        fitted: "Model | None" = None,
     ) -> None:
-        self.features, self.trials, self._tuned = features, trials, tuned
-        self.reader = Reader(history, trials, curves)
-        self.crashes = [trial for trial in trials if crashed(trial)]
+        """It takes the kernel of `fitted`, or else fits its own."""
+        self.features, self.trials, self._fitted = features, trials, fitted
+        self.ended = [trial for trial in trials if trial.ended]
+        self.open = [trial for trial in trials if not trial.ended]
         self.finished = [trial for trial in trials if trial.state == "finished"]
-        scored = [trial for trial in trials if trial not in self.crashes]
-        self.stopped = [trial for trial in scored if trial.state == "stopped"]
-        self.inputs, self.scores = self.read(scored)
+        self.stopped = [t for t in trials if t.state == "stopped" and not crashed(t)]
+        self.reader = Reader(history, self.ended, curves)
+        self._prior_weight = 1 / (1 + len(self.ended) / PRIOR_HALF_LIFE)
 
-    def read(self, trials: Sequence[Trial]) -> tuple[Inputs, Array]:
-        """What these trials have scored so far, before the warp."""
-        rows = [(row, *reading) for row, t in enumerate(trials) for reading in self.reader(t)]
-        row, percent, score = np.array(rows).reshape(-1, 3).T
-        ends = self.ends(trials)
-        return Inputs(ends.features, ends.ids, row.astype(int), percent.astype(int)), score
+    @cached_property
+    def observed(self) -> tuple[Inputs, Array]:
+        """Where scores have been seen, and their values before the warp. NaN stands for a crash."""
+        rows = [(row, *seen) for row, t in enumerate(self.trials) for seen in self.reader(t)]
+        row, percent, scores = np.array(rows).reshape(-1, 3).T
+        ends = self._ends
+        crashes = np.isnan(scores)
+        return Inputs(
+            ends.features, ends.ids, row.astype(int), percent.astype(int), crashes
+        ), scores
+
+    @cached_property
+    def _ends(self) -> Inputs:
+        return self.ends(self.trials)
 
     def ends(self, trials: Sequence[Trial]) -> Inputs:
-        return Inputs.finals(
-            self.features.of_trials(trials), np.array([trial.id for trial in trials])
-        )
+        ids = np.array([trial.id for trial in trials])
+        return Inputs.finals(self.features.of_trials(trials), ids)
+
+    def prior_mean(self, features: Array) -> Array:
+        return self._prior_weight * self.features.prior_mean(features)
 
     @cached_property
-    def warp(self) -> Warp:
-        return Warp(self.scores)
+    def _targets(self) -> tuple[Array, Array]:
+        """The warped scores, and what is left of them after the prior mean, centred on 0."""
+        inputs, scores = self.observed
+        if not len(scores):
+            return scores, scores
+        warped = warp(scores, inputs.percent)
+        residuals = warped - self.prior_mean(inputs.features)[inputs.row]
+        return warped - residuals.mean(), residuals - residuals.mean()
 
     @cached_property
-    def best(self) -> float:
-        """The best final score, warped. Like `posterior`, it needs a finished trial."""
-        return float(self.warp(self.scores[self.inputs.percent == END]).max())
+    def kernel(self) -> Kernel:
+        if self._fitted:
+            return self._fitted.kernel
+        inputs, scores = self.observed
+        if self.open or len(scores) < LEAST_TO_FIT:
+            return self.features.prior.kernel()
+        return fit(self.features.prior, inputs, self._targets[1])
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self._score_kernel, self.inputs, self.warp(self.scores))
+        """Of the warped scores less the prior mean."""
+        return Posterior(self.kernel, self.observed[0], self._targets[1])
 
     @cached_property
-    def has_curves(self) -> bool:
-        """Whether trials report in time to be stopped."""
-        return bool(np.any(self.inputs.percent < END))
+    def _forecasts(self) -> tuple[Array, Array]:
+        means, covariance = self.posterior.at(self._ends)
+        return means + self.prior_mean(self._ends.features), np.sqrt(np.diag(covariance))
+
+    def forecast(self, trials: Sequence[Trial]) -> tuple[Array, Array]:
+        """The mean and the deviation of the final score, for some of the model's trials."""
+        rows = np.searchsorted(self._ends.ids, [trial.id for trial in trials])
+        means, deviations = self._forecasts
+        return means[rows], deviations[rows]
+
+    @cached_property
+    def best(self) -> float:
+        """The best final score; minus infinity until a trial has finished."""
+        inputs = self.observed[0]
+        finals = self._targets[0][(inputs.percent == END) & ~inputs.crashed]
+        return float(finals.max(initial=-math.inf))
+
+    def survival(self, features: Array) -> Array:
+        """The chance that a new trial does not crash: a second process, on outcomes +1 and -1."""
+        if not any(map(crashed, self.ended)):
+            return np.ones(len(features))
+        mean, variance, *_ = self._outcomes.of_new(features)
+        return normal_cdf(mean / np.sqrt(variance + self._outcomes.kernel.noise))
+
+    @cached_property
+    def _outcomes(self) -> Posterior:
+        inputs = self.ends(self.ended)
+        outcomes = np.array([-1.0 if crashed(trial) else 1.0 for trial in self.ended])
+        if self._fitted:
+            return Posterior(self._fitted._outcomes.kernel, inputs, outcomes)
+        return Posterior(fit(self.features.prior, inputs, outcomes), inputs, outcomes)
+
+    @cached_property
+    def first_report(self) -> int:
+        """The percent at which a trial can first be stopped; END where trials report only then."""
+        inputs = self.observed[0]
+        firsts = np.unique(inputs.row, return_index=True)[1]
+        early = [percent for percent in inputs.percent[firsts].tolist() if percent < END]
+        return int(statistics.median_low(early)) if early else END
 
     @cached_property
     def recovers(self) -> bool:
-        """Whether a trial has finished after a score that was not finite."""
-        return any(math.isnan(r.score) and r.progress > 0 for t in self.finished for r in t.curve)
-
-    def having_seen(self, running: Sequence[Trial]) -> Posterior:
-        """The posterior, given what these trials have reported so far."""
-        inputs, scores = self.read(running if self.has_curves else [])
-        return self.posterior.given(inputs, self.warp(scores)) if len(scores) else self.posterior
-
-    def log_survival(self, features: Array) -> Array:
-        """The log of the chance that a new trial does not crash."""
-        if not self.crashes:
-            return np.zeros(len(features))
-        return self._survival.log_chance(features)
-
-    @cached_property
-    def _score_kernel(self) -> Kernel:
-        if self._tuned and self._tuned.finished:
-            return self._tuned._score_kernel
-        return fit(self.inputs, self.warp(self.scores), self.features.parameter)
-
-    @cached_property
-    def _outcomes(self) -> tuple[Inputs, Array]:
-        return self.ends(self.trials), np.array([-1.0 if crashed(t) else 1.0 for t in self.trials])
-
-    @cached_property
-    def _survival_kernel(self) -> Kernel:
-        if self._tuned:
-            return self._tuned._survival_kernel
-        return fit(*self._outcomes, self.features.parameter)
-
-    @cached_property
-    def _survival(self) -> Survival:
-        inputs, outcomes = self._outcomes
-        return Survival(self._survival_kernel, inputs.features, outcomes > 0)
+        """Whether a trial has had a finite score after one that was not."""
+        return any(
+            math.isnan(report.score) and report.progress > 0
+            for trial in self.trials
+            if trial.curve and not math.isnan(trial.curve[-1].score)
+            for report in trial.curve
+        )
 
 
 class Surrogate:
@@ -116,35 +149,37 @@ class Surrogate:
 
     def __init__(self, curves: bool) -> None:
         self.curves = curves  # whether scores on the way count, or only final ones
-        self._model: Model | None = None
-        self._tuned: Model | None = None
+        self._features: Features | None = None
+        self._fitted: Model | None = None
         self._leaders: list[Trial] = []  # the best last
-        self._seen = 0
-        self._counts = {"finished": 0, "stopped": 0, "failed": 0}
-        self._counts_at_fit = dict(self._counts)
+        self._ended = self._finished = 0  # how many results have been taken in
+        self._ended_at_fit = self._finished_at_fit = 0
 
-    def model(self, history: History) -> Model:
-        if self._model is None or self._seen < len(history.results):
-            features = self._model.features if self._model else Features(history.space)
-            if to_fit := self._catch_up(history):
-                self._tuned = Model(history, features, to_fit, self.curves)
-            self._model = Model(history, features, self._chosen(history), self.curves, self._tuned)
-        return self._model
+    def model(self, history: History, including: Sequence[Trial] = ()) -> Model:
+        self._features = self._features or Features(history.space)
+        if to_fit := self._catch_up(history):
+            self._fitted = Model(history, self._features, to_fit, self.curves)
+        latest_open = [history.open[number] for number in sorted(history.open)[-OPEN:]]
+        trials = self._chosen(history, [*latest_open, *including])
+        return Model(history, self._features, trials, self.curves, self._fitted)
 
     def _catch_up(self, history: History) -> list[Trial]:
         """Take in the new results. Gives the trials for the last fit that fell due, if one did."""
         to_fit = []
-        for trial in history.results[self._seen :]:
-            self._seen += 1
+        for trial in history.results[self._ended :]:
+            self._ended += 1
+            self._finished += trial.state == "finished"
             insort(self._leaders, trial, key=lambda other: standing(history, other))
             del self._leaders[:-BEST]
-            self._counts[trial.state] += 1
-            if self._counts[trial.state] >= GROWTH * self._counts_at_fit[trial.state]:
-                to_fit, self._counts_at_fit = self._chosen(history), dict(self._counts)
+            more_ended = self._ended >= GROWTH * self._ended_at_fit
+            more_finished = self._finished > GROWTH * self._finished_at_fit
+            if more_ended or more_finished:
+                to_fit = self._chosen(history, [])
+                self._ended_at_fit, self._finished_at_fit = self._ended, self._finished
         return to_fit
 
-    def _chosen(self, history: History) -> list[Trial]:
-        old = max(self._seen - LATEST, 0)
-        stride = 1 if old <= BEST + SAMPLE else -(-old // SAMPLE)
-        trials = history.results[:old:stride] + history.results[old : self._seen] + self._leaders
-        return sorted(set(trials), key=lambda trial: trial.id)
+    def _chosen(self, history: History, others: Sequence[Trial]) -> list[Trial]:
+        old = max(self._ended - LATEST, 0)
+        stride = 1 if old <= BEST + SAMPLE else math.ceil(old / SAMPLE)
+        sample, latest = history.results[:old:stride], history.results[old : self._ended]
+        return sorted({*sample, *latest, *self._leaders, *others}, key=lambda trial: trial.id)

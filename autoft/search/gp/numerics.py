@@ -25,53 +25,37 @@ def one_thread() -> AbstractContextManager[Any]:
     return limit
 
 
-def log_normal_cdf(z: Array) -> Array:
-    from scipy.special import log_ndtr
+def normal_cdf(z: Array) -> Array:
+    from scipy.special import ndtr
 
-    return np.asarray(log_ndtr(z))
+    return np.asarray(ndtr(z))
 
 
-def log_expected_improvement(mean: Array, deviation: Array | float) -> Array:
-    """log E[max(X, 0)] for a normal X. The scaled erfc keeps it exact far into the lower tail."""
-    from scipy.special import erfcx
-
-    z = np.asarray(mean / deviation)
-    tail = np.minimum(np.abs(z), 1e4)
-    mills_ratio = np.sqrt(np.pi / 2) * erfcx(tail / np.sqrt(2))
-    below = np.log1p(-tail * mills_ratio) - tail**2 / 2 - np.log(2 * np.pi) / 2
-    above = np.log(np.maximum(z, 1e-300) + np.exp(below))  # EI(z) = z + EI(-z)
-    return np.asarray(np.log(deviation) + np.where(z > 0, above, below))
+def expected_improvement(mean: Array, deviation: Array) -> Array:
+    """E[max(X, 0)] for a normal X. It stays above 0 however low the mean is."""
+    z = np.maximum(mean / deviation, -30)
+    return np.asarray(deviation * (z * normal_cdf(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
 
 
 def inverse_cholesky(covariance: Array) -> Array:
     """The inverse of the lower Cholesky factor."""
     from scipy.linalg.lapack import dtrtri
 
-    return np.asarray(dtrtri(np.linalg.cholesky(covariance), lower=1)[0])
-
-
-def extend_inverse_cholesky(first: Array, cross: Array, corner: Array) -> Array:
-    """The same after rows are added, given their covariance with the old rows and with the new."""
-    old = len(first)
-    explained = cross @ first.T
-    whole = np.zeros((old + len(corner),) * 2)
-    whole[:old, :old] = first
-    whole[old:, old:] = last = inverse_cholesky(corner - explained @ explained.T)
-    whole[old:, :old] = -last @ explained @ first
-    return whole
+    factor = np.linalg.cholesky(covariance)
+    return np.asarray(dtrtri(factor, lower=1)[0]) if len(factor) else factor
 
 
 def minimize(function: Callable[[Array], tuple[float, Array]], start: Array, calls: int) -> Array:
     """L-BFGS, for a function that gives its value and its gradient."""
     from scipy import optimize
 
-    bounds = [(-5.0, 5.0)] * len(start)
+    bounds = [(-4.0, 4.0)] * len(start)
     result = optimize.minimize(
         function,
         start,
         method="L-BFGS-B",
         jac=True,
         bounds=bounds,
-        options={"maxfun": calls, "ftol": 1e-4},
+        options={"maxfun": calls, "ftol": 1e-3},
     )
     return np.asarray(result.x)

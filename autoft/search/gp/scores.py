@@ -12,7 +12,7 @@ import numpy as np
 from autoft.core.history import History
 from autoft.core.trial import Trial
 
-from .kernel import END, MARKS
+from .kernel import END, FIRST
 from .lengths import Lengths
 from .numerics import Array
 
@@ -20,11 +20,14 @@ Observation = tuple[
     int, float
 ]  # a percentage of the training, and the score there; higher is better
 
+MARKS = (FIRST, 30)  # percent of a training at which each curve is read
 NEARLY = 0.85  # a report at this much of a mark counts for it
 NOT_YET = 95  # the most percent of a trial that has not finished
 HUGE = 1e150  # leaves room to subtract and to square
-GAP = 0.3  # the quantile of the gaps to the best score that the warp takes as its unit
-WORST = 30.0  # no score counts as more than this many units behind
+GAP = 0.2  # the quantile of the gaps to the best score that the warp takes as its unit
+WORST = 25.0  # no score counts as more than this many units behind
+LATER = 0.7  # how much of the gain that other trials made later on counts against an early score
+CRASH = 0.45  # above the worst warped score: the best settings often lie just short of a crash
 
 
 def crashed(trial: Trial) -> bool:
@@ -44,13 +47,13 @@ def _scored_by_an_earlier_report(trial: Trial) -> bool:
 
 
 class Reader:
-    """Picks a few scores from each curve: one at each mark, and the latest."""
+    """Picks a few scores from each curve: one at each mark, and the latest. A crash is NaN."""
 
     def __init__(self, history: History, trials: Sequence[Trial], curves: bool) -> None:
         self._sign = history.sign
         finished = [trial for trial in trials if trial.state == "finished"]
         self.lengths = Lengths(history.space, trials if curves else [])
-        self._curves = curves
+        self.curves = curves
         self._keeps_best = any(map(_scored_by_an_earlier_report, finished))
         # Trials that continue others gain from round to round, whatever their settings.
         rounds: dict[int, list[float]] = {}
@@ -61,28 +64,30 @@ class Reader:
 
     def __call__(self, trial: Trial) -> list[Observation]:
         observations = []
-        if self._curves and trial.curve and (end := self.lengths.expected(trial) or 0) > 0:
-            read = _once_ended if trial.ended else _on_the_way
+        if self.curves and trial.curve and (end := self.lengths.expected(trial) or 0) > 0:
+            read = _once_ended if trial.state in ("finished", "stopped") else _on_the_way
             observations += read(trial, end, self._sign, self._keeps_best)
-        if trial.score is not None:
+        if crashed(trial):
+            observations.append((END, math.nan))
+        elif trial.score is not None:
             observations.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
         return observations
 
-    def percent(self, trial: Trial) -> float:
-        """How far a trial has come; 0 where nothing tells its length."""
+    def percent(self, trial: Trial, report: int = -1) -> float:
+        """How far a trial had come at a report; 0 where nothing tells its length."""
         end = self.lengths.expected(trial)
-        return END * trial.curve[-1].progress / end if end else 0.0
+        return END * trial.curve[report].progress / end if end else 0.0
 
 
 def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Observation]:
     curve, last = trial.curve, len(trial.curve) - 1
-    marks = (NEARLY * mark / END * end for mark in MARKS[:-1])
+    marks = (NEARLY * mark / END * end for mark in MARKS)
     chosen = {bisect_left(curve, mark, hi=last, key=attrgetter("progress")) for mark in marks}
     chosen = chosen - {last} if trial.state == "finished" else chosen | {last}
     observations = []
     for index in sorted(chosen):
         percent, score = END * curve[index].progress / end, sign * curve[index].score
-        if percent >= NEARLY * MARKS[0] and not math.isnan(score):
+        if percent >= NEARLY * FIRST and not math.isnan(score):
             if best:
                 score = np.nanmax([sign * report.score for report in curve[: index + 1]])
             observations.append((round(min(percent, NOT_YET)), score))
@@ -92,21 +97,20 @@ def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Obser
 _once_ended = lru_cache(512)(_on_the_way)  # a finished or stopped trial never changes
 
 
-class Warp:
-    """Spreads the best scores out and draws the worst together, so no outlier rules the fit."""
+def warp(scores: Array, percent: Array) -> Array:
+    """Minus the log of each score's gap to the best, so the best are spread out.
 
-    def __init__(self, scores: Array) -> None:
-        scores = np.clip(scores, -HUGE, HUGE)
-        self._top = scores.max()
-        gaps = np.sort(self._top - scores[scores < self._top])
-        self._gap = gaps[int(GAP * (len(gaps) - 1))] if len(gaps) else abs(self._top) or 1.0
-        bent = self._bend(scores)
-        self._centre, self._scale = bent.mean(), bent.std() or 1.0
+    The worst are drawn together, so no outlier rules the fit. A crash, NaN, lands among them.
+    """
+    crashes = np.isnan(scores)
+    scores = np.where(crashes, -HUGE, scores.clip(-HUGE, HUGE))
+    order = np.lexsort((-scores, percent))
+    best_by_then = np.empty(len(scores))
+    best_by_then[order] = np.maximum.accumulate(scores[order])
+    gaps = best_by_then - scores + LATER * (scores.max() - best_by_then)
 
-    def __call__(self, scores: Array) -> Array:
-        return np.asarray((self._bend(scores) - self._centre) / self._scale)
-
-    def _bend(self, scores: Array) -> Array:
-        limit = WORST * self._gap
-        behind = np.clip(self._top - np.clip(scores, -HUGE, HUGE), -limit, limit) / self._gap
-        return np.asarray(-np.sign(behind) * np.log1p(np.abs(behind)))
+    behind = gaps[~crashes & (gaps > 0)]
+    unit = np.quantile(behind, GAP) if len(behind) else 1.0
+    warped = -np.log1p(np.minimum(gaps, WORST * unit) / unit)
+    warped[crashes] = warped[~crashes].min(initial=-1.0) + CRASH
+    return np.asarray(warped)

@@ -1,0 +1,76 @@
+"""What is known about fine-tuning before any trial has run, by each parameter's role.
+
+The role comes from the parameter's name. It only sets the model's prior, which the scores overrule.
+"""
+
+import math
+import re
+from typing import Literal
+
+import numpy as np
+
+from autoft.core.space import Param, Space
+
+from .numerics import Array
+
+Role = Literal["learning rate", "regularizer", "length", "capacity", "category", "other"]
+
+# Each pattern must match the end of the name, as whole words.
+_PATTERNS: dict[Role, str] = {
+    "learning rate": r"(?<!min_)(?<!end_)(?<!final_)(?<!warmup_)(lr0?|learning_?rate)"
+    r"(_(init|max|base|head|backbone|encoder|decoder))?",
+    "regularizer": r"weight_?decay|wd|l1|l2|eps|epsilon"
+    r"|(dropout|drop_?path|smoothing)(_(p|prob|rate|factor))?",
+    "length": r"(?<!warmup_)(?<!freeze_)(?<!decay_)n?epochs?|(max|train|total)_(steps|iters)",
+    "capacity": r"r|rank|units|(num|n)_(hidden_)?layers|hidden(_size|_dim)?|width",
+}
+
+# The prior mean, in the units of the warped scores.
+RATE_TOO_LOW = 1.0  # the loss at the low end of a learning rate's range of three decades
+RATE_TOO_HIGH = 2.0  # the same at the high end, where training diverges
+MOST_REGULARIZED = 0.45  # the loss at the high end of a regularizer's range
+MOST_CAPACITY = 0.6  # the gain from the low to the high end of a length or a capacity
+AT_A_BOUND = 0.14  # the loss at either end of any other range
+
+
+def role_of(param: Param) -> Role:
+    if not param.ordered:
+        return "category" if len(param.values) > 2 else "other"
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", param.name)
+    name = re.sub(r"[^a-z0-9]+", "_", spaced.lower())
+    for role, pattern in _PATTERNS.items():
+        if re.search(rf"(^|_)(?:{pattern})$", name):
+            return role
+    return "other"
+
+
+class PriorMean:
+    """The score that is expected of a configuration, up to a constant."""
+
+    def __init__(self, space: Space, parameter: Array) -> None:
+        """`parameter` gives the parameter's index for each column of the features."""
+        params = [space.params[index] for index in parameter]
+        roles = np.array([role_of(param) for param in params])
+        rate = roles == "learning rate"
+        # In a narrow range every learning rate is plausible.
+        self._rate = rate * np.array([min(_decades(param) / 3, 2) ** 0.5 for param in params])
+        self._regularizer = roles == "regularizer"
+        self._capacity = (roles == "length") | (roles == "capacity")
+        self._range = ~rate & np.array([(param.count or math.inf) > 10 for param in params])
+        self._range &= roles != "category"
+
+    def __call__(self, features: Array) -> Array:
+        centred = 2 * features - 1
+        squares = centred**2
+        mean = -(np.where(centred > 0, RATE_TOO_HIGH, RATE_TOO_LOW) * squares) @ self._rate
+        mean -= MOST_REGULARIZED * features**2 @ self._regularizer
+        mean += MOST_CAPACITY * features @ self._capacity
+        mean -= AT_A_BOUND * squares**2 @ self._range
+        return np.asarray(mean)
+
+
+def _decades(param: Param) -> float:
+    if not param.ordered:
+        return 0.0
+    low, high = (param.values[0], param.values[-1]) if param.values else (param.low, param.high)
+    return math.log10(high / low) if 0 < low <= high else 3.0
