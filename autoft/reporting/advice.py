@@ -221,7 +221,7 @@ def _move(record: Record, param: Param, current: Param, effect: Effect) -> Itera
         edge, near = param.encode(bound), _near(param)
         wider = ranges.widened(current, upwards)
         is_sure = effect.chance_that_best_is_in(edge - near, edge + near) >= WIDEN_CHANCE
-        if is_sure and wider != current:
+        if is_sure and wider != current and not (upwards and _memory_is_tight(record, param)):
             current = wider
             yield Tip("widen", _bound_sentence(record, param, upwards), current, upwards)
 
@@ -231,6 +231,12 @@ def _bound_sentence(record: Record, param: Param, upwards: bool) -> str:
     bound = formatting.brief(record, ranges.bounds(param)[upwards])
     end = "largest" if upwards else "smallest"
     return f"The {LEADERS} best trials have {name} {where} its {end} value, {bound}."
+
+
+def _memory_is_tight(record: Record, param: Param) -> bool:
+    """Whether a trial with the parameter's largest value ran out of memory."""
+    trials = [trial for trial in failures.failed(record) if trial.reason.startswith(OUT_OF_MEMORY)]
+    return bool(_MEMORY.search(param.name)) and ranges.bounds(param)[1] in _values(param, trials)
 
 
 def _near(param: Param) -> float:
