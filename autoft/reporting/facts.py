@@ -106,7 +106,8 @@ def _longer_training(record: Record, best: Trial) -> str:
     baseline = record.history.trials[0]
     counts_epochs = all(link.curve and link.curve[-1].progress == 1 for link in later)
     if not (counts_epochs and first.curve and baseline.curve):
-        return f"The winner trained for {formatting.count(len(later), 'more epoch')} than they did."
+        more = formatting.count(len(later), "more epoch")
+        return f"This compares a training plus {more} with a training alone."
     epochs = formatting.count(first.curve[-1].progress + len(later), "epoch")
     return f"This compares {epochs} with {baseline.curve[-1].progress:g}."
 

@@ -14,6 +14,7 @@ from autoft.reporting.caveats import caveats
 from autoft.reporting.charts import Charts, Figure
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.markup import Html, quiet, section, tag
+from autoft.reporting.observations import summary_notes
 from autoft.reporting.trial_table import output, trial_table
 from autoft.search import gp
 from autoft.storage.atomic import write_text
@@ -107,7 +108,7 @@ def _result(record: Record, best: Trial, shown: str) -> Iterator[Html]:
     if verdict := verdict_lines(record):
         evidence = markup.bullets(verdict[:-1])
         yield section("Is the gain real?", "", tag("p", tag("b", verdict[-1])), evidence)
-    if notes := list(caveats(record)):
+    if notes := [*caveats(record), *summary_notes(record)]:
         yield section("About this result", "", markup.bullets(notes))
 
 
@@ -146,6 +147,8 @@ def _best_values(record: Record, best: Trial, shown: str) -> Html:
     if record.has_best_model:
         path = facts.path(os.path.abspath(shown), "best_model")
         parts += [tag("h3", "The winner's model"), markup.copyable("model", "the path", path)]
+    files = [facts.path(shown, "best_params.yaml"), *record.recipe.best_files(shown)]
+    parts.append(quiet(f"The exact values are in {formatting.printable(', '.join(files))}"))
     heading, command = facts.retrain(record, best, shown)
     parts += [tag("h3", heading), _where_to_run(record), markup.command("retrain", command)]
     return section("Best values", "", *parts)
