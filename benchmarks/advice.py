@@ -155,7 +155,7 @@ def search(task: Task, start: Params, seed: int, budget: int, **options: str) ->
     given = dict(seed=seed, mode=task.mode, workers=WORKERS, budget=budget, **options)
     tuner, rng = autoft.Search({"param_list": param_list}, **given), np.random.default_rng(seed)
     due, now, failures = [], 0.0, {}
-    while now * WORKERS < budget:
+    while now * WORKERS < budget * (1 + LAUNCH):
         while len(due) < WORKERS and (trial := tuner.ask()) is not None:
             curve, failures[trial.id] = task.train(trial.params)
             if trial.id and rng.random() < task.kills:

@@ -14,7 +14,6 @@ from autoft.reporting.caveats import caveats
 from autoft.reporting.charts import Charts, Figure
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.markup import Html, quiet, section, tag
-from autoft.reporting.observations import summary_notes
 from autoft.reporting.trial_table import output, trial_table
 from autoft.search import gp
 from autoft.storage.atomic import write_text
@@ -108,7 +107,7 @@ def _result(record: Record, best: Trial, shown: str) -> Iterator[Html]:
     if verdict := verdict_lines(record):
         evidence = markup.bullets(verdict[:-1])
         yield section("Is the gain real?", "", tag("p", tag("b", verdict[-1])), evidence)
-    if notes := [*caveats(record), *summary_notes(record)]:
+    if notes := list(caveats(record)):
         yield section("About this result", "", markup.bullets(notes))
 
 
