@@ -1,10 +1,10 @@
 """Exact scores from PyTorch Lightning."""
 
-import math
 import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from autoft.runtime.frameworks.lightning import place_after_batch
 from autoft.runtime.report import send
 
 # Lightning goes by two names, and a Trainer takes only callbacks of its own.
@@ -27,14 +27,7 @@ class ReportCallback(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        epochs = trainer.max_epochs if (trainer.max_epochs or 0) > 0 else None
-        steps = trainer.max_steps if trainer.max_steps > 0 else None
-        if math.isinf(trainer.num_training_batches):  # a stream, whose epochs have no length
-            self._done, self._total = trainer.global_step, steps
-            return
-        self._done = trainer.current_epoch + (batch_idx + 1) / trainer.num_training_batches
-        by_steps = steps and trainer.global_step and self._done * steps / trainer.global_step
-        self._total = min((round(end, 9) for end in (epochs, by_steps) if end), default=None)
+        self._done, self._total = place_after_batch(trainer, batch_idx)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         scores = {

@@ -18,8 +18,13 @@ def save(
 ) -> Path | None:
     """Write the weights into the trial's folder; outside a search into `fallback`, if given.
 
-    `best=True` says that the script saves only when its score improves, so that the trial's
-    best score counts and not its last. Returns the file, or None where nothing was written.
+    Args:
+        model: Wrappers from DDP, DataParallel and torch.compile are taken off.
+        fallback: The folder to write into outside a search.
+        best: Write into best_model/, for a script that saves only when its score improves.
+
+    Returns:
+        The file, or None where nothing was written.
     """
     trial = os.environ.get("AUTOFT_TRIAL_DIR")
     folder = Path(trial, "model") if trial else fallback

@@ -91,8 +91,12 @@ class Checkpoints:
         """Whether the script has loaded a model of its own, and only saves it again."""
         assert write.read_before
         source, moment = write.read_before
-        validated = any(moment.tick < other.tick < write.moment.tick for other in self._moments)
-        return _tier(source) <= _tier(write) < _NO_TIER and not validated
+        if self._moments and moment.tick < self._moments[-1].tick:
+            return False  # a training loop may read its checkpoint only to compare the scores
+        improved = len(self._values) - 1 in _records(self._values, self._sign)
+        if improved and source.path == write.path:
+            return False
+        return _tier(source) <= _tier(write) < _NO_TIER
 
     def _is_only_saved_at_the_end(self, write: Write) -> bool:
         first = self._timeline.family(write)[0].moment.tick

@@ -24,7 +24,8 @@ class Write:
     by_library: bool = False  # a library for models wrote it
     states: list[int] = field(default_factory=list)  # the states of weights that it holds
     copy_of: "Write | None" = None
-    read_before: "tuple[Write, Moment] | None" = None  # the latest own file that was read back
+    # The latest of the trial's own files that was read back, and when that path first was.
+    read_before: "tuple[Write, Moment] | None" = None
 
 
 class Timeline:
@@ -39,6 +40,7 @@ class Timeline:
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
         self.exiting = False  # a Python process has begun to exit since the last step
         self._families: dict[str, list[Write]] = {}
+        self._first_read: dict[str, Moment] = {}
         self._tick = 0
         self._weights: int | None = None
         self._read: tuple[Write, Moment] | None = None
@@ -102,7 +104,7 @@ class Timeline:
         """`path` may be a checkpoint's folder."""
         inside = (w for w in self._under(path) if w.by_library)
         if write := self.files.get(path) or next(inside, None):
-            self._read = write, self.now()
+            self._read = write, self._first_read.setdefault(write.path, self.now())
 
     def _note_transfer(self, source: str, target: str, moves: bool) -> None:
         originals = [self.files[source]] if source in self.files else self._under(source)

@@ -21,7 +21,11 @@ def report(
 ) -> None:
     """Tell the search of one validation, as in `report(val_loss=x)`.
 
-    `progress` is the number of epochs or steps done, and `total` the number at the end.
+    Args:
+        score: A score without a name, which needs `--mode`.
+        progress: The number of epochs or steps done.
+        total: That number at the end of the training.
+        **named: Scores by name. With several, `--metric` picks one.
     """
     if score is None and not named:
         raise TypeError("report() needs a score, as in autoft.report(val_loss=0.25)")

@@ -120,6 +120,12 @@ KEEPS = {
         'save("final.pt", (out / "temp.pt").read_text())\n(out / "temp.pt").unlink()',
         "best",
     ),
+    "the best, by the score in the file": (
+        'if e == 1 or val > json.loads((out / "net.bin").read_text())["score"]:\n'
+        '    save("net.bin", model)',
+        "",
+        "best",
+    ),
     "the best, in memory": (
         _IF_BETTER + "kept = copy.deepcopy(model)",
         'save("model.pt", kept)',

@@ -76,7 +76,7 @@ train("buffer", each_epoch=through_a_buffer)
 train("unlabelled", each_epoch=save_best)
 train("trains_on", at_end=train_on)
 
-writer = SummaryWriter("board")
+writer = SummaryWriter(Path("board").absolute())
 train("tensorboard", save_best, show=lambda loss, step: writer.add_scalar("loss", loss, step))
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
