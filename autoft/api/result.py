@@ -28,6 +28,7 @@ class Result:
     best_score: float | None
     best_model: Path | None
     trials: list[dict[str, Any]] = field(repr=False)
+    best_checkpoint: Path | None = None  # the file or folder in `best_model` that has the score
 
     @classmethod
     def of(cls, record: Record, folder: str | os.PathLike[str]) -> "Result":
@@ -37,6 +38,7 @@ class Result:
             model = root / "best_model"
         elif best and best.saved and best.model:
             model = root / best.model
+        checkpoint = record.checkpoints.get(best.id) if best and record.has_best_model else None
         return cls(
             root,
             record.metric,
@@ -45,13 +47,20 @@ class Result:
             best.score if best else None,
             model,
             _rows(record, root),
+            model / checkpoint if model and checkpoint else None,
         )
 
     def state_dict(self, file: str | os.PathLike[str] | None = None) -> "dict[str, torch.Tensor]":
-        """The winner's weights on the CPU. `file`, within `best_model`, chooses among several."""
+        """The winner's weights on the CPU.
+
+        Args:
+            file: A file or folder within `best_model`. By default, the checkpoint that scored.
+        """
         if self.best_model is None:
             raise InputError(f"the search in {self.output_dir} has no model of a finished trial")
-        return weights.read_weights(self.best_model / (file or ""))
+        return weights.read_weights(
+            self.best_model / file if file else self.best_checkpoint or self.best_model
+        )
 
     def arrays(self, file: str | os.PathLike[str] | None = None) -> "dict[str, npt.NDArray[Any]]":
         """The same as numpy arrays."""
@@ -68,6 +77,10 @@ def _rows(record: Record, root: Path) -> list[dict[str, Any]]:
 
 
 def load(output_dir: str | os.PathLike[str]) -> Result:
-    """The result of a search, be it finished, running or moved."""
+    """The result of a search.
+
+    Args:
+        output_dir: Its output folder. The search may be running, or have been moved.
+    """
     folder = Path(output_dir).expanduser()
     return Result.of(read_record(folder), folder)

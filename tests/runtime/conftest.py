@@ -18,6 +18,7 @@ class Watched:
     def __init__(self, script, folder, metric, mode):
         self._job = Job(0, "", {}, metric=metric, mode=mode, may_stop=True)
         self._folder = folder
+        (folder / "trial").mkdir()
         env = {**os.environ, **self._observer().variables(), "OMP_NUM_THREADS": "1"}
         env["PYTHONPATH"] = str(Path(hook.__file__).parent)
         env |= {"PYTHONUNBUFFERED": "1", "HF_HUB_OFFLINE": "1", "KERAS_BACKEND": "torch"}
@@ -27,7 +28,7 @@ class Watched:
 
     def _observer(self):
         recipe = Recipe(str(self._folder), [sys.executable, "train.py"])
-        return Observer(self._job, recipe, self._folder / "none", io.BytesIO())
+        return Observer(self._job, recipe, self._folder / "trial", io.BytesIO())
 
     def scene(self, name):
         observer = self._observer()

@@ -25,7 +25,8 @@ def _on_log(data: Any, step: Any = None, *_: Any, **__: Any) -> None:
 
 def _patch(wandb: Any) -> None:
     def after_init(run: Any, *_: Any, **__: Any) -> None:
-        if "log" in vars(run):  # a disabled run has a `log` of its own, which does nothing
+        if getattr(run.log, "__func__", None) is not wandb.sdk.wandb_run.Run.log:
+            # a disabled run has a `log` of its own, which does nothing
             wrap(run, "log", _on_log)
             wandb.log = run.log
 
