@@ -19,7 +19,15 @@ from pathlib import Path
 
 import psutil
 
-HARMS = ("trials lost", "trials rerun", "broken best_model", "broken summaries", "processes left")
+HARMS = (
+    "trials lost",
+    "trials rerun",
+    "broken best_model",
+    "broken summaries",
+    "processes left",
+    "user's files changed",
+    "copies left",
+)
 EVALUATORS = ("earlystop", "fulltrail", "populationbased")
 TRIALS, SHARDS = 24, 12
 
@@ -32,8 +40,10 @@ SCRIPT = f"""\
 import os, sys, time
 flags = dict(word[2:].split("=", 1) for word in sys.argv[1:])
 trial, score = os.environ["AUTOFT_TRIAL"], float(flags["x"])
-with open("launches", "a") as file:
+with open(os.environ["FAULT_BENCHMARK"] + "/launches", "a") as file:
     print(trial, file=file)
+assert open("data/results.csv").read() == "mine"
+os.system("echo trial >> data/results.csv; rm -r ck/")
 if not os.fork():  # a daemon
     os.setsid()
     os.fork() or time.sleep(1000)
@@ -43,31 +53,38 @@ if "model_path" in flags:
 for epoch in range(1, 5):
     print(f"epoch {{epoch}}/4 val_acc={{score * epoch / 4}}")
     time.sleep(0.02)
-os.mkdir(flags["checkpoint_dir"])
+folder = flags["checkpoint_dir"] if int(trial) % 2 else "ck"
+os.mkdir(folder)
 for shard in range({SHARDS}):
-    with open(f"{{flags['checkpoint_dir']}}/{{shard}}", "w") as file:
+    with open(f"{{folder}}/{{shard}}", "w") as file:
         file.write(f"{{score}}\\n" + "w" * 200_000 + "end")
 """
+USERS_FILES = {"params.yaml": PARAMS, "train.py": SCRIPT, "data/results.csv": "mine"}
+USERS_FILES |= {f"ck/{shard}": "mine" * 300_000 for shard in range(2)}
 
 
 class Victim:
     """One search, and all that was ever seen of it."""
 
     def __init__(self, folder: Path, evaluator: str, seed: int, counts: Counter[str]) -> None:
-        self.folder, self.out, self.counts = folder, folder / "out", counts
+        self.folder, self.project, self.counts = folder, folder / "project", counts
+        self.out = self.project / "out"
         self.command = [sys.executable, "-m", "autoft", "run", "train.py", "--output_dir=out"]
         self.command += ["--resume", "--workers=2", "--max_to_keep=2", f"--evaluator={evaluator}"]
         self.command += ["--popsize=4", f"--round={TRIALS // 4}", f"--seed={seed}"]
         self.scores: dict[str, float] = {}
         self.launches_when_finished: dict[str, int] = {}
-        (folder / "params.yaml").write_text(PARAMS)
-        (folder / "train.py").write_text(SCRIPT)
+        for name, text in USERS_FILES.items():
+            (self.project / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.project / name).write_text(text)
         (folder / "launches").touch()
 
     def run(self, kill_after: float | None) -> bool:
         """Whether it was killed before its end."""
         env = os.environ | {"FAULT_BENCHMARK": str(self.folder)}
-        search = subprocess.Popen(self.command, cwd=self.folder, env=env, stdout=subprocess.DEVNULL)
+        search = subprocess.Popen(
+            self.command, cwd=self.project, env=env, stdout=subprocess.DEVNULL
+        )
         try:
             assert search.wait(kill_after) == 0
         except subprocess.TimeoutExpired:
@@ -109,7 +126,11 @@ class Victim:
         self.launches_when_finished = {trial: launches[trial] for trial in self.scores}
         right = [max(self.scores.values())] if over else [None, *self.scores.values()]
         self.counts["broken best_model"] += self._best_model() not in right
+        files = (path for path in self.project.rglob("*") if self.out not in path.parents)
+        found = {str(f.relative_to(self.project)): f.read_text() for f in files if f.is_file()}
+        self.counts["user's files changed"] += found != USERS_FILES
         if over:
+            self.counts["copies left"] += (self.out / ".work").exists()
             self.counts["trials lost"] += TRIALS - sum(row["state"] != "failed" for row in rows)
 
     def _rows(self) -> list[dict[str, str]]:
@@ -143,6 +164,7 @@ def measure(kills: int, seed: int) -> Counter[str]:
             victim = Victim(Path(folder), evaluator, rng.randrange(1000), counts)
             while victim.run(rng.uniform(0, whole_search / 2) if counts["kills"] < quota else None):
                 counts.update(["kills", f"kills under {evaluator}"])
+        print(dict(counts), file=sys.stderr)
     return counts
 
 

@@ -1,6 +1,6 @@
 """What a search costs beyond its trainings, beside xargs and Optuna in the same run.
 
-python -m benchmarks.overhead [short] [imports] [start] [scale]
+python -m benchmarks.overhead [short] [imports] [start] [scale] [files]
 """
 
 import contextlib
@@ -33,7 +33,7 @@ time.sleep({seconds})
 os.makedirs(args.checkpoint_dir)
 with open(os.path.join(args.checkpoint_dir, "weights"), "w") as file:
     file.write(repr(args))
-with open("spans", "a") as file:
+with open(os.environ["SPANS"], "a") as file:
     print(os.environ.get("CUDA_VISIBLE_DEVICES"), began, time.time(), file=file)
 print(-sum((getattr(args, name) - 0.3) ** 2 for name in "abcd"))
 """
@@ -71,7 +71,7 @@ def contest(trials: int, tools: str = "xargs optuna autoft") -> dict[str, tuple[
     results = {}
     for name in tools.split():
         shutil.rmtree("out", ignore_errors=True)
-        Path("spans").write_text("")
+        Path(os.environ["SPANS"]).write_text("")
         results[name] = timed(
             commands[name], "\n".join(map(str, range(trials))) * (name == "xargs")
         )
@@ -83,7 +83,7 @@ def contest(trials: int, tools: str = "xargs optuna autoft") -> dict[str, tuple[
 def print_gaps() -> None:
     spans = sorted(
         (gpu, float(a), float(b))
-        for gpu, a, b in map(str.split, Path("spans").read_text().splitlines())
+        for gpu, a, b in map(str.split, Path(os.environ["SPANS"]).read_text().splitlines())
     )
     gaps = [b[1] - a[2] for a, b in itertools.pairwise(spans) if a[0] == b[0]]
     print(f"  autoft's gaps: median {statistics.median(gaps):.3f} s, longest {max(gaps):.3f} s")
@@ -129,9 +129,30 @@ def scale() -> None:
         print(f"  resumed for 5 more trials in {again:.2f} s")
 
 
+def files() -> None:
+    print("12 trials that import numpy and take 1 s, in a project with few files and with many")
+    Path("train.py").write_text(SCRIPT.format(imports="import numpy", seconds=1))
+    for count in (10, 100_000):
+        for number in range(count):
+            path = Path(f"data/train/{number % 100}/{number}.jpg")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        for how in ([], ["--cold_start"]):
+            shutil.rmtree("out", ignore_errors=True)
+            Path(os.environ["SPANS"]).write_text("")
+            began = time.time()
+            timed([AUTOFT, "run", "train.py", "--output_dir=out", "--budget=12", *how])
+            first = Path(os.environ["SPANS"]).read_text().split()[1]
+            print(f"  {count} files", *how, f"first training after {float(first) - began:.2f} s")
+            print_gaps()
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (short, imports, start, scale)}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        Path("params.yaml").write_text(PARAMS)
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+    parts = {part.__name__: part for part in (short, imports, start, scale, files)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["SPANS"] = f"{folder}/spans"  # outside the project, so trials share it
+            os.mkdir(f"{folder}/project")
+            with contextlib.chdir(f"{folder}/project"):
+                Path("params.yaml").write_text(PARAMS)
+                parts[name]()

@@ -17,7 +17,7 @@ import psutil
 from benchmarks.hosts import mpiexec, two_hosts
 from benchmarks.simulation import simulate
 
-RUN = [sys.executable, "-m", "autoft", "run", "train.py"]
+RUN = [sys.executable, "-m", "autoft", "run", "train.py", "--shared=."]
 SPACE = [dict(name=name, type="float", greater_than=0, lower_than=1) for name in "abcdef"]
 HEAD = """\
 import os, random, sys, time

@@ -114,6 +114,11 @@ class Project:
         lines = _json_lines((folder or self.out) / "journal.jsonl")
         return [line for line in lines if line["event"] == kind]
 
+    def snapshot(self, folder=None):
+        """Every file and folder of the user's, without the output folder."""
+        paths = (p for p in (folder or self.path).rglob("*") if not p.is_relative_to(self.out))
+        return {path: path.read_bytes() if path.is_file() else None for path in paths}
+
     def touch(self, name):
         (self.signals / name).touch()
 

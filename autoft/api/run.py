@@ -18,6 +18,7 @@ from autoft.policies import policies_for
 from autoft.reporting.files import SummaryFiles
 from autoft.reporting.terminal import Terminal
 from autoft.search.tuner import Tuner
+from autoft.storage.forecast import DiskForecast
 
 LIVE_SECONDS = 0.25
 
@@ -81,6 +82,7 @@ class SearchCommand:
             terminal.note(note)
         files = SummaryFiles(plan.folder, plan.shown, terminal.note)
         self._file_writer = recorder.follow(files.update, rest=20)
+        recorder.follow(DiskForecast(plan.folder, terminal.note).update)
         recorder.follow(
             lambda record, news: terminal.update(record, news, search.inbox.now()),
             tick=LIVE_SECONDS if terminal.live else None,

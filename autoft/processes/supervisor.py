@@ -18,6 +18,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 GRACE = 3.0  # seconds between SIGTERM and SIGKILL
+UPLOADER = b"(wandb-core"  # closes the W&B run for the script, and then ends by itself
+UPLOAD_GRACE = 10.0
 STOPPED = 128 + signal.SIGTERM
 CANNOT_START = 127
 PR_SET_CHILD_SUBREAPER = 36
@@ -57,22 +59,29 @@ if sys.platform == "linux":
                 child.returncode = os.waitstatus_to_exitcode(status)
                 news.put(child.returncode)
 
-    def signal_tree(force: bool) -> None:
+    def signal_tree(force: bool) -> float:
+        """Returns how long to wait before force is used."""
         children: dict[int, list[int]] = {}
+        uploaders = set()
         for name in filter(str.isdigit, os.listdir("/proc")):
             try:
                 with open(f"/proc/{name}/stat", "rb") as file:
-                    parent = int(file.read().rpartition(b")")[2].split()[1])
+                    head, _, fields = file.read().rpartition(b")")
+                parent = int(fields.split()[1])
             except (OSError, IndexError):
                 continue
             children.setdefault(parent, []).append(int(name))
+            if head.endswith(UPLOADER):
+                uploaders.add(int(name))
         tree = children.pop(os.getpid(), [])
         for pid in tree:
             tree.extend(children.pop(pid, []))
             try:
-                os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
+                if force or pid not in uploaders:
+                    os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
             except OSError:
                 continue
+        return UPLOAD_GRACE if uploaders.intersection(tree) else GRACE
 
 else:
 
@@ -88,7 +97,7 @@ else:
     def wait_for(child: Child, news: "SimpleQueue[int]") -> None:
         news.put(child.wait())
 
-    def signal_tree(force: bool) -> None:
+    def signal_tree(force: bool) -> float:
         import psutil
 
         for process in psutil.Process().children(recursive=True):
@@ -96,6 +105,7 @@ else:
                 process.kill() if force else process.terminate()
             except psutil.Error:
                 continue
+        return GRACE
 
 
 def supervise(handed_on: list[int], command: list[str]) -> int:
@@ -131,8 +141,8 @@ def supervise(handed_on: list[int], command: list[str]) -> int:
         status = child.returncode
     force = False
     while waiter.is_alive():
-        signal_tree(force)
-        waiter.join(0.05 if force else GRACE)
+        grace = signal_tree(force)
+        waiter.join(0.05 if force else grace)
         force = True
     return status if status >= 0 else 128 - status
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from autoft.processes import seccomp
-from autoft.runtime.isolation import FETCHED, GUARD_TEST, PrivateCopy, is_inside
+from autoft.runtime.isolation import FETCHED, GUARD_PATH, PrivateCopy, is_inside
 
 # Each call's action, and the positions of its paths. A path after a folder's descriptor has both.
 _CALLS: dict[str, tuple[str, list[tuple[int | None, int]]]] = {
@@ -99,7 +99,9 @@ def _handle(copy: PrivateCopy, call: seccomp.Call, paths: list[str]) -> None:
     after_path = call.arguments[places[-1][1] + 1 :]
     if call.name == "unlinkat" and after_path[0] & _AT_REMOVEDIR:
         action = "rmdir"
-    if paths == [GUARD_TEST]:
+    if is_inside(paths[0], GUARD_PATH):
+        if paths[0] != GUARD_PATH:
+            copy.share(paths[0].removeprefix(GUARD_PATH))
         call.finish()
     elif action == "open":
         if call.name == "creat":

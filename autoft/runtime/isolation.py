@@ -20,13 +20,16 @@ from os import stat as stat_of
 
 VARIABLE = "AUTOFT_PRIVATE_COPY"
 MARK = "/."  # a placeholder's target is "/./home/me/project/x"
-GUARD_TEST = "/dev/null/autoft"  # removing this folder succeeds only under the write guard
+# Removing this folder succeeds only under the write guard. With a path after it, that is shared.
+GUARD_PATH = "/dev/null/autoft"
 # The kinds of note.
 FETCHED = "fetched"  # a path that was downloaded or unpacked
 RESPONSE = "response"  # the size of a response's body
 OWN = "own"  # a path that the script appends to, or looked for before it wrote it
 
 _MAX_LINKS = 40
+_LARGE_BYTES = 100 << 20
+_COPYING = "autoft: copying {}, which the script opens for writing; --shared PATH avoids that\n"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -62,6 +65,10 @@ class PrivateCopy:
 
     def is_shared(self, path: str) -> bool:
         return (path + "/").startswith(tuple(self.shared))
+
+    def share(self, original: str) -> None:
+        """With the files that SQLite keeps beside a database."""
+        self.shared += [f"{original}{suffix}/" for suffix in ("", "-journal", "-wal", "-shm")]
 
     def redirect(self, path: str) -> str:
         """An absolute path into the project becomes the same path in the copy."""
@@ -123,6 +130,8 @@ class PrivateCopy:
                 self._fill_folder(draft, original)
                 _replace_link_by_folder(path, draft)
             elif stat.S_ISREG(status.st_mode):
+                if keep_content and status.st_size > _LARGE_BYTES:
+                    os.write(2, os.fsencode(_COPYING.format(original)))
                 copy_file(original, draft, keep_content)
                 rename(draft, path)
 

@@ -13,7 +13,7 @@ import stat
 import sys
 
 from . import files, isolation_downloads
-from .isolation import GUARD_TEST, PrivateCopy, is_inside, placeholder_target
+from .isolation import GUARD_PATH, PrivateCopy, is_inside, placeholder_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def install() -> None:
     builtins.open = io.open = _Wrapper(io.open, _open, "io")
     if "shutil" in sys.modules:  # it has chosen its rmtree already; see `_replace_in_os`
         vars(sys.modules["shutil"])["_use_fd_functions"] = False
-    files.before_write.append(_before_compiled_write)
+    files.before_write.append(before_compiled_write)
     isolation_downloads.watch(_copy)
 
 
@@ -87,13 +87,33 @@ def redirect_argument(owner: Any, name: str, position: int, keyword: str) -> Non
         setattr(owner, name, redirected)
 
 
-def _before_compiled_write(path: str) -> None:
-    _place(path, WRITE)
+def before_compiled_write(file: Any) -> None:
+    path = os.path.abspath(os.fsdecode(file))
+    if not _guarded:
+        _place(path, WRITE)
+    elif os.path.isfile(path):
+        try:
+            os.close(os.open(path, os.O_WRONLY))  # the guard does the rest
+        except OSError:
+            return
+
+
+def share(path: str) -> str:
+    """Lets this trial write to a path of the project in place, and returns the real path."""
+    full = os.path.abspath(path)
+    if _copy is None or path == ":memory:":
+        return path
+    original = full[len(_copy.root) :] if is_inside(full, _copy.root) else full
+    if _copy.redirect(original) != original and original not in _copy.projects:
+        _copy.share(original)
+        if _guarded:
+            os.rmdir(GUARD_PATH + original)
+    return original
 
 
 def _has_write_guard() -> bool:
     try:
-        os.rmdir(GUARD_TEST)
+        os.rmdir(GUARD_PATH)
     except OSError:
         return False
     return True

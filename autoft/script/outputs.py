@@ -74,7 +74,17 @@ def place_outputs(builder: RecipeBuilder) -> None:
         builder.notes.append(f"model: each trial's own {', '.join(saves)}")
     elif not flags:
         builder.notes.append("model: what each trial saves in its private copy of the project")
+    if _may_push(script):
+        builder.notes.append("trials do not push to the Hugging Face Hub; the retrain command does")
     builder.fields.update(outputs=paths, make=make, saves=saves)
+
+
+def _may_push(script: Script) -> bool:
+    """For the plan alone: runtime/frameworks/huggingface_hub.py stops every push."""
+    if script.named("push_to_hub"):
+        return bool(script.value("push_to_hub"))
+    source = script.source
+    return bool(source.calls("push_to_hub|upload_folder") or source.keywords("push_to_hub"))
 
 
 def model_flags(script: Script) -> list[Flag]:

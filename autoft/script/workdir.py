@@ -28,7 +28,6 @@ _COPIED_ENTRIES, _COPIED_CODE = 300, 300
 _COPIED_FILE_BYTES, _COPIED_BYTES = 1 << 20, 16 << 20
 _ENTRIES_ABOVE = (10_000, 300, 300)  # the limits for the folders that `..` may reach
 _CACHE_VARIABLE = re.compile(r"CACHE|_HOME$|^(TMP|TEMP)(DIR)?$|^WANDB_.*DIR$|^NLTK_DATA$")
-_TRACKER_STORES = ("mlruns", "mlflow.db", "mlflow.db-journal", "mlflow.db-wal", "mlflow.db-shm")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Project:
         paths = [str(self.output_folder), "/dev", "/proc", "/sys", "/run", *self.shared]
         paths += [os.path.dirname(isolation.__file__)]
         if not self.whole_disk:
-            paths += [tempfile.gettempdir(), *_TRACKER_STORES]
+            paths.append(tempfile.gettempdir())
         paths += [value for name, value in os.environ.items() if _CACHE_VARIABLE.search(name)]
         for folder in {self.cwd, *self.folders}:
             entries = code.list_at_most(folder, _ENTRIES_ABOVE[0]) or []

@@ -8,6 +8,7 @@ from autoft.backends.local.preloader import Preloader
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
 from autoft.processes import environment
+from autoft.runtime import trackers
 from autoft.script.workdir import Project
 
 
@@ -43,6 +44,8 @@ class SlotPool:
             "AUTOFT_TRIAL_DIR": str(self._settings.folder / job.folder),
             "MASTER_PORT": str(port),
             "PET_MASTER_PORT": str(port),  # torchrun's own
+            trackers.GROUP: f"autoft-{self._settings.search_id[:8]}",
+            trackers.NAME: _run_name(job),
         }
         if job.parent_model:
             variables["AUTOFT_PARENT_MODEL"] = str(self._settings.folder / job.parent_model)
@@ -62,6 +65,12 @@ class SlotPool:
             attempt.thread.join()
         for preloader in self._preloaders.values():
             preloader.close()
+
+
+def _run_name(job: Job) -> str:
+    if not job.folder.startswith("trials/"):
+        return job.folder.replace("s/", "-")  # as control-0
+    return f"trial-{job.trial}" if job.seed is None else f"confirm-{job.trial}"
 
 
 class LocalBackend:

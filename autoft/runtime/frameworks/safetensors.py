@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import files, training
+from ..isolation_python import redirect_argument
 from ..patching import wrap
 
 
@@ -20,10 +21,16 @@ def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **_
 
 def _patch_torch(module: Any) -> None:
     wrap(module, "save_file", _before_save, _after_save)
+    redirect_argument(module, "save_file", 1, "filename")
 
 
 def _patch_other(module: Any) -> None:
     wrap(module, "save_file", _before_save)
+    redirect_argument(module, "save_file", 1, "filename")
 
 
-PATCHES = {"safetensors.torch": _patch_torch, "safetensors.numpy": _patch_other}
+PATCHES = {
+    "safetensors": lambda module: redirect_argument(module, "safe_open", 0, "filename"),
+    "safetensors.torch": _patch_torch,
+    "safetensors.numpy": _patch_other,
+}

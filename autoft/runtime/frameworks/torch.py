@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import channel, files, training
+from ..isolation_python import redirect_argument
 from ..patching import safely, wrap
 
 _SETTINGS = ("lr", "weight_decay", "momentum")
@@ -71,9 +72,13 @@ def _patch_torch(torch: Any) -> None:
             safely(_after_step, optimizer)
 
     wrap(torch, "save", lambda obj, f, *_, **__: files.compiled_write(f), _after_save)
-    torch.serialization.save = torch.save
+    redirect_argument(torch, "save", 1, "f")
+    redirect_argument(torch, "load", 0, "f")
+    torch.serialization.save, torch.serialization.load = torch.save, torch.load
     wrap(torch.jit, "save", lambda m, f, *_, **__: files.compiled_write(f))
     wrap(torch.jit.RecursiveScriptModule, "save", lambda _, f, **__: files.compiled_write(f))
+    redirect_argument(torch.jit, "save", 1, "f")
+    redirect_argument(torch.jit, "load", 0, "f")
     module = torch.nn.Module
     wrap(module, "eval", after=lambda _, model: _report_weights("eval", model))
     wrap(

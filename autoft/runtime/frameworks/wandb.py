@@ -1,10 +1,13 @@
-"""Weights & Biases: the values given to `log`."""
+"""Weights & Biases: the values given to `log`, and one run for each trial."""
 
 from __future__ import annotations
 
+import functools
+import os
+import re
 from typing import Any
 
-from .. import channel, training
+from .. import channel, trackers, training
 from ..patching import wrap
 
 
@@ -23,6 +26,41 @@ def _on_log(data: Any, step: Any = None, *_: Any, **__: Any) -> None:
     training.metrics("wandb", _flat(data), step=channel.number(step), epoch=epoch)
 
 
+def _trial_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `init` that make the run this trial's own."""
+
+    def setting(name: str, variable: str) -> Any:
+        return given.get(name) or os.environ.get(variable)
+
+    settings = {
+        "name": trackers.run_name(setting("name", "WANDB_NAME")),
+        "group": setting("group", "WANDB_RUN_GROUP") or os.environ[trackers.GROUP],
+    }
+    if run_id := setting("id", "WANDB_RUN_ID"):  # all trials would write into that one run
+        launch = re.sub(r"\W", "-", os.environ["AUTOFT_MARKER"])
+        settings.update(id=f"{run_id}-{launch}", resume="allow")
+    if not os.path.isabs(setting("dir", "WANDB_DIR") or ""):
+        settings["dir"] = os.environ["AUTOFT_TRIAL_DIR"]
+    return settings
+
+
+def _with_own_run(wandb: Any, init: Any) -> Any:
+    def close() -> None:
+        if wandb.run:
+            wandb.run.summary["autoft_state"] = "stopped"
+            wandb.run.finish()
+
+    @functools.wraps(init)
+    def init_for_trial(*args: Any, **kwargs: Any) -> Any:
+        if trackers.GROUP not in os.environ:
+            return init(*args, **{**kwargs, "mode": "disabled"})
+        run = init(*args, **{**kwargs, **_trial_settings(kwargs)})
+        trackers.close_on_stop(close)
+        return run
+
+    return init_for_trial
+
+
 def _patch(wandb: Any) -> None:
     def after_init(run: Any, *_: Any, **__: Any) -> None:
         if getattr(run.log, "__func__", None) is not wandb.sdk.wandb_run.Run.log:
@@ -31,6 +69,7 @@ def _patch(wandb: Any) -> None:
             wandb.log = run.log
 
     wrap(wandb.sdk.wandb_run.Run, "log", lambda _, *args, **named: _on_log(*args, **named))
+    wandb.init = _with_own_run(wandb, wandb.init)
     wrap(wandb, "init", after=after_init)
 
 

@@ -1,0 +1,76 @@
+"""The Hugging Face Hub: a trial may read from it, but changes nothing there."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+# The beginnings of the names of HfApi's methods that change a repository or a bucket.
+_CHANGES = (
+    *("create_", "upload_", "preupload_", "delete_", "permanently_delete_", "move_", "duplicate_"),
+    *("update_repo", "super_squash", "merge_", "add_collection", "copy_files", "batch_bucket"),
+)
+_said = False
+
+
+def _say_so() -> None:
+    global _said
+    if not _said:
+        _said = True
+        print("autoft: trials do not push to the Hub; the retrain command does", file=sys.stderr)
+
+
+def _patch_api(module: Any) -> None:
+    def skipped(original: Any) -> Any:
+        @functools.wraps(original)
+        def skip(api: Any, *args: Any, **kwargs: Any) -> Any:
+            _say_so()
+            repo = kwargs.get("repo_id") or (args[0] if args else "model")
+            result = _result(module, api, original.__name__, str(repo))
+            return api.run_as_future(lambda: result) if kwargs.get("run_as_future") else result
+
+        return skip
+
+    for name in [name for name in vars(module.HfApi) if name.startswith(_CHANGES)]:
+        setattr(module.HfApi, name, skipped(getattr(module.HfApi, name)))
+        if hasattr(module, name):  # a method of the module's own HfApi, bound at import
+            setattr(module, name, getattr(module.api, name))
+
+
+def _result(module: Any, api: Any, method: str, repo: str) -> Any:
+    """What callers read from a method's result."""
+    url = f"{api.endpoint}/{repo if '/' in repo else 'user/' + repo}"
+    if method == "create_repo":
+        return module.RepoUrl(url, endpoint=api.endpoint)
+    if method not in ("create_commit", "upload_file", "upload_folder"):
+        return None
+    fields = {"commit_message": "", "commit_description": "", "oid": "0" * 40}
+    if "_endpoint" in module.CommitInfo.__dataclass_fields__:
+        fields["_endpoint"] = api.endpoint
+    return module.CommitInfo(commit_url=f"{url}/commit/{fields['oid']}", **fields)
+
+
+def _skip_push(*names: str) -> Any:
+    """These first read from the repository that they take for created, or push through git."""
+
+    def patch(module: Any) -> None:
+        def push_to_hub(*_: Any, **__: Any) -> str:
+            _say_so()
+            return ""
+
+        for name in names:
+            getattr(module, name).push_to_hub = push_to_hub
+
+    return patch
+
+
+PATCHES = {
+    "huggingface_hub.hf_api": _patch_api,
+    "huggingface_hub.repository": _skip_push("Repository"),
+    "transformers.utils.hub": _skip_push("PushToHubMixin"),
+    "diffusers.utils.hub_utils": _skip_push("PushToHubMixin"),
+    "datasets.arrow_dataset": _skip_push("Dataset"),
+    "datasets.dataset_dict": _skip_push("DatasetDict"),
+    "sentence_transformers": _skip_push("SentenceTransformer", "CrossEncoder"),
+}
