@@ -8,26 +8,25 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import Param, Value, position
+from autoft.core.space import Param, position
 from autoft.core.trial import OUT_OF_MEMORY, Trial
 from autoft.reporting import facts, failures, formatting, ranges
+from autoft.reporting.causes import cause
 from autoft.reporting.effects import Effect, effects, shortfalls
-from autoft.reporting.failures import Condition
 
 Kind = Literal["avoid", "narrow", "widen", "fix", "go on", "same score"]
 
 ENOUGH = 8  # trials with a score, below which only failures give advice
 LEADERS = 3
-AVOID_CHANCE = 0.0005  # that luck put the failures where they are
-LIKELY_CAUSE_CHANCE = 0.05  # the same, for a parameter that is known to cause such failures
 NARROW_CHANCE = 0.005  # that the best value lies in the part that is cut off
 NARROW_MARGIN = 0.3  # is kept beside the leaders; a range is 2 long
-NARROW_SIZE = 1.5
+NARROW_SIZE = 1.5  # the least `Effect.size` of a parameter that matters
+FIX_SIZE = 0.8  # and the greatest of one that makes no difference
 WIDEN_CHANCE = 0.97  # that the best value lies at the bound
 POOR = 0.8  # the share of the trials that are better than a poor one
 TIE = 0.05  # of the gain: a trial this close to the winner is as good
@@ -69,11 +68,7 @@ def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
         return tips
     effect, gain = effects(record.space.params, shortfall), _gain(record, shortfall)
     for param in _tuned(record):
-        earlier = [tip.param for tip in tips if tip.param and tip.param.name == param.name]
-        if not earlier and (tip := _fix(record, param, effect[param.name], gain)):
-            tips.append(tip)
-        elif param.ordered:
-            tips += _move(record, param, earlier[-1] if earlier else param, effect[param.name])
+        tips += _range_tips(record, param, tips, effect[param.name], gain)
     return tips + list(_go_on(record, gain))
 
 
@@ -116,65 +111,26 @@ def _avoid(record: Record) -> Iterator[Tip]:
             outcome, likely_cause = "diverged", _LEARNING_RATE
         elif group[0].reason.startswith(OUT_OF_MEMORY):
             outcome, likely_cause = "ran out of memory", _MEMORY
-        condition = _cause(_tuned(record), group, worked, likely_cause)
+        condition = cause(_tuned(record), group, worked, likely_cause)
         if condition is None:
             continue
         name = condition.param.name
-        params[name] = ranges.without(params[name], condition, _values(params[name], worked))
+        params[name] = ranges.without(params[name], condition, facts.values(params[name], worked))
         count = formatting.count(sum(map(condition.holds, group)), "trial")
         text = f"With {condition.text(record)}, {count} {outcome} and none worked."
         yield Tip("avoid", text, params[name])
-
-
-def _cause(
-    params: Sequence[Param],
-    group: Sequence[Trial],
-    worked: Sequence[Trial],
-    likely_cause: re.Pattern[str] | None,
-) -> Condition | None:
-    """The condition that no working trial meets, and that explains the failures best."""
-    best, least = None, 1.0
-    for param in params:
-        for condition in _never_worked(param, group, worked):
-            count = sum(map(condition.holds, group))
-            is_named = bool(likely_cause and likely_cause.search(param.name))
-            is_likely = is_named and condition.relation == ">="
-            if not is_likely and count < 0.8 * len(group):
-                continue
-            chance = failures.luck(count, len(group), 0, len(worked))
-            chance /= LIKELY_CAUSE_CHANCE if is_likely else AVOID_CHANCE
-            if chance < least:
-                best, least = condition, chance
-    return best
-
-
-def _never_worked(
-    param: Param, group: Sequence[Trial], worked: Sequence[Trial]
-) -> Iterator[Condition]:
-    good, bad = _values(param, worked), _values(param, group)
-    if not good:
-        return
-    if not param.ordered:
-        unproven = [value for value in param.values if position(value, good) is None]
-        yield from (Condition(param, "=", value) for value in unproven)
-        return
-    lowest, highest = min(good), max(good)
-    if above := [value for value in bad if value > highest]:
-        yield Condition(param, ">=", min(above))
-    if below := [value for value in bad if value < lowest]:
-        yield Condition(param, "<=", max(below))
 
 
 def _fix(record: Record, param: Param, effect: Effect, gain: float) -> Tip | None:
     """No model is trusted here: trials from all over the range must tie with the winner."""
     history, best = record.history, record.history.best
     assert best
-    if param.name not in best.params or param.type in ("bool", "flag") or effect.size > 0.8:
+    if param.name not in best.params or param.type in ("bool", "flag") or effect.size > FIX_SIZE:
         return None
     if any(param.name in other.when for other in record.space.params):
         return None
     bar = history.signed_score(best) - TIE * gain
-    ties = _values(param, [t for t in history.results if history.signed_score(t) >= bar])
+    ties = facts.values(param, [t for t in history.results if history.signed_score(t) >= bar])
     needed = TIES_NEEDED
     if param.values:
         counts = [sum(position(tie, [value]) is not None for tie in ties) for value in param.values]
@@ -199,31 +155,52 @@ def _gain(record: Record, shortfall: Mapping[Trial, float]) -> float:
     return min(baseline, gaps[int(POOR * len(gaps))])
 
 
-def _move(record: Record, param: Param, current: Param, effect: Effect) -> Iterator[Tip]:
-    """Cuts off the poor parts of a range, and widens it where the leaders lie at a bound."""
-    leaders = _values(param, facts.leaders(record, LEADERS))
-    if len(leaders) < LEADERS or (param.count or 3) < 3:
-        return
-    name, x = formatting.printable(param.name), [param.encode(value) for value in leaders]
-    low, high = _promising(record, param, x, effect)
+def _range_tips(
+    record: Record, param: Param, earlier: Sequence[Tip], effect: Effect, gain: float
+) -> list[Tip]:
+    changed = [tip.param for tip in earlier if tip.param and tip.param.name == param.name]
+    if not changed and (tip := _fix(record, param, effect, gain)):
+        return [tip]
+    if not param.ordered or (param.count or 3) < 3:
+        return []
+    current, tips = changed[-1] if changed else param, []
+    for step in (_narrow, partial(_widen, upwards=False), partial(_widen, upwards=True)):
+        if tip := step(record, param, current, effect):
+            tips.append(tip)
+            current = tip.param or current
+    return tips
+
+
+def _narrow(record: Record, param: Param, current: Param, effect: Effect) -> Tip | None:
+    """`current` is `param` as earlier tips left it."""
+    leaders = facts.values(param, facts.leaders(record, LEADERS))
+    if len(leaders) < LEADERS:
+        return None
+    low, high = _promising(record, param, [param.encode(value) for value in leaders], effect)
     narrower = ranges.within(current, param.decode(low), param.decode(high))
-    if ranges.share(param, narrower) <= 0.7 * ranges.share(param, current):
-        current = narrower
-        span = ranges.span_text(record, min(leaders), max(leaders))
-        text = f"{name} matters. In the {LEADERS} best trials it is {span}."
-        yield Tip("narrow", text, current)
-    for upwards in (False, True):
-        bound = ranges.bounds(param)[upwards]
-        if bound != ranges.bounds(current)[upwards] or not _leaders_at_bound(
-            record, param, upwards
-        ):
-            continue
-        edge, near = param.encode(bound), _near(param)
-        wider = ranges.widened(current, upwards)
-        is_sure = effect.chance_that_best_is_in(edge - near, edge + near) >= WIDEN_CHANCE
-        if is_sure and wider != current and not (upwards and _memory_is_tight(record, param)):
-            current = wider
-            yield Tip("widen", _bound_sentence(record, param, upwards), current, upwards)
+    if ranges.share(param, narrower) > 0.7 * ranges.share(param, current):
+        return None
+    name, span = (
+        formatting.printable(param.name),
+        ranges.span_text(record, min(leaders), max(leaders)),
+    )
+    return Tip("narrow", f"{name} matters. In the {LEADERS} best trials it is {span}.", narrower)
+
+
+def _widen(
+    record: Record, param: Param, current: Param, effect: Effect, upwards: bool
+) -> Tip | None:
+    bound, wider = ranges.bounds(param)[upwards], ranges.widened(current, upwards)
+    if bound != ranges.bounds(current)[upwards] or wider == current:
+        return None
+    if not _leaders_at_bound(record, param, upwards):
+        return None
+    if upwards and _memory_is_tight(record, param):
+        return None
+    edge, near = param.encode(bound), _near(param)
+    if effect.chance_that_best_is_in(edge - near, edge + near) < WIDEN_CHANCE:
+        return None
+    return Tip("widen", _bound_sentence(record, param, upwards), wider, upwards)
 
 
 def _bound_sentence(record: Record, param: Param, upwards: bool) -> str:
@@ -236,7 +213,9 @@ def _bound_sentence(record: Record, param: Param, upwards: bool) -> str:
 def _memory_is_tight(record: Record, param: Param) -> bool:
     """Whether a trial with the parameter's largest value ran out of memory."""
     trials = [trial for trial in failures.failed(record) if trial.reason.startswith(OUT_OF_MEMORY)]
-    return bool(_MEMORY.search(param.name)) and ranges.bounds(param)[1] in _values(param, trials)
+    return bool(_MEMORY.search(param.name)) and ranges.bounds(param)[1] in facts.values(
+        param, trials
+    )
 
 
 def _near(param: Param) -> float:
@@ -245,7 +224,7 @@ def _near(param: Param) -> float:
 
 def _leaders_at_bound(record: Record, param: Param, upwards: bool) -> bool:
     """Only a bound that can move counts."""
-    leaders = _values(param, facts.leaders(record, LEADERS))
+    leaders = facts.values(param, facts.leaders(record, LEADERS))
     if len(leaders) < LEADERS or ranges.widened(param, upwards) == param:
         return False
     edge = param.encode(ranges.bounds(param)[upwards])
@@ -258,7 +237,7 @@ def _promising(
     """The coordinates between which the best value lies. Only a part that was tried is cut."""
     if effect.size < NARROW_SIZE:
         return -1, 1
-    tried = [param.encode(value) for value in _values(param, record.history.results)]
+    tried = [param.encode(value) for value in facts.values(param, record.history.results)]
     low, high = -1.0, 1.0
     for knot in effect.knots:
         below = knot <= min(leaders) - NARROW_MARGIN and any(x <= knot for x in tried)
@@ -282,10 +261,6 @@ def _go_on(record: Record, gain: float) -> Iterator[Tip]:
     best, *_, third = facts.leaders(record, LEADERS)
     if history.signed_score(best) - history.signed_score(third) >= RECENT_GAIN * gain > 0:
         yield Tip("go on", "The score was still improving when the budget ended. Search longer.")
-
-
-def _values(param: Param, trials: Sequence[Trial]) -> list[Value]:
-    return [params[param.name] for trial in trials if param.name in (params := trial.params)]
 
 
 def _with_range(record: Record, tip: Tip) -> Tip:

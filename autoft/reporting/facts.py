@@ -3,10 +3,11 @@
 import math
 import os
 from collections import Counter
+from collections.abc import Sequence
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import key
+from autoft.core.space import Param, Value, key
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.masking import MASK, masker
@@ -21,6 +22,11 @@ def script(record: Record) -> str:
 def names(record: Record) -> list[str]:
     """Of the searched parameters, and then of the formulas."""
     return [param.name for param in record.space.entries]
+
+
+def values(param: Param, trials: Sequence[Trial]) -> list[Value]:
+    """A parameter's values in those of the trials that use it."""
+    return [params[param.name] for trial in trials if param.name in (params := trial.params)]
 
 
 def last_score(trial: Trial) -> float | None:

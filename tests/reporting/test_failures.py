@@ -34,6 +34,16 @@ def test_the_real_error_is_found(reason, output, expected):
     assert failures.error_line(search.record, search.fail(reason, output)) == expected
 
 
+def test_a_slow_loss_has_not_diverged():
+    search = Scripted(mode="min")
+    for _ in range(6):
+        search.finish(0.01, curve=[0.02, 0.01])
+    search.stop([0.9, 0.8])
+    search.stop([0.9])
+    diverged = [search.stop([0.1, 0.8]), search.stop([500.0]), search.stop([0.02, None])]
+    assert failures.diverged(search.record.history) == set(diverged)
+
+
 def test_the_summary_groups_failures_and_names_what_they_share(capsys):
     search, rng = Scripted((LR, BATCH, DROPOUT, OPTIMIZER)), random.Random(0)
     for number in range(120):
