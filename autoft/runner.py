@@ -78,7 +78,7 @@ def run(command: Command[T], world: World) -> T | None:
                 search = OpenSearch(plan, recorder, inbox, notes)
                 tuner = command.start(search)
                 halt = _run_trials(search, tuner, backend, command.publishes)
-            checkpoints.remove(plan.folder / workdir.FOLDER, within=plan.folder)
+            workdir.remove_copies(plan.folder, plan.opened.id)
             return command.finish(search, halt)
 
         return world.from_root(lead)
@@ -94,6 +94,7 @@ def raise_if_halted(halt: Halt | None, record: Record) -> None:
 
 def _prepare_machine(plan: Plan) -> gpus.Machine:
     script.check_present(plan.recipe)
+    workdir.check_shared(plan.recipe.cwd, plan.options.shared or [])
     machine = gpus.survey(plan.options.gpu)
     if plan.resumed:
         markers.sweep_search(plan.opened.id)
@@ -106,7 +107,7 @@ def _create_files(
     """The journal comes first: with it, a folder can be resumed whatever else is missing."""
     if not plan.resumed:
         journal.create(plan.folder, [plan.opened, _session_event(plan, slots, world, inbox)])
-    checkpoints.remove(plan.folder / workdir.FOLDER, within=plan.folder)  # left by a kill
+    workdir.remove_copies(plan.folder, plan.opened.id)  # left by a kill
     recipe, folder = settings.recipe, settings.search_folder
     if not (folder / recipe.code).is_dir():
         code.freeze(code.read_project(recipe.cwd, recipe.script_file, folder), folder / recipe.code)

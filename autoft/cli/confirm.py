@@ -18,10 +18,11 @@ from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.planning.plan import Plan
-from autoft.planning.resume import claim_search, detect_again
+from autoft.planning.resume import claim_search, detect_again, with_current_sources
 from autoft.planning.versions import choose_version, recipe_of
 from autoft.reporting.page import write_page
 from autoft.reporting.reruns import RerunLines
+from autoft.script.workdir import runs_in_place
 from autoft.search.confirmation import Reruns, fresh_seeds
 from autoft.storage import folder as folders
 from autoft.storage.checkpoints import discard, remove
@@ -63,7 +64,12 @@ class ConfirmCommand:
         if earlier:  # runs on other seeds than today's must not use up the cap
             trial_cap += len(earlier.history.trials)
         options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
-        recipe, notes = self._with_version(recipe, earlier)
+        version = earlier.recipe.code if earlier else recipe.code
+        if earlier:
+            recipe = replace(recipe, sources=earlier.recipe.sources, flags=earlier.recipe.flags)
+        recipe, notes = self._with_version(replace(recipe, code=version), earlier)
+        if recipe.code != version:
+            recipe = with_current_sources(recipe, searched, options)
         opened = replace(searched.opened, recipe=asdict(recipe), earlier=[])
         confirms = Path(self._shown).resolve()
         return Plan(shown, folder, opened, options, earlier is not None, notes, confirms)
@@ -116,8 +122,9 @@ class ConfirmCommand:
     def _with_version(self, recipe: Recipe, earlier: Record | None) -> tuple[Recipe, list[str]]:
         """The winner's code, unless the user had to change it for the reruns to work."""
         searched, take_new = self._searched, bool(self._given.get("new_code"))
+        shared = self._given.get("shared") or searched.options.shared or []
+        take_new = take_new or runs_in_place(recipe.cwd, shared)
         if earlier:
-            recipe = replace(recipe, code=earlier.recipe.code)
             return choose_version(recipe, self._shown, searched, earlier.history.results, take_new)
         if searched.confirmed and searched.confirmed.verdict == "seed ignored":
             take_new = True

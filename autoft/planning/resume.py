@@ -18,6 +18,7 @@ from autoft.metrics import check_metric
 from autoft.planning.plan import Plan, Request
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
+from autoft.script.workdir import runs_in_place
 from autoft.storage import folder as folders
 from autoft.storage.journal import read_record
 from autoft.storage.paramfile import read_params
@@ -80,6 +81,13 @@ def detect_again(record: Record, cwd: str, options: Options) -> Recipe:
         )
 
 
+def with_current_sources(recipe: Recipe, record: Record, options: Options) -> Recipe:
+    """For a new version of the code, since a recipe holds the files into which values go."""
+    if not recipe.sources:
+        return recipe
+    return replace(detect_again(record, recipe.cwd, options), code=recipe.code)
+
+
 def _with_mode(record: Record, given: Mapping[str, Any]) -> Mapping[str, Any]:
     """A new metric brings its own direction. Once there are scores, neither can change."""
     changed = [n for n in SCORING if n in given and given[n] != getattr(record.options, n)]
@@ -109,7 +117,10 @@ def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) 
     if nothing_worked:  # a script that did not work may not have shown its options
         recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
     take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
+    take_new = take_new or runs_in_place(recipe.cwd, options.shared or [])
     recipe, notes = choose_version(recipe, shown, record, record.history.results, take_new)
+    if recipe.code != record.recipe.code and not nothing_worked:
+        recipe = with_current_sources(recipe, record, options)
     options = replace(options, new_code=False)  # it holds for this session alone
     opened = replace(record.opened, recipe=asdict(recipe))
     return Plan(shown, Path(shown).resolve(), opened, options, resumed=True, notes=notes)

@@ -23,6 +23,8 @@ _MACHINES = {
         symlinkat=36, truncate=45, fchmodat=53, utimensat=88, chdir=49,
     )),
 }  # fmt: skip
+_ARCHITECTURE, _NUMBERS = _MACHINES.get(os.uname().machine, (0, {}))
+_NAMES = {number: name for name, number in _NUMBERS.items()}
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06  # BPF instructions
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16  # in struct seccomp_data
@@ -39,20 +41,18 @@ def listen(calls: dict[str, tuple[int, int] | None]) -> int | None:
 
     A call with (argument's position, bits) is reported only if one of these bits is set.
     """
-    system = os.uname()
-    version = [int(number) for number in re.findall(r"\d+", system.release)[:2]]
-    if system.machine not in _MACHINES or version < [5, 5]:
+    version = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+    if not _NUMBERS or version < [5, 5]:
         return None
-    architecture, numbers = _MACHINES[system.machine]
-    program = [(_LOAD, 0, 0, _ARCHITECTURE_AT), (_IF_EQUAL, 1, 0, architecture)]
+    program = [(_LOAD, 0, 0, _ARCHITECTURE_AT), (_IF_EQUAL, 1, 0, _ARCHITECTURE)]
     program += [(_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, _NUMBER_AT)]
-    for name in calls.keys() & numbers.keys():
+    for name in calls.keys() & _NUMBERS.keys():
         steps = [(_RETURN, 0, 0, _NOTIFY)]
         if condition := calls[name]:
             position, bits = condition
             test = [(_LOAD, 0, 0, _ARGUMENTS_AT + 8 * position), (_IF_ANY_BIT, 0, 1, bits)]
             steps = [*test, *steps, (_RETURN, 0, 0, _ALLOW)]
-        program += [(_IF_EQUAL, 0, len(steps), numbers[name]), *steps]
+        program += [(_IF_EQUAL, 0, len(steps), _NUMBERS[name]), *steps]
     program.append((_RETURN, 0, 0, _ALLOW))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
@@ -60,7 +60,7 @@ def listen(calls: dict[str, tuple[int, int] | None]) -> int | None:
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     flags = _NEW_LISTENER | _NO_SLOW_MITIGATIONS | (_WAIT_KILLABLE if version >= [5, 19] else 0)
-    listener: int = libc.syscall(numbers["seccomp"], _SET_MODE_FILTER, flags, header)
+    listener: int = libc.syscall(_NUMBERS["seccomp"], _SET_MODE_FILTER, flags, header)
     return listener if listener >= 0 else None
 
 
@@ -73,8 +73,7 @@ class Call:
         data = bytearray(_NOTIFICATION.size)
         fcntl.ioctl(listener, _RECEIVE, data)
         self._id, self.pid, _, number, _, _, *self.arguments = _NOTIFICATION.unpack(data)
-        numbers = _MACHINES[os.uname().machine][1]
-        self.name = next(name for name in numbers if numbers[name] == number)
+        self.name = _NAMES[number]
 
     def text(self, position: int) -> str:
         """The string that an argument points to."""

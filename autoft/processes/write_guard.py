@@ -81,8 +81,8 @@ def _serve(copy: PrivateCopy, listener: int) -> None:
             continue
         try:
             _handle(copy, call, paths)
-        except OSError as error:
-            call.finish(error.errno or errno.EIO)
+        except Exception as error:  # the call must get an answer, or its process waits for ever
+            call.finish(getattr(error, "errno", None) or errno.EIO)
 
 
 def _path(call: seccomp.Call, folder_at: int | None, name_at: int) -> str:
@@ -107,7 +107,7 @@ def _handle(copy: PrivateCopy, call: seccomp.Call, paths: list[str]) -> None:
         if call.name == "creat":
             after_path = [os.O_WRONLY | os.O_CREAT | os.O_TRUNC, *after_path]
         _open(copy, call, paths[0], flags=after_path[0] % 2**31, mode=after_path[1] % 0o10000)
-    elif action == "mkdir" and os.path.lexists(copy.redirect(paths[0])):
+    elif action == "mkdir" and _exists_in_copy(copy, paths[0]):
         call.finish(errno.EEXIST)  # and a folder of placeholders need not be made
     else:
         follow = action in ("rmdir", "change", "chdir", "link")
@@ -117,6 +117,11 @@ def _handle(copy: PrivateCopy, call: seccomp.Call, paths: list[str]) -> None:
             return
         _do_in_copy(copy, action, [new or old for new, old in zip(private, paths, strict=True)])
         call.finish()
+
+
+def _exists_in_copy(copy: PrivateCopy, path: str) -> bool:
+    private = copy.redirect(path)
+    return is_inside(private, copy.root) and os.path.lexists(private)
 
 
 def _open(copy: PrivateCopy, call: seccomp.Call, path: str, flags: int, mode: int) -> None:

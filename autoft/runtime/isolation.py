@@ -85,6 +85,8 @@ class PrivateCopy:
 
         `follow` is False for calls that act on a link itself, such as unlink and rename.
         """
+        if path.startswith("/dev/") and self.is_shared(path):  # data loaders write to /dev/shm
+            return None
         pending = path.rstrip("/").split("/")[::-1]
         current, redirected, links = "", False, 0
         while pending and links < _MAX_LINKS:

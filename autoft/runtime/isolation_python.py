@@ -25,6 +25,12 @@ READ, WRITE, OVERWRITE, CREATE, REPLACE = "read", "write", "overwrite", "create"
 _PATH_ARGUMENTS = {
     "access": {"path": READ},
     "listdir": {"path": READ},
+    "statvfs": {"path": READ},
+    "listxattr": {"path": READ},
+    "getxattr": {"path": READ},
+    "setxattr": {"path": WRITE},
+    "chown": {"path": WRITE},
+    "mkfifo": {"path": CREATE},
     "chdir": {"path": WRITE},  # later writes count from there, so it must be a real folder
     "chmod": {"path": WRITE},
     "rmdir": {"path": WRITE},
@@ -56,15 +62,15 @@ def install() -> None:
     _enter_copy(_copy)
     _redirect_imports(_copy)
     for name, uses in _PATH_ARGUMENTS.items():
-        _replace_in_os(name, _with_paths(uses))
+        if hasattr(os, name):
+            _replace_in_os(name, _with_paths(uses))
     _replace_in_os("open", _os_open)
     _replace_in_os("stat", _stat)
     _replace_in_os("lstat", _lstat)
     _replace_in_os("readlink", _readlink)
     _replace_in_os("scandir", _scandir)
     builtins.open = io.open = _Wrapper(io.open, _open, "io")
-    if "shutil" in sys.modules:  # it has chosen its rmtree already; see `_replace_in_os`
-        vars(sys.modules["shutil"])["_use_fd_functions"] = False
+    _update_early_imports()
     files.before_write.append(before_compiled_write)
     isolation_downloads.watch(_copy)
 
@@ -184,12 +190,29 @@ def _replace_in_os(name: str, call: Callable[..., Any]) -> None:
             functions.add(wrapper)
 
 
+def _update_early_imports() -> None:
+    """A .pth file may have imported modules that keep the original functions for themselves."""
+    wrappers = [item for item in (io.open, *vars(os).values()) if isinstance(item, _Wrapper)]
+    by_id = {id(wrapper.__wrapped__): wrapper for wrapper in wrappers}
+    for name in {"pathlib", "glob", "tarfile", "tokenize"} & set(sys.modules):
+        module = sys.modules[name]
+        classes = [item for item in vars(module).values() if isinstance(item, type)]
+        for owner in (module, *classes):
+            for key, value in list(vars(owner).items()):
+                function = value.__func__ if isinstance(value, staticmethod) else value
+                if id(function) in by_id:
+                    setattr(owner, key, by_id[id(function)])
+    if "shutil" in sys.modules:  # it has chosen its rmtree already; see `_replace_in_os`
+        names = vars(sys.modules["shutil"])
+        names.update(_use_fd_functions=False, _rmtree_impl=names["_rmtree_unsafe"])
+
+
 def _place(path: Any, use: str) -> Any:
     """The path to use in place of `path`, made ready for that use."""
     if _copy is None or not isinstance(path, (str, bytes, os.PathLike)):
         return path
-    given = os.fsdecode(path)
-    place = _copy.redirect(given)
+    given = path if isinstance(path, str) else os.fsdecode(path)
+    place = _copy.redirect(given) if given[:1] == "/" else given
     if use != READ and not _guarded and not (use == CREATE and os.path.lexists(place)):
         absolute = place if os.path.isabs(place) else os.path.join(os.getcwd(), place)
         follow = use in (WRITE, OVERWRITE)
@@ -215,6 +238,8 @@ def _with_paths(uses: dict[str, str]) -> Callable[..., Any]:
 
 
 def _open(original: Any, file: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
+    if mode in ("r", "rb"):
+        return _look_up(original, _place(file, READ), mode, *args, **kwargs)
     letters = set(str(mode))
     use = WRITE if letters & {"a", "+"} else READ
     use = OVERWRITE if "w" in letters else CREATE if "x" in letters else use

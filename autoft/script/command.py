@@ -1,6 +1,7 @@
 """Before a trial: its command line, its folders, and the last touches to its private copy."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def prepare(
     for name, content in delivery.edits.items():
         work.replace_file(name, content)
     if work.project.is_private:
-        (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
+        with suppress(OSError):  # the output folder may not hold links
+            (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
     argv, at = list(map(work.redirect, delivery.argv)), recipe.start - 1
     argv[at:at] = port_words(argv[:at], port) if port else []
     return Launch(argv, work.cwd, delivery.variables)

@@ -68,7 +68,7 @@ def _publish(work: WorkDir, files: set[Path], tops: set[Path]) -> None:
     for path in files:
         target = draft / _name(work, path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(target)
+        checkpoints.move(path, target)
     (draft / _INDEX).write_text(json.dumps(sorted(_name(work, top) for top in tops)))
     with suppress(OSError):  # another rank has taken that number: a later trial fetches again
         draft.rename(folder / f"{len(_bundles(work)) + 1:04d}")

@@ -13,6 +13,7 @@ from autoft.runtime.isolation import is_inside
 from autoft.script import downloads
 from autoft.script.workdir import WorkDir
 from autoft.storage import code, selection
+from autoft.storage.checkpoints import move
 from autoft.storage.kinds import is_log, is_weights
 
 _MAX_TEXT_BYTES = 1 << 20
@@ -74,7 +75,7 @@ def _take_from_copy(work: WorkDir, trial_dir: Path, seen: SeenFiles) -> dict[Pat
     for path in written:
         moved[path] = trial_dir / WORK / code.stored_name(work.original(path), work.project.cwd)
         moved[path].parent.mkdir(parents=True, exist_ok=True)
-        path.rename(moved[path])
+        move(path, moved[path])
     work.remove()
     return moved
 

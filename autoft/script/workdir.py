@@ -4,7 +4,9 @@ It holds the frozen code, copies of small files, and placeholders for the rest, 
 runtime/isolation.py replaces when they are written to.
 """
 
+import errno
 import glob
+import hashlib
 import os
 import re
 import sys
@@ -27,7 +29,11 @@ FOLDER = ".work"  # in the output folder, while trials run
 _COPIED_ENTRIES, _COPIED_CODE = 300, 300
 _COPIED_FILE_BYTES, _COPIED_BYTES = 1 << 20, 16 << 20
 _ENTRIES_ABOVE = (10_000, 300, 300)  # the limits for the folders that `..` may reach
-_CACHE_VARIABLE = re.compile(r"CACHE|_HOME$|^(TMP|TEMP)(DIR)?$|^WANDB_.*DIR$|^NLTK_DATA$")
+_NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EIO)
+_CACHE_VARIABLE = re.compile(
+    r"CACHE|^(HF|TORCH|KERAS|HUB|PPNLP|SENTENCE_TRANSFORMERS|XDG_\w+)_HOME$"
+    r"|^(TMP|TEMP)(DIR)?$|^WANDB_.*DIR$|^NLTK_DATA$"
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +65,7 @@ class Project:
     @cached_property
     def is_private(self) -> bool:
         """False where trials run in the user's folder itself."""
-        shared = (os.path.realpath(os.path.join(self.cwd, path)) for path in self.shared)
-        return sys.platform != "win32" and not any(is_inside(self.cwd, path) for path in shared)
+        return not runs_in_place(self.cwd, self.shared)
 
     @cached_property
     def redirected(self) -> dict[str, str]:
@@ -110,6 +115,7 @@ class WorkDir:
         if not self.project.is_private:
             return {}
         variables = {isolation.VARIABLE: self.copy.encode(), "PWD": self.cwd}
+        variables["GIT_OPTIONAL_LOCKS"] = "0"  # `git status` would rewrite the index
         if any(code.is_environment(f"{folder}/.venv") for folder in self.project.folders):
             variables["UV_NO_SYNC"] = "1"  # `uv run` would install the copy into that environment
         return variables
@@ -239,10 +245,48 @@ class WorkDir:
                     if (children := code.list_at_most(original, entries_left)) is not None:
                         entries_left -= len(children)
                         queue.append(self.open_folder(self.original(entry.path)))
-                elif (size := _stamp(original)[0]) <= min(_COPIED_FILE_BYTES, bytes_left):
-                    entries_left, bytes_left = entries_left - 1, bytes_left - size
-                    self.copy.for_write(entry.path)
-                    self._as_created[entry.path] = _stamp(entry.path)
+                else:
+                    entries_left -= 1
+                    bytes_left -= self._copy_file(entry.path, min(_COPIED_FILE_BYTES, bytes_left))
+
+    def _copy_file(self, path: str, limit: int) -> int:
+        """Replaces the placeholder of a file that is no larger, and returns the bytes copied."""
+        with suppress(FileNotFoundError):  # the user is at work in the project
+            if _stamp(path)[0] <= limit:
+                self.copy.for_write(path)
+                self._as_created[path] = _stamp(path)
+                return self._as_created[path][0]
+        return 0
+
+
+def runs_in_place(cwd: str, shared: Sequence[str]) -> bool:
+    paths = (os.path.realpath(os.path.join(cwd, path)) for path in shared)
+    return sys.platform == "win32" or any(is_inside(cwd, path) for path in paths)
+
+
+def check_shared(cwd: str, shared: Sequence[str]) -> None:
+    for path in shared:
+        if not os.path.exists(os.path.join(cwd, path)):
+            raise InputError(f"--shared {path}: no such file or folder; create it first")
+
+
+def folder_for_copies(output_folder: Path, search_id: str) -> Path:
+    """In the output folder, unless that cannot hold links, as on a mounted cloud drive."""
+    link = output_folder / f".link-{os.urandom(4).hex()}"
+    try:
+        link.symlink_to(FOLDER)
+    except OSError as error:
+        if error.errno in _NO_LINKS:
+            name = hashlib.sha256(os.fsencode(output_folder / search_id)).hexdigest()[:12]
+            return Path(tempfile.gettempdir()).resolve() / f"autoft-{name}"
+    else:
+        link.unlink()
+    return output_folder / FOLDER
+
+
+def remove_copies(output_folder: Path, search_id: str) -> None:
+    folder = folder_for_copies(output_folder, search_id)
+    checkpoints.remove(folder, within=folder.parent)
 
 
 @contextmanager
@@ -250,6 +294,8 @@ def throwaway(cwd: str, script_file: str | None) -> Iterator[WorkDir]:
     """A private copy for one look at a script. Nothing that it writes, anywhere, stays."""
     with tempfile.TemporaryDirectory(prefix="autoft-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
+        if sys.platform == "win32":  # with no copy, at least not in the user's folder
+            cwd = name
         project = Project(cwd, script_file, scratch, whole_disk=True)
         yield WorkDir(project, scratch / FOLDER / "0").create()
 
@@ -264,7 +310,9 @@ def _highest_folder(folder: str) -> str:
 
 def _may_copy(original: str) -> bool:
     name = os.path.basename(original)
-    if name.startswith((".", "__pycache__")) or code.is_secret_file(name):
+    if name.startswith((".", "__pycache__")) and os.path.isdir(original):
+        return False
+    if code.is_secret_file(name):
         return False
     return not os.path.islink(original) and os.access(original, os.R_OK)
 

@@ -50,6 +50,16 @@ def _remove_folder(folder: str) -> None:
     os.rmdir(folder)
 
 
+def move(file: Path, target: Path) -> None:
+    """To another disk, a link is moved as what it points to, since that disk may hold none."""
+    if file.lstat().st_dev == target.parent.stat().st_dev or not file.is_symlink():
+        shutil.move(file, target)
+    elif file.is_dir():
+        _copy(_all_of(file), target)
+    elif file.exists():
+        shutil.copy2(file, target)
+
+
 def discard(trial_dir: Path, within: Path) -> None:
     """Removes a trial's model, and its checkpoints wherever else it wrote them. Logs stay."""
     remove(trial_dir / MODEL, within)

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,8 +109,9 @@ def freeze(code: Code, folder: Path) -> None:
         path = draft / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(file.content)
-        path.chmod(0o700 if file.executable else 0o600)
-        os.utime(path, ns=(file.modified_ns, file.modified_ns))
+        with suppress(PermissionError):  # a mount on which all files have one mode and owner
+            path.chmod(0o700 if file.executable else 0o600)
+            os.utime(path, ns=(file.modified_ns, file.modified_ns))
     draft.rename(folder)
 
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from autoft.core import events
 from autoft.core.errors import InputError
 from autoft.core.record import Record
-from autoft.storage.atomic import write_text
+from autoft.storage.atomic import OWNER_ONLY, write_text
 
 NAME = "journal.jsonl"
 _KINDS = {kind.__name__.lower(): kind for kind in get_args(events.Event)}
@@ -82,6 +82,8 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self._path = folder.absolute() / NAME
         self._file = self._path.open("r+b", buffering=0)
+        with suppress(OSError):  # an earlier autoft let others read it
+            self._path.chmod(OWNER_ONLY)
         self._cut_back_to(self._file.readall().rfind(b"\n") + 1)
 
     def append(self, event: events.Event) -> None:

@@ -3,9 +3,15 @@
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 _MAX_FILE_BYTES, _MAX_BYTES = 256 << 10, 2 << 20  # settings are small, and weights are not
+
+
+def set_mode(path: Path, mode: int) -> None:
+    with suppress(PermissionError):  # a mount on which all files have one mode
+        path.chmod(mode)
 
 
 def hide_secrets(folder: Path, mask: Callable[[str], str]) -> None:
@@ -20,4 +26,4 @@ def hide_secrets(folder: Path, mask: Callable[[str], str]) -> None:
             bytes_left -= status.st_size
             text = path.read_bytes().decode(errors="replace")
             if mask(text) != text:
-                path.chmod(status.st_mode & stat.S_IRWXU)
+                set_mode(path, status.st_mode & stat.S_IRWXU)

@@ -86,6 +86,25 @@ def test_a_shared_path_is_written_in_place(project, path):
     assert (project.path / "notes/all").read_text() == "0\n1\n"
 
 
+def test_an_output_folder_that_cannot_hold_links(project):
+    project.script("open('net.pt', 'w').write(str(x)); print(x)")
+    project.write(
+        "site/sitecustomize.py",
+        f"""
+        import errno, os
+        def symlink(target, link, *args, original=os.symlink):
+            if str(link).startswith({str(project.out)!r}):
+                raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+            original(target, link, *args)
+        os.symlink = symlink
+    """,
+    )
+    env = {"PYTHONPATH": str(project.path / "site"), "TMPDIR": str(project.signals)}
+    project.run("--budget=1", env=env)
+    assert (project.out / "best_model/net.pt").read_text() == "0.1"
+    assert [path.name for path in project.signals.iterdir()] == ["launches.jsonl"]
+
+
 @pytest.fixture
 def server():
     """Serves one archive on loopback, and counts the requests."""

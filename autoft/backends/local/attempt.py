@@ -104,7 +104,7 @@ class Attempt:
         self._folder.parent.mkdir(exist_ok=True)  # not the output folder, should that be gone
         self._folder.mkdir()
         usual_mode = self._folder.stat().st_mode
-        self._folder.chmod(stat.S_IRWXU)  # until its files have been checked for secrets
+        privacy.set_mode(self._folder, stat.S_IRWXU)  # until it has been checked for secrets
         work = self._preloader.next_workdir()
         (self._folder / LOG).touch(OWNER_ONLY)
         with (self._folder / LOG).open("wb") as self._log:
@@ -133,8 +133,8 @@ class Attempt:
                 helper.join()
         result = self._result(status, seconds, work)
         privacy.hide_secrets(self._folder, lambda text: settings.mask([*launch.argv, text])[-1])
-        self._folder.chmod(usual_mode)
-        return result
+        privacy.set_mode(self._folder, usual_mode)
+        return replace(result, output=result.output.replace(f"{work.root}/", "/"))
 
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it

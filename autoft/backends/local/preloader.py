@@ -17,7 +17,7 @@ from autoft.processes.environment import HOOK_FOLDER, with_runtime
 from autoft.processes.tree import Tree, run_briefly
 from autoft.runtime import channel, preload
 from autoft.script import Launch
-from autoft.script.workdir import FOLDER, Project, WorkDir
+from autoft.script.workdir import Project, WorkDir, folder_for_copies
 
 
 class _Waiting:
@@ -62,7 +62,8 @@ class Preloader:
     ) -> None:
         self._settings, self._env, self._project = settings, with_runtime(env), project
         self._cold = settings.cold_start or sys.platform == "win32"
-        self._roots = [settings.folder / FOLDER / f"{slot_id}{side}" for side in "ab"]
+        copies = folder_for_copies(settings.folder, settings.search_id)
+        self._roots = [copies / f"{slot_id}{side}" for side in "ab"]
         self._spare: _Waiting | None = None
         self._handing_over: threading.Thread | None = None
         self._closed = False
