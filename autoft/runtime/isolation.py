@@ -27,6 +27,7 @@ FETCHED = "fetched"  # a path that was downloaded or unpacked
 RESPONSE = "response"  # the size of a response's body
 OWN = "own"  # a path that the script appends to, or looked for before it wrote it
 
+WHOLE_DISK = ""  # as a project's folder, it makes every absolute path private
 _MAX_LINKS = 40
 _LARGE_BYTES = 100 << 20
 _COPYING = "autoft: copying {}, which the script opens for writing; --shared PATH avoids that\n"
@@ -75,6 +76,8 @@ class PrivateCopy:
         for name, real in self.projects.items():
             if path.startswith(name) and path[len(name) : len(name) + 1] in ("", "/"):
                 original = real + path[len(name) :]
+                if name == WHOLE_DISK and "/__pycache__" in path:
+                    return path
                 normal = os.path.normpath(original)
                 if is_inside(normal, real) and not self.is_shared(normal):
                     return self.root + original

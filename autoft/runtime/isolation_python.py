@@ -13,7 +13,7 @@ import stat
 import sys
 
 from . import files, isolation_downloads
-from .isolation import GUARD_PATH, PrivateCopy, is_inside, placeholder_target
+from .isolation import GUARD_PATH, WHOLE_DISK, PrivateCopy, is_inside, placeholder_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,8 +59,10 @@ def install() -> None:
     for prefix in (sys.prefix, sys.base_prefix):  # installed packages are no part of the project
         if not any(is_inside(project, prefix) for project in _copy.projects):
             _copy.shared.append(prefix + "/")
-    _enter_copy(_copy)
-    _redirect_imports(_copy)
+    # Where the whole disk is private, libraries still load from their own places.
+    own_code = {name: real for name, real in _copy.projects.items() if name != WHOLE_DISK}
+    _enter_copy(PrivateCopy(_copy.root, own_code, _copy.shared))
+    _redirect_imports(PrivateCopy(_copy.root, own_code, _copy.shared))
     for name, uses in _PATH_ARGUMENTS.items():
         if hasattr(os, name):
             _replace_in_os(name, _with_paths(uses))

@@ -21,7 +21,7 @@ from pathlib import Path
 from autoft.core.errors import InputError
 from autoft.core.job import TrialSettings
 from autoft.runtime import isolation
-from autoft.runtime.isolation import PrivateCopy, is_inside, placeholder_target
+from autoft.runtime.isolation import WHOLE_DISK, PrivateCopy, is_inside, placeholder_target
 from autoft.storage import checkpoints, code
 
 FOLDER = ".work"  # in the output folder, while trials run
@@ -75,7 +75,7 @@ class Project:
         typed = os.environ.get("PWD", "").rstrip("/")  # the way there may lead through a link
         if self.cwd not in system and os.path.isabs(typed) and os.path.realpath(typed) == self.cwd:
             names[typed] = self.cwd
-        return names | {"": ""} if self.whole_disk else names
+        return names | {WHOLE_DISK: WHOLE_DISK} if self.whole_disk else names
 
     @cached_property
     def shared_prefixes(self) -> list[str]:

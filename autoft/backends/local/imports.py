@@ -12,7 +12,7 @@ HEAVY = {
     *("numpy", "scipy", "pandas", "sklearn", "PIL", "yaml", "tqdm"),
     *("torch", "torchvision", "torchaudio", "torchmetrics", "timm", "safetensors"),
     *("transformers", "tokenizers", "datasets", "evaluate", "accelerate", "huggingface_hub"),
-    *("lightning", "pytorch_lightning"),
+    *("lightning", "pytorch_lightning", "peft", "trl", "sentence_transformers"),
 }
 _STANDARD = sys.stdlib_module_names - {"this", "antigravity", "__main__"}
 _HARMLESS = {"autoft", "__future__"}  # passed over, and left to the script
