@@ -7,7 +7,7 @@ from autoft.search.policy import Evaluator, Strategy
 def policies_for(options: Options) -> tuple[Strategy, Evaluator]:
     from autoft.evaluators import EarlyStop, FullTrail, PopulationBased
     from autoft.search.gp import Surrogate
-    from autoft.strategies import GP, PSHE2, HAZero, Random
+    from autoft.strategies import GP, PSHE2, Grid, HAZero, Random
 
     surrogate = Surrogate(curves=options.evaluator == "earlystop")
     strategies: dict[str, Strategy] = {
@@ -15,9 +15,10 @@ def policies_for(options: Options) -> tuple[Strategy, Evaluator]:
         "pshe2": PSHE2(),
         "hazero": HAZero(),
         "random": Random(),
+        "grid": Grid(),
     }
     evaluators = {
-        "earlystop": EarlyStop(surrogate),
+        "earlystop": EarlyStop(surrogate, reruns=options.tuning_strategy != "grid"),
         "fulltrail": FullTrail(),
         "populationbased": PopulationBased(),
     }

@@ -23,6 +23,7 @@ from autoft.search.scheduler import Backend, Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints, code, journal, provenance
 from autoft.storage.recorder import Recorder
+from autoft.storage.requests import Mailbox
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -121,7 +122,7 @@ def _record_resume(
     plan: Plan, recorder: Recorder, slots: list[Slot], world: World, inbox: Inbox
 ) -> None:
     record = recorder.record
-    ended_without_result = record.closed is not None and record.history.best is None
+    ended_without_result = record.closed is not None and not record.history.has_scores
     inbox.advance(record.elapsed)
     recorder.emit(_session_event(plan, slots, world, inbox))
     if ended_without_result:
@@ -138,6 +139,8 @@ def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) ->
         ranks=world.ranks,
         script_digest=provenance.digest(plan.recipe.script_file),
         recipe=asdict(plan.recipe),
+        space=plan.opened.space,
+        param_file=plan.opened.request.get("param_file", ""),
     )
 
 
@@ -146,13 +149,15 @@ def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: b
     recorder = search.recorder
     keeper = checkpoints.ModelKeeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
     keeping = recorder.follow(keeper.update, rest=10)
-    scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit)
+    scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit, search.plan.only_added)
+    mailbox = Mailbox(search.plan.folder, recorder.record, search.inbox.post)
     try:
         why = scheduler.run()
         halt = scheduler.halt
     except Exception as error:
         why, halt = events.FAULT, Halt(error)
     finally:
+        mailbox.close()
         backend.close()
         keeping.close()
     if keeping.error and not (halt and halt.error):

@@ -1,7 +1,6 @@
 """Ends a training when the rest of its time is better spent on another."""
 
 import math
-from itertools import islice
 
 import numpy as np
 
@@ -24,7 +23,8 @@ SMALL_SPACE = 1000  # configurations; a larger space is not counted
 
 
 class EarlyStop(Evaluator):
-    def __init__(self, surrogate: Surrogate) -> None:
+    def __init__(self, surrogate: Surrogate, reruns: bool = True) -> None:
+        self._reruns = reruns  # whether a stopped trial may get a second chance
         self._surrogate = surrogate
         self._passed: dict[int, tuple[list[Report], int]] = {}  # a curve, and the tenth it passed
         self._space_size: float | None = None
@@ -51,6 +51,8 @@ class EarlyStop(Evaluator):
         return reason
 
     def second_chance(self, history: History) -> Trial | None:
+        if not self._reruns:
+            return None
         with one_thread():
             stopped = worth_rerunning(self._surrogate.model(history))
         return next((trial for trial in stopped if may_rerun(history, trial)), None)
@@ -80,7 +82,7 @@ class EarlyStop(Evaluator):
         """Whether the budget lets every untried configuration train to its end."""
         if self._space_size is None:
             space = history.space
-            size = sum(1 for _ in islice(space.configurations(), SMALL_SPACE))
+            size = space.size(SMALL_SPACE)
             finite = size < SMALL_SPACE and all(param.count for param in space.params)
             self._space_size = size if finite else math.inf
         affordable = budget.trainings_left_in_all(history)

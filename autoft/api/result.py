@@ -9,6 +9,7 @@ from autoft.core.errors import InputError
 from autoft.core.record import Record
 from autoft.core.space import Params
 from autoft.reporting import table
+from autoft.reporting.constraints import breach
 from autoft.storage import weights
 from autoft.storage.journal import read_record
 
@@ -69,10 +70,13 @@ class Result:
 
 def _rows(record: Record, root: Path) -> list[dict[str, Any]]:
     columns, rows = [*table.BEFORE, *table.headings(record), *table.AFTER], []
+    metrics = table.metric_headings(record)
     for trial in record.history.trials:
-        values = [trial.params.get(param.name) for param in record.space.entries]
+        values = [trial.params.get(param.name) for param in record.entries]
         model = str(root / trial.model) if trial.model else None
-        rows.append(dict(zip(columns, table.row(trial, values, trial.reason, model), strict=True)))
+        cells = table.row(trial, values, trial.reason or breach(record, trial), model)
+        others = {heading: trial.metrics.get(name) for name, heading in metrics.items()}
+        rows.append(dict(zip(columns, cells, strict=True)) | others)
     return rows
 
 

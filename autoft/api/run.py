@@ -70,7 +70,7 @@ class SearchCommand:
     def plan(self, cleanup: ExitStack) -> Plan:
         self._cleanup = cleanup
         if isinstance(self._request, ResumeRequest):
-            return plan_resume(self._request.folder, self._request.options, cleanup)
+            return plan_resume(self._request, cleanup)
         return plan_run(self._request, cleanup)
 
     def start(self, search: runner.OpenSearch) -> Tuner:
@@ -106,5 +106,9 @@ class SearchCommand:
             halt = Halt(self._file_writer.error)
         runner.raise_if_halted(halt, record)
         if record.history.best is None:
-            raise AutoftError("no trial succeeded")
+            raise AutoftError(
+                "no trial met the constraints"
+                if record.history.has_scores
+                else "no trial succeeded"
+            )
         return Result.of(record, plan.folder)

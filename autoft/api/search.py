@@ -9,6 +9,7 @@ from autoft.core.direction import mode_for
 from autoft.core.history import Budget, History
 from autoft.core.options import Options, convert_options
 from autoft.planning.earlier import earlier_results
+from autoft.planning.new_space import check_grid
 from autoft.policies import policies_for
 from autoft.search import tuner
 from autoft.storage.paramfile import read_params
@@ -37,6 +38,8 @@ class Search(tuner.Tuner):
             popsize=options.population,
             earlier=[earlier_results(folder) for folder in options.warm_start or []],
         )
+        history.constraints = options.constraints
+        check_grid(file.space, options)
         if "budget" in keywords:
             history.budget = Budget(options.wall_seconds, options.trainings, options.workers)
         seed = secrets.randbits(32) if options.seed is None else options.seed

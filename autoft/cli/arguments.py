@@ -71,7 +71,7 @@ class CommandParser(Parser):
                 how = {"action": "store_const", "const": True}
             elif name == "warm_start":
                 how |= {"action": "extend", "nargs": "+"}
-            elif name in ("saves", "shared"):
+            elif name in ("saves", "shared", "constraint"):
                 how |= {"action": "append"}
             self.add_flag(name, help=about["help"], **how)
 
@@ -135,12 +135,13 @@ def _check(parser: CommandParser, words: list[str]) -> int:
 
 def _resume(parser: CommandParser, words: list[str]) -> int:
     parser.add_folder()
+    parser.add_flag("param_file", metavar="FILE", help="go on with this changed search space")
     parser.add_options((*CHANGEABLE, *SCORING))
     given = parser.read(words)
     from autoft.api.run import run_search
     from autoft.planning.plan import ResumeRequest
 
-    run_search(ResumeRequest(given.own.DIR, given.options))
+    run_search(ResumeRequest(given.own.DIR, given.options, given.own.param_file))
     return 0
 
 
@@ -176,11 +177,41 @@ def _confirm(parser: CommandParser, words: list[str]) -> int:
     parser.add_flag(
         "seeds", type=_count(2), default=5, metavar="N", help="how many seeds (default: 5)"
     )
+    parser.add_flag("top", type=_count(1), default=1, metavar="K", help="rerun the K leaders too")
     parser.add_options(["seed_flag", *MACHINE, "shared", "new_code"])
     given = parser.read(words)
     from autoft.cli.confirm import confirm
 
-    confirm(given.own.DIR, given.own.seeds, given.options)
+    confirm(given.own.DIR, given.own.seeds, given.own.top, given.options)
+    return 0
+
+
+def _add(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("NAME=VALUE ...")
+    parser.add_argument("VALUES", nargs="+", help="names left out take the best trial's values")
+    own = parser.read(words).own
+    from autoft.cli.steer import add
+
+    add(own.DIR, own.VALUES)
+    return 0
+
+
+def _cancel(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("TRIAL")
+    parser.add_argument("TRIAL", type=int, help="a running trial's number")
+    own = parser.read(words).own
+    from autoft.cli.steer import cancel
+
+    cancel(own.DIR, own.TRIAL)
+    return 0
+
+
+def _stop(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("")
+    own = parser.read(words).own
+    from autoft.cli.steer import stop
+
+    stop(own.DIR)
     return 0
 
 
@@ -191,6 +222,9 @@ COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
     "check": (_check, "run the first trial only, and show where its scores are read"),
     "status": (_status, "look at a running or ended search"),
     "report": (_report, "write a search's report.html"),
+    "add": (_add, "train a configuration of your own next"),
+    "cancel": (_cancel, "end a running trial"),
+    "stop": (_stop, "start nothing new, let the running trials end, and close"),
     "confirm": (_confirm, "rerun the winner and the starting point on fresh seeds"),
 }
 

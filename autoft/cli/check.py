@@ -36,7 +36,7 @@ class CheckCommand:
         folder = Path(tempfile.mkdtemp(prefix="autoft_check_", dir=".")).resolve()
         cleanup.callback(checkpoints.remove, folder, folder.parent)
         plan = plan_new(self._request, file, folder.name, folder)
-        return replace(plan, options=replace(plan.options, popsize=1, round=1, budget=None))
+        return replace(plan, options=replace(plan.options, n_trials=1, budget=None))
 
     def start(self, search: runner.OpenSearch) -> Tuner:
         recorder = search.recorder

@@ -1,6 +1,7 @@
 """`autoft confirm`: a small search of its own, in a folder inside the one that it confirms."""
 
 import os
+import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
@@ -17,9 +18,11 @@ from autoft.core.job import Halt
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
+from autoft.core.trial import Trial
 from autoft.planning.plan import Plan
 from autoft.planning.resume import claim_search, detect_again, with_current_sources
 from autoft.planning.versions import choose_version, recipe_of
+from autoft.reporting import facts
 from autoft.reporting.page import write_page
 from autoft.reporting.reruns import RerunLines
 from autoft.script.workdir import runs_in_place
@@ -29,15 +32,16 @@ from autoft.storage.checkpoints import discard, remove
 from autoft.storage.journal import Journal, read_record
 
 
-def confirm(shown: str, seeds: int, given: Mapping[str, Any]) -> None:
-    runner.run(ConfirmCommand(shown, seeds, given), join())
+def confirm(shown: str, seeds: int, top: int, given: Mapping[str, Any]) -> None:
+    runner.run(ConfirmCommand(shown, seeds, top, given), join())
 
 
 class ConfirmCommand:
     publishes = False
 
-    def __init__(self, shown: str, seeds: int, given: Mapping[str, Any]) -> None:
+    def __init__(self, shown: str, seeds: int, top: int, given: Mapping[str, Any]) -> None:
         self._shown, self._seeds, self._given = shown, seeds, given
+        self._top_count = top
         self._view = RerunLines(plain=launched_by_mpi())
 
     def plan(self, cleanup: ExitStack) -> Plan | None:
@@ -51,19 +55,22 @@ class ConfirmCommand:
         options = replace(searched.options, **self._given)
         options = replace(options, metric=_metric_of(searched), mode=history.mode)
         recipe = self._recipe_with_seed_flag(options)
-        if self._winner is history.trials[0]:
+        self._top = facts.leaders(searched, self._top_count)
+        self._leaders = [trial for trial in self._top if trial.id]  # the baseline runs in any case
+        if not self._leaders:
             self._view.nothing_to_confirm()
             return None
 
         flag_word = "".join(filter(str.isalnum, recipe.seed_flag or ""))  # a folder for each flag
-        shown = os.path.join(self._shown, "confirm", f"{self._winner.id:04d}_{flag_word}")
+        shown = os.path.join(self._shown, "confirm", f"{_name_of(self._leaders)}_{flag_word}")
         folder = Path(shown).resolve()
         earlier = self._earlier_reruns(folder)
         cleanup.enter_context(folders.claim(folder, resume=True))
-        trial_cap = self._seeds * (1 + len(history.chain(self._winner)))
+        trial_cap = self._seeds * (1 + sum(len(history.chain(trial)) for trial in self._leaders))
         if earlier:  # runs on other seeds than today's must not use up the cap
             trial_cap += len(earlier.history.trials)
         options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
+        options = replace(options, n_trials=None, constraint=None)
         version = earlier.recipe.code if earlier else recipe.code
         if earlier:
             recipe = replace(recipe, sources=earlier.recipe.sources, flags=earlier.recipe.flags)
@@ -76,12 +83,14 @@ class ConfirmCommand:
 
     def start(self, search: runner.OpenSearch) -> Reruns:
         searched, recorder = self._searched, search.recorder
-        chain = [link.params for link in searched.history.chain(self._winner)]
-        self._view.begin(self._winner.id, len(chain), self._seeds, search.notes)
+        chains = [[link.params for link in searched.history.chain(t)] for t in self._leaders]
+        self._view.begin(
+            [trial.id for trial in self._leaders], len(chains[0]), self._seeds, search.notes
+        )
         recorder.follow(self._view.update)
         seeds = fresh_seeds(searched.options.seed or 0, self._seeds)
         baseline = searched.history.trials[0].params
-        self._reruns = Reruns(recorder.record.history, baseline, chain, seeds, recorder.emit)
+        self._reruns = Reruns(recorder.record.history, baseline, chains, seeds, recorder.emit)
         self._reruns.retry_failures()
         return self._reruns
 
@@ -95,7 +104,7 @@ class ConfirmCommand:
             if trial.id not in needed_for_retries:
                 discard(folder / trial.folder, folder)
 
-        verdict = reruns.verdict(self._winner.id)
+        verdict = reruns.verdict(self._winner.id, [trial.id for trial in self._top])
         searched.apply(verdict)
         self._view.end(searched, search.recorder.record, search.plan.shown)
         if verdict.verdict == "too few":  # an earlier verdict stays valid
@@ -109,6 +118,9 @@ class ConfirmCommand:
         recipe = recipe_of(self._winner, Path(self._shown))
         now = self._searched.recipe  # the project may have moved since
         recipe = replace(recipe, cwd=now.cwd, script_file=now.script_file, program=now.program)
+        recipe = replace(
+            recipe, flags=now.flags | recipe.flags, sources=now.sources | recipe.sources
+        )
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_again(self._searched, recipe.cwd, options)
             if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
@@ -141,6 +153,11 @@ class ConfirmCommand:
             remove(folder, folder.parent)  # the user has probably fixed the script since
             return None
         return earlier
+
+
+def _name_of(leaders: list[Trial]) -> str:
+    name = "-".join(f"{trial.id:04d}" for trial in leaders)
+    return name if len(leaders) < 10 else f"{name[:4]}-{zlib.crc32(name.encode()):08x}"
 
 
 def _metric_of(searched: Record) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 from autoft.core.space import Params
 from autoft.core.trial import State
 
-FORMAT = 2  # it adds fields with defaults to format 1, and `Restarted`
+FORMAT = 2  # it adds fields with defaults to format 1, `Restarted` and `Requested`
 
 Earlier = list[tuple[Params, float]]  # another search's results, best first; higher is better
 
@@ -39,6 +39,8 @@ class Session:
     ranks: int  # 0 without MPI
     script_digest: str
     recipe: dict[str, Any] = field(default_factory=dict)  # its fields, as they are now
+    space: list[dict[str, Any]] = field(default_factory=list)  # as it is now; of Param
+    param_file: str = ""  # where that space was read
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Ended:
     model: str | None = None
     checkpoint: str | None = None  # the file or folder in that model that has the score
     observed: dict[str, Any] = field(default_factory=dict)  # of Observed
+    metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,16 @@ class Retired:
 
 
 @dataclass(frozen=True)
+class Requested:
+    """The user steers the search: "add" has `params`, "cancel" a `trial`, and "stop" neither."""
+
+    id: str
+    action: str
+    params: Params = field(default_factory=dict)
+    trial: int = 0
+
+
+@dataclass(frozen=True)
 class Closed:
     """The session ended in good order. `why` is one of DONE, or a reason to resume."""
 
@@ -138,6 +151,7 @@ class Closed:
 BUDGET_SPENT = "budget spent"
 SPACE_USED_UP = "space used up"
 DONE = (BUDGET_SPENT, SPACE_USED_UP)
+STOPPED = "stopped"  # by `autoft stop`
 INTERRUPTED = "interrupted"
 ALL_FAILING = "all failing"
 FAULT = "fault"  # a full disk, an error on a rank, no GPU left
@@ -156,7 +170,11 @@ class Confirmed:
     baseline_mean: float | None = None
     difference: float | None = None  # winner minus baseline
     interval: list[float] | None = None  # 95%, around the difference
+    # With --top: each leader's trial and mean score, the best first, and whether its lead is sure.
+    leaders: list[tuple[int, float]] = field(default_factory=list)
+    lead_is_sure: bool = False
+    lead_interval: list[float] | None = None  # of its difference from the second
 
 
 TrialEvent = Named | Proposed | Started | Reported | Restarted | Ended | Requeued | Discarded
-Event = TrialEvent | Opened | Session | Published | Retired | Closed | Confirmed
+Event = TrialEvent | Opened | Session | Published | Retired | Requested | Closed | Confirmed

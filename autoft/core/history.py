@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoft.core import events
-from autoft.core.space import Space, key
+from autoft.core.constraint import Constraint
+from autoft.core.space import Params, Space, key
+from autoft.core.space_change import in_new_space, point_of
 from autoft.core.trial import Report, Trial
 
 
@@ -37,7 +39,9 @@ class History:
         self.results: list[Trial] = []  # the ended ones, in the order in which they ended
         self.open: dict[int, Trial] = {}  # the waiting and the running ones
         self.by_params: dict[str, list[Trial]] = {}  # see `space.key`
-        self.best: Trial | None = None  # the first to finish with the best score
+        self.best: Trial | None = None  # the first with the best score, within the constraints
+        self.constraints: list[Constraint] = []
+        self._warm_starts = earlier
 
     @property
     def sign(self) -> float:
@@ -47,6 +51,41 @@ class History:
     def signed_score(self, trial: Trial) -> float:
         """Orders trials, the best highest; any that has not finished comes last."""
         return -math.inf if trial.score is None else self.sign * trial.score
+
+    def rank(self, trial: Trial) -> tuple[bool, float, float]:
+        """Orders finished trials: those that meet the constraints, then the nearest to them."""
+        broken = [c.margin(trial.metrics) for c in self.constraints if not c.holds(trial.metrics)]
+        shortfall = sum(-math.inf if margin is None else margin for margin in broken)
+        return trial.score is not None and not broken, shortfall, self.signed_score(trial)
+
+    def can_win(self, trial: Trial) -> bool:
+        return self.rank(trial)[0]
+
+    @property
+    def has_scores(self) -> bool:
+        return self.best is not None or any(trial.score is not None for trial in self.results)
+
+    @property
+    def results_in_space(self) -> list[Trial]:
+        return [trial for trial in self.results if trial.in_space]
+
+    def find_best(self) -> None:
+        self.best = max(filter(self.can_win, self.results), key=self.signed_score, default=None)
+
+    def change_space(self, space: Space, own_values: Params) -> None:
+        """`own_values` are the script's, for the parameters that a trial was not given."""
+        self.space, self.by_params = space, {}
+        for trial in self.trials:
+            params = in_new_space(space, trial.params, own_values)
+            trial.comparable = params is not None
+            trial._params |= params or {}
+            trial.point = point_of(space, trial.params)
+            for same in {key(trial.params), key(params or trial.params)}:
+                self.by_params.setdefault(same, []).append(trial)
+        others = [t for t in self.results if self.can_win(t) and not t.comparable]
+        others.sort(key=self.signed_score, reverse=True)
+        hints = [(trial.params, self.signed_score(trial)) for trial in others]
+        self.earlier = [*self._warm_starts, hints] if hints else self._warm_starts
 
     def chain(self, trial: Trial) -> list[Trial]:
         """The trainings that led to a trial's model, itself last."""
@@ -103,16 +142,17 @@ class History:
         trial.reason, trial.output = event.reason, event.output
         trial.saved, trial.model = event.saved, event.model
         self.results.append(trial)
-        if self.signed_score(trial) > (self.signed_score(self.best) if self.best else -math.inf):
+        trial.metrics = event.metrics
+        to_beat = self.signed_score(self.best) if self.best else -math.inf
+        if self.can_win(trial) and self.signed_score(trial) > to_beat:
             self.best = trial
 
     def _requeue(self, trial: Trial) -> None:
         if trial.ended:
             self.results.remove(trial)
-        trial.score = None
+        trial.score, trial.metrics = None, {}
         if self.best is trial:
-            finished = (other for other in self.results if other.score is not None)
-            self.best = max(finished, key=self.signed_score, default=None)
+            self.find_best()
         self.open[trial.id] = trial
         trial.state, trial.curve, trial.seconds, trial.slot = "waiting", [], None, None
         trial.reason, trial.output, trial.saved, trial.model = "", "", False, None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from autoft.core.events import Requested
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params
@@ -39,6 +40,7 @@ class Job:
     keep_past: float | None = None  # a model whose score is no better will be removed
     series: str = ""  # the shape of the score's series, where an earlier trial has settled it
     rule: str | None = None  # the user's --score
+    constrained: tuple[str, ...] = ()  # the metrics that must be found
     may_ask: bool = False  # whether a doubt about the score ends it early: no trial has finished
     may_stop: bool = False  # whether early stopping is on
     parent_checkpoint: str | None = None  # the one that scored, within the parent's model
@@ -92,6 +94,7 @@ class Exited:
     folder: str
     seconds: float
     score: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict, kw_only=True)  # besides the score
     observed: Observed | None = field(default=None, kw_only=True)
     stopped: bool = False  # the script was still running when it was told to stop
     reason: str = ""
@@ -109,4 +112,4 @@ class Halt:
     error: Exception | None = None
 
 
-Message = Launched | Read | Released | Exited | Halt
+Message = Launched | Read | Released | Exited | Halt | Requested

@@ -42,7 +42,7 @@ class Observed:
 
 def role_of(name: str) -> str | None:
     """The optimizer's setting that a parameter stands for."""
-    leaf = plain(name).rpartition(".")[2]
+    leaf = plain(name).partition("@")[0].rpartition(".")[2]
     return next((role for role, names in _ROLES.items() if leaf in names.split()), None)
 
 

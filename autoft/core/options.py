@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from autoft.core.constraint import Constraint
 from autoft.core.errors import InputError, suggest
 
 DEFAULT_POPSIZE = 5
@@ -103,6 +104,10 @@ def _texts(value: Any) -> list[str]:
     return [to_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _constraints(value: Any) -> list[str]:
+    return [str(Constraint.parse(text)) for text in _texts(value)]
+
+
 def _gpus(value: Any) -> list[str]:
     ids = [word.strip() for word in ",".join(_texts(value)).split(",")]
     for word in ids:
@@ -139,6 +144,10 @@ class Options:
     budget: str | None = _option(
         None, _budget, "B", "20: the time of 20 full trainings (the default); 90m, 2h: wall time"
     )
+    n_trials: int | None = _option(None, whole(1), "N", "exactly N trials, the baseline included")
+    constraint: list[str] | None = _option(
+        None, _constraints, "'NAME<=X'", "only a trial that meets it can win; may be repeated"
+    )
     gpu: list[str] | None = _option(
         None, _gpus, "0,1", "GPUs to use (default: every visible one, else the CPU)"
     )
@@ -146,9 +155,9 @@ class Options:
     resume: bool = _option(False, to_bool, "", "go on if --output_dir holds this search")
     tuning_strategy: str = _option(
         "gp",
-        one_of("gp", "pshe2", "hazero", "random"),
+        one_of("gp", "pshe2", "hazero", "random", "grid"),
         "NAME",
-        "gp (default), pshe2, hazero, random",
+        "gp (default), pshe2, hazero, random, grid",
     )
     evaluator: str = _option(
         "earlystop",
@@ -205,11 +214,17 @@ class Options:
         return self.popsize or DEFAULT_POPSIZE
 
     @property
+    def constraints(self) -> list[Constraint]:
+        return [Constraint.parse(text) for text in self.constraint or []]
+
+    @property
     def continues_models(self) -> bool:
         return self.evaluator == "populationbased"
 
     @property
     def trial_cap(self) -> int | None:
+        if self.n_trials:
+            return self.n_trials
         if self.round == NO_CAP:
             return None
         in_rounds = self.tuning_strategy in ("pshe2", "hazero") or self.continues_models
@@ -225,16 +240,16 @@ class Options:
     def trainings(self) -> float | None:
         """The budget, where it counts full trainings."""
         if self.budget is None:
-            return None if self.trial_cap else DEFAULT_TRAININGS
+            return None if self.trial_cap or self.tuning_strategy == "grid" else DEFAULT_TRAININGS
         return None if self.wall_seconds else float(self.budget)
 
 
 OPTIONS = {option.name: option for option in fields(Options)}
 # These say where and how long a search runs, so they may change when it is resumed.
 MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
-CHANGEABLE = (*MACHINE, "budget", "round", "max_to_keep", "shared", "new_code")
+CHANGEABLE = (*MACHINE, "budget", "round", "n_trials", "max_to_keep", "shared", "new_code")
 # These may change until a trial has finished: they answer a question about the score.
-SCORING = ("metric", "mode", "score")
+SCORING = ("metric", "mode", "score", "constraint")
 
 
 def option_name(word: str) -> str:

@@ -37,6 +37,7 @@ class Recipe:
     flags: dict[str, dict[str, Any]] = field(default_factory=dict)  # the fields of each Flag
     flags_at: int | None = None  # where in `args` flags go, if the parser would miss them last
     fixed: Params = field(default_factory=dict)  # values for every trial that are not in `args`
+    own_values: Params = field(default_factory=dict)  # the script's own, for tuned parameters
     variables: dict[str, str] = field(default_factory=dict)  # for every trial
 
     # The files that values are written into, as they were at the start. A character is a byte.

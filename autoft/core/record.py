@@ -1,6 +1,8 @@
 """A search's whole state, as its events built it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 from autoft.core import events
 from autoft.core.history import History
@@ -17,7 +19,9 @@ class Record:
     def __init__(self, opened: events.Opened, session: events.Session) -> None:
         self.opened = opened
         self.space = Space.of(Param(**fields) for fields in opened.space)
-        first = Options(**session.options)
+        self.removed: list[Param] = []  # parameters that only earlier trials have
+        self.requests: dict[str, events.Requested] = {}  # by id
+        first = self.first_options = Options(**session.options)
         self.metric = first.metric  # None: the last line, or a report without a name
         self.history = History(
             self.space,
@@ -41,6 +45,11 @@ class Record:
         """Whether best_model/ holds the model of the current winner."""
         best = self.history.best
         return bool(best and best.saved and self.published == best.id)
+
+    @property
+    def entries(self) -> list[Param]:
+        """Every parameter that a trial may have."""
+        return [*self.space.entries, *self.removed]
 
     @classmethod
     def replay(cls, journal: Iterable[events.Event]) -> "Record":
@@ -70,7 +79,9 @@ class Record:
             case events.Requeued():
                 self.observed.pop(event.trial, None)
                 self.checkpoints.pop(event.trial, None)
-                self.series = self.series if self.history.best else ""
+                self.series = self.series if self.history.has_scores else ""
+            case events.Requested():
+                self.requests[event.id] = event
             case events.Published():
                 self.published = event.trial
             case events.Retired():
@@ -93,8 +104,23 @@ class Record:
         self.sessions += 1
         self.recipe = Recipe.load(self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
-        if self.history.best is None and self.options.metric:  # it may be the user's answer
+        if not self.history.has_scores and self.options.metric:  # it may be the user's answer
             self.metric, self.history.mode = self.options.metric, self.options.mode or "max"
+        self.history.constraints = self.options.constraints
+        self.history.find_best()
+        if session.param_file:
+            self.opened = replace(
+                self.opened, request=self.opened.request | {"param_file": session.param_file}
+            )
+        if session.space and session.space != self.opened.space:
+            self._change_space(session.space)
         self.slots = [Slot(**fields) for fields in session.slots]
         self.retired: dict[int, str] = {}
         self.closed = None
+
+    def _change_space(self, entries: list[dict[str, Any]]) -> None:
+        names = {fields["name"] for fields in entries}
+        self.removed = [param for param in self.entries if param.name not in names]
+        self.opened = replace(self.opened, space=entries)
+        self.space = Space.of(Param(**fields) for fields in entries)
+        self.history.change_space(self.space, self.recipe.own_values)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 from autoft.core.formula import Formula, NoValueError
@@ -187,6 +188,10 @@ class Space:
     def encode(self, params: Params) -> list[float]:
         """An inactive parameter stands at its starting value."""
         return [param.encode(params.get(param.name, param.init)) for param in self.params]
+
+    def size(self, limit: int) -> int:
+        """How many configurations there are, counted as far as `limit`."""
+        return sum(1 for _ in islice(self.configurations(), limit))
 
     def configurations(self) -> Iterator[Params]:
         """Every configuration, lazily. A continuous range gives only its starting value."""

@@ -12,6 +12,7 @@ OUT_OF_MEMORY = "out of memory"
 TIMEOUT = "timeout"
 SIGNAL = "signal"
 EXIT_STATUS = "exit status"
+CANCELLED = "cancelled by the user"  # a stop, not a failure
 NO_SCORE = "no score"
 NOT_FINITE = "NaN or infinite score"
 
@@ -64,11 +65,18 @@ class Trial:
     output: str = ""  # a failure's last lines
     saved: bool = False  # whether the script wrote a model
     model: str | None = None  # relative to the output folder; None once removed
+    metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
+    comparable: bool = True  # False if it ran with values that a changed space lacks
 
     @property
     def params(self) -> Params:
         """A copy, since a caller may well pop a value before passing on the rest."""
         return dict(self._params)
+
+    @property
+    def in_space(self) -> bool:
+        """False for a trial outside a space that has changed since."""
+        return self.comparable and all(abs(x) <= 1 + 1e-9 for x in self.point)
 
     @property
     def ended(self) -> bool:

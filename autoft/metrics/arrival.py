@@ -1,9 +1,7 @@
 """Whether each tuned value reached one trial's script, from the runtime's events."""
 
 import math
-import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from autoft.core.observed import Arrival
@@ -11,10 +9,6 @@ from autoft.core.recipe import Recipe
 from autoft.core.space import Params, Value, is_number
 from autoft.metrics.events import Event
 
-_USES_ARGUMENTS = re.compile(
-    r"\$\{?[@*1-9#]|\bgetopts\b|^\s*(source|\.) |\bfor \w+;? *(do|$)", re.M
-)
-_SHELLS = ("sh", "bash", "zsh", "dash")
 _MOST_RATES = 40
 
 
@@ -78,7 +72,7 @@ class Arrivals:
         return flag.name if flag.parser == "argparse" else name.lstrip("-").replace("-", "_")
 
     def _arrival(self, name: str) -> Arrival:
-        if self._flags[name].parser in ("config", "code"):
+        if self._flags[name].parser in ("config", "code", "wandb"):
             return "written"
         if name not in self._parsed:
             return "given" if name in self._given else "unseen"
@@ -88,10 +82,8 @@ class Arrivals:
 
     def _cause(self, name: str) -> str | None:
         flag, value = self._flags[name], self._params[name]
-        if flag.parser in ("config", "code", "env"):
+        if not flag.on_command_line:
             return None
-        if wrapper := _wrapper_that_drops_arguments(self._recipe):
-            return f'{wrapper} does not pass its arguments on. End its training command with "$@"'
         if name not in self._parsed:
             if name in self._unknown and not self._left_over_read:
                 return (
@@ -117,13 +109,3 @@ def _may_be(given: Value, parsed: Value) -> bool:
     with suppress(ValueError):
         return math.isclose(float(given), float(parsed), rel_tol=1e-9)
     return is_number(parsed) and not is_number(given)
-
-
-def _wrapper_that_drops_arguments(recipe: Recipe) -> str | None:
-    first, *rest = recipe.program
-    name = next((w for w in rest if w[:1] != "-"), "") if Path(first).name in _SHELLS else first
-    if name.endswith(".sh"):
-        with suppress(OSError):
-            text = Path(recipe.cwd, name).read_text(errors="replace")
-            return None if _USES_ARGUMENTS.search(text) else name
-    return None

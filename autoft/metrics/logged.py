@@ -4,19 +4,32 @@ from pathlib import PurePath
 
 from autoft.metrics.events import Event
 from autoft.metrics.metric import Metric, shape_of
-from autoft.metrics.series import FRAMEWORK, TRACKER, Clock, Place, Source
+from autoft.metrics.series import FRAMEWORK, TRACKER, Clock, Place, Series, Source, Value
 from autoft.metrics.timeline import Moment
+
+_MOST_NAMES, _MOST_VALUES = 200, 5000
 
 
 class Logged(Source):
     def __init__(self, name: str, metric: Metric) -> None:
         super().__init__(name)
         self._metric = metric
-        self._names: dict[str, None] = {}
+        self._all: dict[str, list[tuple[int, float]]] = {}  # each value with its tick
         self._clocks: dict[str, Clock] = {}
 
     def names(self) -> list[str]:
-        return list(self._names)
+        return list(self._all)
+
+    def at(self, value: Value, series: Series) -> dict[str, float]:
+        """Each metric at one validation: its value of the same number, or else the latest."""
+        found = {}
+        for name, shown in self._all.items():
+            earlier = [score for tick, score in shown if tick <= value.tick]
+            if len(shown) == series.count:
+                found[name] = shown[value.number - 1][1]
+            elif value.moment and (earlier or len(shown) == 1):
+                found[name] = earlier[-1] if earlier else shown[0][1]
+        return found
 
     def early_score(self, event: Event) -> float | None:
         """Of an extra validation, which is in no series."""
@@ -26,17 +39,22 @@ class Logged(Source):
         return float(ranks[min(ranks)]) if ranks else None
 
     def add(self, event: Event, moment: Moment) -> None:
-        self._names.update(dict.fromkeys(event["names"]))
+        scores = {name: float(score) for name, score in event["scores"].items()}
+        for name, score in scores.items():
+            if name in self._all or len(self._all) < _MOST_NAMES:
+                shown = self._all.setdefault(name, [])
+                shown[_MOST_VALUES:] = []
+                shown.append((moment.tick, score))
         folder = PurePath(event.get("folder") or "").name
-        for name, score in event["scores"].items():
-            if not (rank := self._metric.rank_of(name, folder)):
+        for name, score in scores.items():
+            if not (self._metric.may_be_in(name) and (rank := self._metric.rank_of(name, folder))):
                 continue
             shape = shape_of(f"{folder} {name}")
             if data_set := event.get("data_set"):
                 shape += f" on data set {data_set + 1}"
             kind = FRAMEWORK if "progress" in event else TRACKER
             series = self.series_for(rank, shape, kind)
-            series.add(float(score), self._place(shape, event), moment=moment)
+            series.add(score, self._place(shape, event), moment=moment, beside=scores)
 
     def _place(self, shape: str, event: Event) -> Place:
         if "progress" in event:

@@ -63,6 +63,7 @@ _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
 _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous")
 _VARIANTS = re.compile(r"avg|average|mean|overall|total|ema|swa|averaged")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
+_FILLER_NAMES = re.compile(r"of|in|to|for|at|on|from|with|is|after|by|and|than|took|info", re.I)
 _ANY_NAME = re.compile(
     rf"{_START}(?P<name>(?:[a-z]{{3,12}} )?[^\W\d][\w/@.-]{{0,60}}+){_LINK}{_VALUE}", re.I
 )
@@ -176,6 +177,21 @@ def split_named(text: str) -> int | None:
     sets = [word for word in found if not word[0].lower().startswith("eval")] or found
     splits = {_SPLITS[(word.lastindex or 1) - 1] for word in sets}
     return splits.pop() if len(splits) == 1 else None
+
+
+def pairs_in(line: str) -> dict[str, float]:
+    """Each name in a line with its number. A name takes on the set that the line has named."""
+    pairs = {}
+    for found in islice(_ANY_NAME.finditer(line[:2000]), 100):
+        word, _, name = found["name"].rpartition(" ")
+        splits = list(_SPLIT.finditer(line, 0, found.start("name") + len(word)))
+        if _RECORDS.fullmatch(word.lower()) or _VARIANTS.fullmatch(word.lower()):
+            name = f"{word} {name}"
+        if splits and not _SPLIT.match(re.sub(f"[{_GAPS}]", " ", name)):
+            name = f"{splits[-1][0]} {name}"
+        if len(name) > 1 and not _FILLER_NAMES.fullmatch(name.split()[-1]):
+            pairs[name] = _sighting(Rank(), found, "").score
+    return pairs
 
 
 def names_in(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from autoft.core.constraint import folded
 from autoft.core.job import Job, Reading
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
@@ -19,6 +20,7 @@ from autoft.metrics.reader import Outcome, ScoreReader, Stream
 from autoft.metrics.scoring import Verdict
 from autoft.runtime import channel
 
+PEAK_MEMORY = "peak_memory_mb"
 EVENTS = "events.jsonl"
 _MOST_RECORDED = 200_000  # events; a trial with more is trained again and not read again
 _CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
@@ -72,6 +74,7 @@ class Observer:
             self.lost = self._arrivals.lost()
             if asks:
                 self._write_events()
+        outcome = _with_all_metrics(outcome, self.reader, self._job, self._events)
         timeline = self.reader.timeline
         observed = Observed(
             python=timeline.observed,
@@ -103,6 +106,24 @@ class Observer:
             file.writelines(json.dumps(line) + "\n" for line in [head, *self._events])
 
 
+def _with_all_metrics(
+    outcome: Outcome, reader: ScoreReader, job: Job, events: list[Event]
+) -> Outcome:
+    """Adds the constrained ones and the peak memory, and leaves out the tuned values."""
+    tuned = {folded(name) for name in job.params}
+    metrics = {name: x for name, x in outcome.metrics.items() if folded(name) not in tuned}
+    exits = [(e["on_gpu"], e["memory"]) for e in events if e["event"] == "exit" and e.get("memory")]
+    if exits:
+        metrics[PEAK_MEMORY] = round(max(exits)[1] / 2**20)
+    for name in job.constrained:
+        if folded(name) == folded(job.metric or "") and outcome.score is not None:
+            metrics[name] = outcome.score
+        elif folded(name) not in map(folded, metrics):
+            value = reader.last_value_of(name)
+            metrics |= {} if value is None else {name: value}
+    return replace(outcome, metrics=metrics)
+
+
 def with_outcome(observed: Observed, outcome: Outcome) -> Observed:
     return replace(
         observed,
@@ -129,7 +150,7 @@ def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome 
             while data := file.read(min(event["at"] - file.tell(), 1 << 16)):
                 readings += reader.feed("stdout", data)
             readings += reader.apply(event) if event is not end else []
-    outcome = reader.finish()
+    outcome = _with_all_metrics(reader.finish(), reader, job, events)
     readings += outcome.readings
     start = max((at for at, reading in enumerate(readings) if reading.restarts), default=0)
     return replace(outcome, readings=readings[start:])

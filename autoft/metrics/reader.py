@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
+from autoft.core.constraint import folded
 from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
 from autoft.core.job import Reading
@@ -20,9 +21,10 @@ from autoft.metrics.files import LogFiles
 from autoft.metrics.live import LiveCurve
 from autoft.metrics.logged import Logged
 from autoft.metrics.metric import NUMBER, UNLABELLED, Metric
+from autoft.metrics.others import last_value_of, other_metrics
 from autoft.metrics.reports import Reports
 from autoft.metrics.scoring import Verdict
-from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source
+from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
 from autoft.metrics.timeline import Timeline
@@ -39,6 +41,7 @@ class Outcome(Verdict):
     series: str = ""  # its shape, where the script shows several
     line: str = ""
     evidence: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
 
 
 class ScoreReader:
@@ -172,7 +175,31 @@ class ScoreReader:
         several = "#" in series.shape or sum(s.source == series.source for s in candidates) > 1
         shape = series.shape if several else ""
         line = shortened(series.example.strip())
-        return replace(outcome, series=shape, line=line, evidence=choice.evidence)
+        others = self._other_metrics(verdict.value or series.values[-1], series, candidates)
+        return replace(outcome, series=shape, line=line, evidence=choice.evidence, metrics=others)
+
+    def last_value_of(self, name: str) -> float | None:
+        """Of any metric, from the start and the end of the output."""
+        shown = b"\n".join(
+            part for text in self._streams.values() for part in (text.start, text.end)
+        )
+        return last_value_of(name, screen(shown))
+
+    def _other_metrics(
+        self, value: Value, series: Series, candidates: list[Series]
+    ) -> dict[str, float]:
+        tracked = {
+            n: x for logged in self._logged.values() for n, x in logged.at(value, series).items()
+        }
+        last_lines = [line for text in self._streams.values() for line in text.last_lines()]
+        found = other_metrics(value, series, candidates, tracked, last_lines)
+        own = Metric(self._name or self._reports.chosen or "score")
+        return {
+            name: score
+            for name, score in found.items()
+            if not (own.rank_of(name) and abs(score - value.score) <= value.slack + 1e-7)
+            if folded(name) != folded(own.text)
+        }
 
     def tail(self) -> str:
         """The script's last lines, without what a launcher or a tracker adds after them."""

@@ -38,7 +38,12 @@ class Reports(Source):
                 self.chosen = name
                 place = Place(None, progress, total)
                 series = self.series_for(Rank(), "report", REPORT)
-                series.add(scores[name], place, moment=self._timeline.now())
+                series.add(
+                    scores[name],
+                    place,
+                    moment=self._timeline.now(),
+                    beside={n: x for n, x in scores.items() if n},
+                )
 
     def names(self) -> list[str]:
         return self._names

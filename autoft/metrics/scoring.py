@@ -23,6 +23,7 @@ class Verdict:
     question: str = ""  # lines that tell the user how to settle the problem
     checkpoint: list[str] = field(default_factory=list)  # the files of the model that scored
     other_checkpoints: list[str] = field(default_factory=list)  # other states, and optimizers'
+    value: Value | None = None  # the validation that has the score
     model: Literal["", "matched", "assumed"] = ""
 
 
@@ -89,7 +90,7 @@ def score_of(
         why = f"value {value.number} of {series.count}, which is that of the saved model"
         why = why if series.count > 1 else "the only value"
     score, source = _in_full(value, series, candidates)
-    verdict = judged(score, f"{source}: {why}")
+    verdict = replace(judged(score, f"{source}: {why}"), value=value)
     if kept and kept.value is value:
         return replace(
             verdict, checkpoint=kept.files, other_checkpoints=kept.others, model="matched"

@@ -1,7 +1,8 @@
 """The values that one source shows, each at its place in the training."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
@@ -61,6 +62,16 @@ class Clock:
 
 
 @dataclass(slots=True)
+class Surroundings:
+    """A value's line and its neighbours, each with its number. Other metrics are read there."""
+
+    own: str = ""
+    number: int = 0
+    before: Sequence[tuple[int, str]] = ()
+    after: list[tuple[int, str]] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
 class Value:
     score: float
     slack: float
@@ -71,6 +82,8 @@ class Value:
     moment: Moment | None = None  # None for a value from a file
     labelled: bool = False  # its own line names the epoch or the step
     follows: bool = False  # its line directly follows that of the value before
+    lines: Surroundings = field(default_factory=Surroundings)
+    beside: Mapping[str, float] = field(default_factory=dict)  # in the same row or call
 
     @property
     def tick(self) -> int:
@@ -119,7 +132,16 @@ class Series:
         series.example = self.example
         for value in values:
             place = Place(epoch=0) if value.progress == 0 else value.place
-            series.add(value.score, place, value.slack, value.moment, value.labelled)
+            series.add(
+                value.score,
+                place,
+                value.slack,
+                value.moment,
+                value.labelled,
+                False,
+                value.lines,
+                value.beside,
+            )
         return series
 
     def add(
@@ -130,6 +152,8 @@ class Series:
         moment: Moment | None = None,
         labelled: bool = False,
         follows: bool = False,
+        lines: Surroundings | None = None,
+        beside: Mapping[str, float] | None = None,
     ) -> None:
         if place.mark is None and self._is_echo(score):
             return
@@ -156,7 +180,19 @@ class Series:
             if place.total and place.mark <= place.total + 1:
                 total = max(place.total, place.mark) + self._offset
         self.values.append(
-            Value(score, slack, progress, total, number, place, moment, labelled, follows)
+            Value(
+                score,
+                slack,
+                progress,
+                total,
+                number,
+                place,
+                moment,
+                labelled,
+                follows,
+                lines or Surroundings(),
+                beside or {},
+            )
         )
         if len(self.values) > _MOST_VALUES:
             self._thin()

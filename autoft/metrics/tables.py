@@ -44,7 +44,7 @@ class Table(Source):
             if rank := self.rank_of(name):
                 series = self.series_for(rank, shape_of(name), FILE)
                 series.example = f"{self.name}: {name}"
-                series.add(value, self.clock.place)
+                series.add(value, self.clock.place, beside=row)
 
 
 class Csv(Table):

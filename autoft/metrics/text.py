@@ -1,6 +1,7 @@
 """Scores in running text: standard output, standard error, logs and JSON."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from autoft.metrics.metric import (
     shape_of,
     split_named,
 )
-from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source
-from autoft.metrics.terminal import LONGEST, Lines, plain
+from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source, Surroundings
+from autoft.metrics.terminal import LONGEST, Lines, plain, screen
 from autoft.metrics.timeline import Moment, Timeline
 
 _COUNT = (
@@ -50,6 +51,7 @@ _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
 _KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
 _ONE_BATCH = re.compile(r"\[ *+0/0\]")  # timm's count of a validation in one batch
+_NEAR_LINES, _NEAR_BYTES = 8, 1000  # how far from a score other metrics are looked for
 _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
 _FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
 
@@ -75,6 +77,8 @@ class Text(Source):
         self.kind, self.metric = kind, metric
         self._timeline = timeline  # None for a file
         self._columns = Columns()
+        self._recent: deque[tuple[int, str]] = deque(maxlen=3 * _NEAR_LINES)
+        self._open: list[Surroundings] = []  # of values whose next lines are still to come
         self.clock = Clock()
         self.start = self.end = b""
         self._lines = Lines()
@@ -92,12 +96,38 @@ class Text(Source):
         if data.strip() or not self.end.endswith(b"\n"):
             self.end = (self.end + data)[-LONGEST:]
         if self.metric and (data := self._lines.whole(data)):
-            for part in self._worth_reading(data, self.metric):
+            for part, is_read in self._worth_reading(data, self.metric):
+                if not is_read:
+                    self._skim(part)
+                    continue
                 for line in plain(part).replace("\r\n", "\n").splitlines(keepends=True):
                     for piece in _JOINT.sub("\\1\n", line[-LONGEST:]).split("\n"):
                         if piece.strip():
                             self._read(piece, self.metric)
             self._size += len(data)
+
+    def _skim(self, part: bytes) -> None:
+        """Keeps the lines at both ends of what is not read, since they may stand beside a score."""
+        if len(part) > 2 * _NEAR_BYTES:
+            part = (
+                part[:_NEAR_BYTES].rpartition(b"\n")[0]
+                + b"\n"
+                + part[-_NEAR_BYTES:].partition(b"\n")[2]
+            )
+        for line in screen(part):
+            self._line += 1
+            self._remember(line)
+
+    def _remember(self, line: str) -> None:
+        self._open = [lines for lines in self._open if len(lines.after) < _NEAR_LINES]
+        for lines in self._open:
+            if lines.number < self._line:
+                lines.after.append((self._line, line))
+        self._recent.append((self._line, line))
+
+    def last_lines(self) -> list[str]:
+        """Those after the metric's last value."""
+        return [line for number, line in self._recent if number > self._value_line]
 
     def close(self) -> None:
         self.feed(b"\n")
@@ -106,8 +136,8 @@ class Text(Source):
     def names(self) -> list[str]:
         return names_in(plain(self.end + b"\n" + self.start))
 
-    def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[bytes]:
-        """The lines that may hold the metric, and between them the first and last labels."""
+    def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[tuple[bytes, bool]]:
+        """True with the lines that may hold the metric, and with the first and last labels."""
         expression = metric.expression
         flooded = self._sightings > _FLOOD and len(data) > LONGEST // 2 and self.kind == OUTPUT
         if flooded and not expression:
@@ -116,12 +146,12 @@ class Text(Source):
         if self._size < _THOROUGH or (
             expression and expression.search(plain(data).replace("\r", "\n"))
         ):
-            yield data
+            yield data, True
             return
         folded, at = data.translate(FOLD).replace(b"\r", b"\n"), 0
         while at < len(data):
             if self._columns.has_header:  # a row does not hold the metric's name
-                yield data[at:]
+                yield data[at:], True
                 return
             hit = -1 if expression else folded.find(metric.needle, at)
             stop = len(data) if hit < 0 else hit
@@ -129,9 +159,12 @@ class Text(Source):
             spots |= {folded.rfind(cue, at, stop) for cue in _CUES}
             for spot in sorted(spots):
                 if spot >= at:
-                    start, at = folded.rfind(b"\n", 0, spot) + 1, folded.index(b"\n", spot) + 1
-                    yield data[start : at + data.startswith(b"\r\n", at - 1)]
+                    start = folded.rfind(b"\n", 0, spot) + 1
+                    yield data[at:start], False
+                    at = folded.index(b"\n", spot) + 1
+                    yield data[start : at + data.startswith(b"\r\n", at - 1)], True
             if hit < 0:
+                yield data[at:], False
                 return
 
     def _read(self, line: str, metric: Metric) -> None:
@@ -153,6 +186,8 @@ class Text(Source):
         if not in_bar:
             self._note_section(line, own_label, has_value=bool(sightings))
         if not sightings:
+            if not in_bar:
+                self._remember(line)
             return
         self._sightings += sightings[0].rank.split <= UNLABELLED
         batch = _BATCH.search(_STEP.sub("", _EPOCH.sub("", line)))
@@ -165,6 +200,8 @@ class Text(Source):
                 self._hold(seen, place, int(batch[1]) if batch else 1, line)
             else:
                 self._add(seen, place, own_label, line)
+        if not in_bar:
+            self._remember(line)
         self._value_line = self._line
 
     def _without_new_best(self, line: str) -> str:
@@ -208,7 +245,9 @@ class Text(Source):
             series.values[0].progress = 0  # it came before the loop that labels its values
         place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
         follows = self._line == self._value_line + 1
-        series.add(seen.score, place, seen.slack, self._now(), own_label, follows)
+        lines = Surroundings(line, self._line, tuple(self._recent)[-_NEAR_LINES:])
+        self._open.append(lines)
+        series.add(seen.score, place, seen.slack, self._now(), own_label, follows, lines)
 
     def _now(self) -> Moment | None:
         return self._timeline.now() if self._timeline else None

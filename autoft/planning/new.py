@@ -14,6 +14,7 @@ from autoft.core.options import Options
 from autoft.metrics import check_metric
 from autoft.planning import versions
 from autoft.planning.earlier import earlier_results
+from autoft.planning.new_space import check_grid
 from autoft.planning.plan import Plan, Request
 from autoft.planning.resume import plan_repeat
 from autoft.storage import folder as folders
@@ -38,6 +39,9 @@ def plan_run(request: Request, stack: ExitStack) -> Plan:
 
 def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Plan:
     options = Options(**file.options | request.options)
+    check_grid(file.space, options)
+    if options.n_trials and options.round:
+        raise InputError("give --n_trials or --round, not both")
     if options.metric:
         check_metric(options.metric)
         options = replace(options, mode=options.mode or mode_for(options.metric))

@@ -28,6 +28,8 @@ class Request:
 class ResumeRequest:
     folder: str
     options: dict[str, Any]  # converted; they win over the recorded ones
+    param_file: str | None = None  # a changed space
+    only_added: bool = False  # train what `autoft add` asks for, and nothing else
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Plan:
     resumed: bool
     notes: list[str] = field(default_factory=list)  # for the user
     confirms: Path | None = None  # the folder of the search whose winner is trained again
+    only_added: bool = False
 
     @property
     def python_file(self) -> bool:

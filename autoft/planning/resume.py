@@ -1,6 +1,7 @@
 """Plans for going on with a search, and what may not have changed since it began."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack, chdir
 from dataclasses import asdict, replace
@@ -15,7 +16,14 @@ from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
 from autoft.metrics import check_metric
-from autoft.planning.plan import Plan, Request
+from autoft.planning.new_space import (
+    check_grid,
+    joined_recipe,
+    more_budget,
+    what_is_kept,
+    with_new_space,
+)
+from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
 from autoft.script.workdir import runs_in_place
@@ -26,20 +34,48 @@ from autoft.storage.paramfile import read_params
 _FILE_KEYS = {"init": "init_value", "low": "min", "high": "max", "log": "log scale"}
 
 
-def plan_resume(shown: str, given: Mapping[str, Any], stack: ExitStack) -> Plan:
+def plan_resume(request: ResumeRequest, stack: ExitStack) -> Plan:
     """For `autoft resume`."""
+    shown = request.folder
     record = claim_search(Path(shown), stack)
+    if request.param_file:
+        return _plan_new_space(shown, record, request.param_file, request.options)
     param_file = record.opened.request.get("param_file", "")
+    is_ours = Path(param_file).parent == Path(shown).absolute()  # autoft rewrites its advice
     changes = []
-    if param_file and os.path.exists(param_file):
+    if os.path.exists(param_file) and not (request.only_added or is_ours):
         changes = _space_changes(record.space, read_params(param_file).space)
     if changes:
         raise InputError(
             f"the search space in {param_file} has changed:\n  "
             + "\n  ".join(changes)
-            + "\nUndo that, or move the file away to go on with the recorded space"
+            + f"\nTo go on with the new space, add --param_file {shlex.quote(param_file)}. "
+            "To keep the recorded one, undo that or move the file away"
         )
-    return _plan(shown, record, record.recipe, given)
+    plan = _plan(shown, record, record.recipe, request.options)
+    return replace(plan, only_added=request.only_added)
+
+
+def _plan_new_space(shown: str, record: Record, param_file: str, given: Mapping[str, Any]) -> Plan:
+    file = read_params(param_file)
+    changes = _space_changes(record.space, file.space)
+    check_grid(file.space, record.options)
+    given = {name: file.options[name] for name in SCORING if name in file.options} | dict(given)
+    is_spent = record.closed is not None and record.closed.why in events.DONE
+    if changes and is_spent and not given.keys() & {"budget", "round", "n_trials"}:
+        given |= more_budget(record)
+
+    recipe, asked = record.recipe, record.opened.request
+    if changes:
+        with chdir(recipe.cwd):
+            words = asked["script"], asked["args"], asked["fixed"]
+            new = detect_recipe(*words, file.space, record.options, file.places)
+        takes_new_code = bool(given.get("new_code")) or not record.history.has_scores
+        recipe = joined_recipe(recipe, new, takes_new_code)
+        changes += what_is_kept(record, file.space, recipe.own_values)
+    plan = _plan(shown, record, recipe, given, detects=not changes)
+    opened = with_new_space(plan.opened, file.space, param_file)
+    return replace(plan, opened=opened, notes=[*changes, *plan.notes])
 
 
 def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown: str) -> Plan:
@@ -49,11 +85,12 @@ def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown:
         raise InputError(
             f"{shown} holds another search than this one:\n  "
             + "\n  ".join(changes)
-            + f"\nUndo that, or begin a new search in another folder with --warm_start {shown}"
+            + f"\nUndo that, or begin a new search in another folder with --warm_start {shown}. "
+            "A changed space goes on with `autoft resume --param_file`"
         )
     changed = {name: given.get(name, getattr(Options, name)) for name in MACHINE}
     changed |= {name: given[name] for name in CHANGEABLE if name in given}
-    if record.history.best is None:
+    if not record.history.has_scores:
         changed |= {name: given[name] for name in SCORING if name in given}
     moved = request.script == record.opened.request["script"]
     return _plan(shown, record, _from_here(record.recipe) if moved else record.recipe, changed)
@@ -91,9 +128,10 @@ def with_current_sources(recipe: Recipe, record: Record, options: Options) -> Re
 def _with_mode(record: Record, given: Mapping[str, Any]) -> Mapping[str, Any]:
     """A new metric brings its own direction. Once there are scores, neither can change."""
     changed = [n for n in SCORING if n in given and given[n] != getattr(record.options, n)]
-    if changed and record.history.best:
+    fixed = [n for n in changed if n != "constraint" or record.history.best]
+    if fixed and record.history.has_scores:
         raise InputError(
-            f"--{changed[0]} cannot change once a trial has finished, since the scores would no "
+            f"--{fixed[0]} cannot change once a trial has finished, since the scores would no "
             "longer be comparable; begin a new search"
         )
     if "metric" not in changed:
@@ -104,17 +142,21 @@ def _with_mode(record: Record, given: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**given, "mode": mode or mode_for(given["metric"])}
 
 
-def _plan(shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any]) -> Plan:
+def _plan(
+    shown: str, record: Record, recipe: Recipe, given: Mapping[str, Any], detects: bool = True
+) -> Plan:
     old, options = record.options, replace(record.options, **_with_mode(record, given))
+    if "round" in given and "n_trials" not in given:
+        options = replace(options, n_trials=None)
     if record.closed and record.closed.why == events.BUDGET_SPENT:
         # If the user changes only the other limit, lift the one that ended the search.
         capped = len(record.history.trials) >= (old.trial_cap or float("inf"))
-        if capped and options.budget != old.budget and "round" not in given:
-            options = replace(options, round=NO_CAP)
-        if not capped and options.round != old.round and "budget" not in given:
+        if capped and options.budget != old.budget and not given.keys() & {"round", "n_trials"}:
+            options = replace(options, round=NO_CAP, n_trials=None)
+        if not capped and options.trial_cap != old.trial_cap and "budget" not in given:
             options = replace(options, budget=None)
-    nothing_worked = record.history.best is None
-    if nothing_worked:  # a script that did not work may not have shown its options
+    nothing_worked = not record.history.has_scores
+    if nothing_worked and detects:  # a script that did not work may not have shown its options
         recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
     take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
     take_new = take_new or runs_in_place(recipe.cwd, options.shared or [])
@@ -155,13 +197,13 @@ def _space_changes(old: Space, new: Space) -> list[str]:
 def _request_changes(record: Record, request: Request, given: Mapping[str, Any]) -> list[str]:
     """Whatever else would make new scores mean something other than the old ones."""
     recorded = asdict(record.options) | {"popsize": record.options.population}
-    if record.history.best:  # until then, a mode that was left out may be what is missing
+    if record.history.has_scores:  # until then, a mode that was left out may be what is missing
         recorded |= {"metric": record.metric, "mode": record.history.mode}
     changes = [
         f"--{name} was {recorded[name] or 'not given'}, and is now {value}"
         for name, value in given.items()
         if name not in (*CHANGEABLE, "output_dir", "resume", "seed", "seed_flag")
-        and (record.history.best or name not in SCORING)
+        and (record.history.has_scores or name not in SCORING)
         and value != recorded[name]
     ]
     old = record.opened.request

@@ -32,6 +32,7 @@ def _read_again(record: Record, trial: Trial, folder: Path) -> list[events.Event
         metric=record.metric,
         mode=record.history.mode,
         rule=record.options.score,
+        constrained=tuple(constraint.name for constraint in record.history.constraints),
     )
     trial_dir = folder / trial.folder
     outcome = metrics.read_again(job, record.recipe, trial_dir, trial_dir / LOG)
@@ -52,6 +53,7 @@ def _read_again(record: Record, trial: Trial, folder: Path) -> list[events.Event
         saved=trial.saved,
         model=trial.model,
         checkpoint=_find(outcome.checkpoint, folder / trial.model) if trial.model else None,
+        metrics=outcome.metrics,
         observed=asdict(metrics.with_outcome(record.observed[trial.id], outcome)),
     )
     return [*found, ended]

@@ -55,11 +55,13 @@ def advice(record: Record) -> list[Tip]:
 @lru_cache(maxsize=1)  # the summary and the page both ask
 def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
     history = record.history
-    if history.best is None:
+    if history.best is None or not history.best.in_space:
         return []
+    if any(trial.score is not None and not history.can_win(trial) for trial in history.results):
+        return []  # the advice is calibrated on scores alone, and would lead past a constraint
     tips = list(_avoid(record))
     shortfall = shortfalls(history)
-    scores = [trial.score for trial in history.results if trial.score is not None]
+    scores = [trial.score for trial in history.results_in_space if trial.score is not None]
     if len(scores) >= ENOUGH and len(set(scores)) == 1:
         text = "Every finished trial has the same score. Check that the script uses the values."
         return [*tips, Tip("same score", text)]
@@ -101,8 +103,8 @@ def _avoid(record: Record) -> Iterator[Tip]:
     """Values with which no trial has worked."""
     history = record.history
     diverged = failures.diverged(history) - {history.best}
-    worked = [t for t in history.results if t.state != "failed" and t not in diverged]
-    groups = [[trial for trial in history.results if trial in diverged]]
+    worked = [t for t in history.results_in_space if t.state != "failed" and t not in diverged]
+    groups = [[trial for trial in history.results_in_space if trial in diverged]]
     groups += [[t for t in group if t not in diverged] for group in failures.by_error(record)]
     params = {param.name: param for param in _tuned(record)}
     for group in filter(None, groups):
@@ -130,7 +132,7 @@ def _fix(record: Record, param: Param, effect: Effect, gain: float) -> Tip | Non
     if any(param.name in other.when for other in record.space.params):
         return None
     bar = history.signed_score(best) - TIE * gain
-    ties = facts.values(param, [t for t in history.results if history.signed_score(t) >= bar])
+    ties = facts.values(param, [t for t in history.results_in_space if history.signed_score(t) >= bar])
     needed = TIES_NEEDED
     if param.values:
         counts = [sum(position(tie, [value]) is not None for tie in ties) for value in param.values]
@@ -237,7 +239,7 @@ def _promising(
     """The coordinates between which the best value lies. Only a part that was tried is cut."""
     if effect.size < NARROW_SIZE:
         return -1, 1
-    tried = [param.encode(value) for value in facts.values(param, record.history.results)]
+    tried = [param.encode(value) for value in facts.values(param, record.history.results_in_space)]
     low, high = -1.0, 1.0
     for knot in effect.knots:
         below = knot <= min(leaders) - NARROW_MARGIN and any(x <= knot for x in tried)
@@ -254,7 +256,7 @@ def _go_on(record: Record, gain: float) -> Iterator[Tip]:
     history = record.history
     if not record.closed or record.closed.why != events.BUDGET_SPENT:
         return
-    finished = [trial for trial in history.results if trial.score is not None]
+    finished = [trial for trial in history.results_in_space if trial.score is not None]
     records = facts.best_so_far(record)
     if len(records) < 3 or finished.index(records[-1]) < 0.7 * len(finished):
         return

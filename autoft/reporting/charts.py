@@ -95,7 +95,7 @@ class Charts:
             "range": [-1.1, 1.1],
             "showgrid": not param.values,
         }
-        places = {t: across(t) for t in self.history.results if param.name in t.params}
+        places = {t: across(t) for t in self.history.results_in_space if param.name in t.params}
         figure = self._scatter(places, axis, [])
         figure["layout"] |= {"showlegend": False, "height": 290}
         return figure
@@ -109,7 +109,8 @@ class Charts:
             layers[name] = ranked[int(start * len(ranked)) : int(end * len(ranked))]
         layers |= {role: self.groups[role] for role in ("starting values", "winner")}
         data = []
-        for name, trials in layers.items():
+        for name, members in layers.items():
+            trials = [trial for trial in members if trial.in_space]
             width = 3 if name in ("winner", "starting values") else 1.3
             line = _lines(name, {trial: self._parallel_line(trial) for trial in trials}, width)
             if trials:

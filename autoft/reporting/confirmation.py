@@ -1,5 +1,6 @@
 """What `autoft confirm` found, in plain words."""
 
+from autoft.core.events import Confirmed
 from autoft.core.record import Record
 from autoft.reporting import facts, formatting
 
@@ -19,6 +20,8 @@ def verdict_lines(record: Record) -> list[str]:
     found, best = record.confirmed, record.history.best
     if found is None or best is None or found.trial != best.id:
         return []
+    if found.trial == 0:  # the winner is the baseline
+        return _leader_lines(record, found)
     pairs = sum(None not in pair for pair in zip(found.winner, found.baseline, strict=False))
     seeds = formatting.count(len(found.seeds), "fresh seed")
     if pairs < len(found.seeds):
@@ -42,4 +45,25 @@ def verdict_lines(record: Record) -> list[str]:
             worst, most = (facts.difference_text(record, end) for end in ends)
             text += f" (95% interval: {worst} to {most})"
         lines.append(f"{text}.")
-    return [*lines, _VERDICTS[found.verdict]]
+    return [*lines, _VERDICTS[found.verdict], *_leader_lines(record, found)]
+
+
+def _leader_lines(record: Record, found: Confirmed) -> list[str]:
+    if not found.leaders:
+        return []
+    means = ", ".join(f"{formatting.number(mean)} (trial {n})" for n, mean in found.leaders)
+    first = record.history.trials[found.leaders[0][0]]
+    lines = [f"The leaders' means: {means}."]
+    if found.lead_interval:
+        ends = sorted(found.lead_interval, key=lambda end: record.history.sign * end)
+        least, most = (facts.difference_text(record, end) for end in ends)
+        sure = "beyond the noise" if found.lead_is_sure else "but its lead may be noise"
+        lines.append(
+            f"Trial {first.id} is the best on average, {sure} "
+            f"(98% interval against the second: {least} to {most})."
+        )
+    if first is not record.history.best:
+        settings = " ".join(formatting.settings(record, first.params))
+        model = f"Its model is in {first.model}" if first.model else "Its model was not kept"
+        lines.append(f"Its values: {settings}. {model}; best_model/ stays trial {found.trial}'s.")
+    return lines

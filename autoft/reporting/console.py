@@ -9,8 +9,9 @@ from autoft.core.trial import Trial
 from autoft.reporting import facts, failures, formatting, stops
 from autoft.reporting.caveats import caveats
 from autoft.reporting.confirmation import verdict_lines
+from autoft.reporting.constraints import breach, none_met
 from autoft.reporting.screen import Line
-from autoft.search.policy import RERUN
+from autoft.search.policy import ADDED, RERUN
 from autoft.search.warm_start import leaders
 
 OUTPUT_LINES = 20
@@ -28,7 +29,9 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
     yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
     yield _entry("Budget", facts.budget_limits(record))
     yield _entry("Workers", _workers(record))
-    if record.history.earlier:
+    if options.constraint:
+        yield _entry("Limits", formatting.safe(record, ", ".join(options.constraint)))
+    if record.opened.earlier:
         yield _entry("Earlier", _warm_start(record))
     for note in record.recipe.notes:
         yield _entry("Script", formatting.safe(record, note))
@@ -113,6 +116,9 @@ def failure(record: Record, shown: str) -> Iterator[Line]:
     """The script's own errors, where nothing finished. The baseline's is shown in full."""
     if record.history.best:
         return
+    if nearest := none_met(record):
+        yield [(nearest, "bold red")]
+        return
     groups = sorted(failures.groups(record), key=lambda group: group.trials[0].id)
     if groups:
         trial = groups[0].trials[0]
@@ -165,7 +171,7 @@ def _advice(record: Record, shown: str, width: int | None) -> Iterator[Line]:
 
 def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
     """Each parameter's name, its best value and its starting one."""
-    sides = best.params, record.space.initial
+    sides = best.params, record.history.trials[0].params
     for name in facts.names(record):
         values = [formatting.brief(record, side[name]) if name in side else "-" for side in sides]
         yield [formatting.printable(name), *values]
@@ -181,6 +187,10 @@ def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
 
 
 def _remarks(record: Record, trial: Trial, event: events.Ended, shown: str) -> Iterator[str]:
+    if broken := breach(record, trial):
+        yield f"it cannot win: {broken}"
+    if ADDED in trial.notes:
+        yield "added by you"
     if trial.state == "stopped":
         yield stops.explanation(record, trial)
     elif trial.state == "failed":

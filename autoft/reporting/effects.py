@@ -51,7 +51,7 @@ def shortfalls(history: History) -> dict[Trial, float]:
     reports = [report for report in best.curve if math.isfinite(report.score)]
     progress = [report.progress / (report.total or 1) for report in reports]
     found = {}
-    for trial in history.results:
+    for trial in history.results_in_space:
         if trial in diverged:
             found[trial] = math.inf
         elif trial.score is not None:

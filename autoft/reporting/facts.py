@@ -20,8 +20,13 @@ def script(record: Record) -> str:
 
 
 def names(record: Record) -> list[str]:
-    """Of the searched parameters, and then of the formulas."""
-    return [param.name for param in record.space.entries]
+    """Of the searched parameters, then of the formulas, then of those that were removed."""
+    return [param.name for param in record.entries]
+
+
+def metric_names(record: Record) -> list[str]:
+    """Of the other metrics, in the order in which they first came."""
+    return list(dict.fromkeys(name for trial in record.history.results for name in trial.metrics))
 
 
 def values(param: Param, trials: Sequence[Trial]) -> list[Value]:
@@ -43,14 +48,14 @@ def state_counts(record: Record) -> str:
 
 
 def leaders(record: Record, most: int) -> list[Trial]:
-    finished = [trial for trial in record.history.results if trial.score is not None]
+    finished = [trial for trial in record.history.results if record.history.can_win(trial)]
     return sorted(finished, key=record.history.signed_score, reverse=True)[:most]
 
 
 def best_so_far(record: Record) -> list[Trial]:
     """The trials that were the best when they finished."""
     history, found = record.history, list[Trial]()
-    for trial in history.results:
+    for trial in filter(history.can_win, history.results):
         if history.signed_score(trial) > (history.signed_score(found[-1]) if found else -math.inf):
             found.append(trial)
     return found
@@ -184,7 +189,7 @@ def budget_limits(record: Record) -> str:
         parts.append(f"the time of {formatting.count(options.trainings, 'full training')}")
     if options.wall_seconds:
         parts.append(f"{formatting.duration(options.wall_seconds)} of wall time")
-    return " or ".join(parts)
+    return " or ".join(parts) or "every configuration, once"
 
 
 def state(record: Record, running: bool) -> str:
@@ -193,7 +198,7 @@ def state(record: Record, running: bool) -> str:
         return "running"
     if record.closed is None:
         return "dead"
-    if record.closed.why == events.INTERRUPTED:
+    if record.closed.why in (events.INTERRUPTED, events.STOPPED):
         return "interrupted"
     return "finished" if record.closed.why in events.DONE else "failed"
 
@@ -206,9 +211,10 @@ def why_ended(record: Record, shown: str) -> str:
     return {
         events.BUDGET_SPENT: "The budget is spent.",
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
+        events.STOPPED: f"The search was stopped with budget left. {resume}",
         events.INTERRUPTED: f"The search was interrupted. {resume}",
-        events.ALL_FAILING: "The search ended because every trial failed. To change --metric or "
-        f"another option, start a new search. If the script is the cause, fix it first. {resume}",
+        events.ALL_FAILING: "The search ended because every trial failed. Fix the script, or "
+        f"add the right --metric. {resume}",
     }.get(record.closed.why, f"An error ended the search. {resume}")
 
 

@@ -61,20 +61,16 @@ def _heading(text: str) -> str:
 
 
 def _with_new_space(record: Record, shown: str) -> str:
-    request = record.opened.request
-    shown, change_folder = facts.from_working_folder(record, shown)
-    words = ["autoft", "run", request["script"], "--param_file", os.path.join(shown, NAME)]
-    words += [word for pair in request["fixed"].items() for word in pair]
-    words += ["--warm_start", shown]
-    if request["args"]:
-        words += ["--", *request["args"]]
-    hidden = [masker(record)(word) for word in words]
-    return " && ".join(map(formatting.command, [*change_folder, hidden]))
+    return formatting.command(
+        ["autoft", "resume", shown, "--param_file", os.path.join(shown, NAME)]
+    )
 
 
 def _double_budget(options: Options) -> list[str]:
     words = []
-    if options.trial_cap:
+    if options.n_trials:
+        words += ["--n_trials", str(2 * options.n_trials)]
+    elif options.trial_cap:
         words += ["--round", str(2 * options.trial_cap // options.population)]
     if options.wall_seconds:
         words += ["--budget", f"{math.ceil(2 * options.wall_seconds / 60)}m"]

@@ -17,9 +17,15 @@ class RerunLines:
     def nothing_to_confirm(self) -> None:
         self._say("The winner is your starting values, so there is no gain to confirm.")
 
-    def begin(self, winner: int, links: int, seeds: int, remarks: Sequence[str]) -> None:
+    def begin(self, leaders: list[int], links: int, seeds: int, remarks: Sequence[str]) -> None:
+        self._sides = (
+            ["start", "winner"]
+            if len(leaders) == 1
+            else ["start", *(f"trial {n}" for n in leaders)]
+        )
+        which = f"trial{'s' * (len(leaders) > 1)} {', '.join(map(str, leaders))}"
         chain = f" (a chain of {links} trainings)" if links > 1 else ""
-        heading = f"Training trial {winner}{chain} and your starting values on {seeds} fresh seeds"
+        heading = f"Training {which}{chain} and your starting values on {seeds} fresh seeds"
         self._screen.print([[(heading, "bold")]])
         self._say(*remarks)
 
@@ -27,12 +33,13 @@ class RerunLines:
         for event in new_events:
             if isinstance(event, events.Ended):
                 trial = record.history.trials[event.trial]
-                side = "winner" if trial.notes["run"] % 2 else "start"
+                side = self._sides[int(trial.notes["run"]) % len(self._sides)]
                 outcome = event.reason if event.score is None else formatting.number(event.score)
                 link = len(record.history.chain(trial))
                 step = f"  (training {link} of the chain)" if link > 1 else ""
+                side = side.ljust(max(map(len, self._sides)))
                 self._say(
-                    f"seed {trial.seed:<10}  {side:<6}  {formatting.safe(record, outcome)}{step}"
+                    f"seed {trial.seed:<10}  {side}  {formatting.safe(record, outcome)}{step}"
                 )
 
     def cut_short(self) -> None:

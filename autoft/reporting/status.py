@@ -43,6 +43,9 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
     def about(trial: Trial, **more: Any) -> dict[str, Any]:
         return {"trial": trial.id, "params": masked_params(record, trial.params), **more}
 
+    def metrics(trial: Trial) -> dict[str, float]:
+        return {hide(name): value for name, value in trial.metrics.items()}
+
     def running_trial(trial: Trial) -> dict[str, Any]:
         return about(
             trial,
@@ -66,7 +69,10 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "budget_spent": facts.share_spent(record, now),
         "training_seconds": facts.time_used(record),
         "trials": {state: states[state] for state in get_args(State)},
-        "best": best and about(best, score=best.score, model=model),
+        "best": best and about(best, score=best.score, model=model, metrics=metrics(best)),
+        "results": [
+            about(t, state=t.state, score=t.score, metrics=metrics(t)) for t in history.results
+        ],
         "baseline_score": facts.baseline_score(record),
         "gain": facts.gain(record),
         "running": [running_trial(trial) for trial in busy],

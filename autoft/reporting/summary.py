@@ -12,6 +12,7 @@ import yaml
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import facts, table
+from autoft.reporting.constraints import breach, none_met
 from autoft.reporting.formatting import exact, printable
 from autoft.reporting.masking import masked_params, masker
 from autoft.storage.atomic import write_text
@@ -41,7 +42,7 @@ def to_yaml(value: object, flow: bool = False) -> str:
 def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str) -> str:
     mpi = record.session.ranks > 0
     if best is None:
-        lines = ["No trial has finished, so there are no best hyperparameters."]
+        lines = [none_met(record) or "No trial has finished, so there are no best hyperparameters."]
     else:
         lines = ["The final best hyperparameters:"]
         for name, value in best.params.items():
@@ -66,11 +67,16 @@ def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str
 def _table(record: Record, ended: list[Trial], shown: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*table.BEFORE, *map(_no_formula, table.headings(record)), *table.AFTER])
+    metrics = table.metric_headings(record)
+    headings = [*table.BEFORE, *table.headings(record), *table.AFTER, *metrics.values()]
+    writer.writerow(map(_no_formula, headings))
     reasons = {reason: _no_formula(masker(record)(reason)) for reason in {t.reason for t in ended}}
     for t in ended:
         model = _no_formula(_model(t, shown)) if t.model else "-"
-        writer.writerow(table.row(t, _cells(record, t)[1], reasons[t.reason], model))
+        row = table.row(
+            t, _cells(record, t)[1], reasons[t.reason] or _no_formula(breach(record, t)), model
+        )
+        writer.writerow([*row, *map(t.metrics.get, metrics)])
     return text.getvalue()
 
 

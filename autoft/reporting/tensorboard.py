@@ -79,7 +79,7 @@ class TensorBoardWriter:
         finished = [trial for trial in history.results if trial.score is not None]
         for trial in finished[self._results :]:
             self._results += 1
-            best = self._best = max(self._best or trial, trial, key=history.signed_score)
+            best = self._best = max(self._best or trial, trial, key=history.rank)
             entries = [{"tag": "hyperparameter_tuning/best_eval_value", "simple_value": best.score}]
             entries += [
                 _value(record, p, best) for p in record.space.params if p.name in best.params

@@ -6,8 +6,11 @@ from autoft.core.record import Record
 from autoft.core.space import is_number
 from autoft.core.trial import Trial
 from autoft.reporting import facts, failures, formatting, markup, stops
+from autoft.reporting.constraints import breach
 from autoft.reporting.markup import Html, tag
-from autoft.search.policy import RERUN
+from autoft.search.policy import ADDED, RERUN
+
+METRIC_COLUMNS = 12  # trials.csv has them all
 
 
 def trial_table(
@@ -21,19 +24,23 @@ def trial_table(
     ]
     if record.options.continues_models:
         headings.append(_heading("parent"))
-    headings += [_heading("reports"), _heading("time"), tag("th", "notes")]
-    rows = [tag("tr", *_cells(record, t, shown, running), data_trial=t.id) for t in trials]
-    return markup.table(headings, rows, id=id, class_="trials", style=_widths(record))
+    headings += [_heading("reports"), _heading("time")]
+    metrics = facts.metric_names(record)[:METRIC_COLUMNS]
+    headings += [_heading(formatting.safe(record, name)) for name in metrics]
+    headings.append(tag("th", "notes"))
+    rows = [tag("tr", *_cells(record, t, shown, running, metrics), data_trial=t.id) for t in trials]
+    return markup.table(headings, rows, id=id, class_="trials", style=_widths(record, metrics))
 
 
-def _widths(record: Record) -> str:
+def _widths(record: Record, metrics: list[str]) -> str:
     """Each row is a grid of its own, with its notes below, so the columns need set widths."""
     lengths = [6, 15, max(len(formatting.metric(record)), 8)]
-    for param in record.space.entries:
+    for param in record.entries:
         values = param.values or [1.23e-10]
         longest = max(len(formatting.brief(record, value)) for value in values)
         lengths.append(min(max(len(param.name), longest), 30))
     lengths += [7] * (3 if record.options.continues_models else 2)
+    lengths += [min(max(len(name), 8), 30) for name in metrics]
     return "--columns:" + " ".join(f"minmax({(length + 2) * 8}px, 1fr)" for length in lengths)
 
 
@@ -49,7 +56,9 @@ def _heading(name: str, **attributes: str) -> Html:
     return tag("th", tag("button", name), **attributes)
 
 
-def _cells(record: Record, trial: Trial, shown: str, running: bool) -> Iterator[Html]:
+def _cells(
+    record: Record, trial: Trial, shown: str, running: bool, metrics: list[str]
+) -> Iterator[Html]:
     role = facts.role(record, trial, running)
     yield _cell(markup.trial_link(trial.id, trial.id), trial.id)
     yield tag("td", tag("span", role, class_=f"pill {role.split()[0]}"))
@@ -63,6 +72,8 @@ def _cells(record: Record, trial: Trial, shown: str, running: bool) -> Iterator[
         yield _cell(parent, trial.parent)
     yield _cell(len(trial.curve), len(trial.curve))
     yield _cell(formatting.duration(trial.seconds) if trial.seconds else "", trial.seconds)
+    for score in map(trial.metrics.get, metrics):
+        yield _cell("" if score is None else formatting.number(score), score)
     yield tag("td", *_notes(record, trial, shown))
 
 
@@ -79,5 +90,11 @@ def _notes(record: Record, trial: Trial, shown: str) -> Iterator[Html]:
         yield tag("p", f"Stopped {stops.explanation(record, trial)}")
         if rerun := facts.rerun_of(record, trial):
             yield tag("p", "Trained again as ", markup.trial_link(rerun.id))
+    if broken := breach(record, trial):
+        yield tag("p", f"It cannot win: {broken}")
+    if not trial.in_space:
+        yield tag("p", "It ran before the space was changed, and lies outside the new one")
+    if ADDED in trial.notes:
+        yield tag("p", "You added it")
     if RERUN in trial.notes:
         yield tag("p", "A full training of stopped ", markup.trial_link(int(trial.notes[RERUN])))

@@ -16,7 +16,7 @@ def start(as_started: dict[str, str]) -> None:
     if preload.PLAN in os.environ:
         preload.hold(as_started)
     files.watch()
-    atexit.register(channel.send, "exit")
+    atexit.register(patching.safely, _report_exit)
     patching.safely(_announce)
 
 
@@ -37,3 +37,17 @@ def _mentions_argv() -> bool:
         return True  # it cannot be told
     with open(sys.argv[0], "rb") as file:
         return b"argv" in file.read(1 << 20)
+
+
+def _report_exit() -> None:
+    """With the process's peak memory in bytes: on the GPU, if PyTorch has used one."""
+    cuda, memory = sys.modules.get("torch.cuda"), 0
+    on_gpu = bool(cuda and cuda.is_initialized())
+    if cuda and on_gpu:
+        memory = max(map(cuda.max_memory_reserved, range(cuda.device_count())))
+    elif sys.platform != "win32":
+        import resource
+
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        memory *= 1 if sys.platform == "darwin" else 1024
+    channel.send("exit", memory=memory, on_gpu=on_gpu)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STEP_SECONDS = 0.001  # steps that follow each other faster are reported as one
+_FREE_VALUES, _VALUE_SECONDS = 200, 0.5
 _SAMPLED_TENSORS = 8
 _SAMPLED_VALUES = 16
 _FREE_SNAPSHOTS = 200  # later ones must fit in a share of the time
@@ -23,7 +24,7 @@ _last_step = 0.0
 _snapshot_seconds = 0.0
 _snapshots: dict[frozenset[int], int] = {}  # the fingerprints of some tensors, and their number
 _shapes: set[tuple[int, ...]] = set()
-_names_sent: set[str] = set()
+_sent: dict[str, tuple[int, float]] = {}  # how often each metric was sent, and when last
 
 
 def step() -> None:
@@ -43,18 +44,18 @@ def optimizer_settings(count: int, read: Callable[[], Mapping[str, Iterable[Any]
 
 
 def metrics(source: str, values: Mapping[Any, Any], **place: Any) -> None:
-    """Reports the values that may be the score, and once the name of each of the others."""
-    needle = channel.setting("needle")
+    """Reports the numbers. One that comes at every step is thinned, unless it may be the score."""
+    needle, now, scores = channel.setting("needle"), time.perf_counter(), {}
     if not needle or not is_main_process():
         return
-    if "progress" in place:  # a framework's validation: few values, and not at each step
-        needle = ""
-    scores = {name: channel.number(x) for name, x in values.items() if needle in str(name).lower()}
-    scores = {str(name): score for name, score in scores.items() if score is not None}
-    new = [str(name)[:60] for name in values if str(name)[:60] not in _names_sent][:30]
-    _names_sent.update(new)
-    if scores or new:
-        channel.send("metrics", source=source, scores=scores, names=new, **place)
+    for key, value in values.items():
+        name = str(key)[:80]
+        count, last = _sent.get(name, (0, 0.0))
+        is_due = count < _FREE_VALUES or now - last > _VALUE_SECONDS or "progress" in place
+        if (is_due or needle in name.lower()) and (score := channel.number(value)) is not None:
+            scores[name], _sent[name] = score, (count + 1, now)
+    if scores:
+        channel.send("metrics", source=source, scores=scores, **place)
 
 
 def weights(why: str, tensors: Sequence[Any], as_array: Callable[[Any], Any]) -> int | None:

@@ -1,5 +1,6 @@
 """A search's recipe, from the script's options and the user's choices."""
 
+import math
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
-from autoft.core.space import Space
+from autoft.core.space import Params, Space, is_number
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
 from autoft.script.config import edited
@@ -94,11 +95,22 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         flags={name: _recorded(flag) for name, flag in builder.flags.items()},
         flags_at=script.flags_at,
         fixed=builder.fixed,
+        own_values=_own_values(builder),
         variables=_variables(script),
         sources=_sources(builder),
         notebook=script.notebook.stripped if script.notebook else "",
         **builder.fields,
     )
+
+
+def _own_values(builder: RecipeBuilder) -> Params:
+    """What the script uses for each parameter if it is not given one, where that is known."""
+    defaults = {entry.name: builder.flags[entry.name].default for entry in builder.space.entries}
+    return {
+        name: value
+        for name, value in defaults.items()
+        if isinstance(value, str | bool) or (is_number(value) and math.isfinite(value))
+    }
 
 
 def _variables(script: Script) -> dict[str, str]:

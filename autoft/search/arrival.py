@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from autoft.core.history import History
 from autoft.core.observed import Observed, rates_in_use, role_of
 from autoft.core.record import Record
 from autoft.core.space import Params, Space, is_number, position
@@ -29,6 +30,18 @@ def problem(record: Record, no_more: bool) -> str | None:
     if lost and len(finished) < ENOUGH_TRIALS:  # later, only that trial fails
         return lost[0]
     return _lost_in_all(record.space, finished, no_more) or _without_effect(record, no_more)
+
+
+def missing_metric(history: History) -> str | None:
+    """Names a constrained metric that no finished trial shows."""
+    shown = {name: x for trial in history.results for name, x in trial.metrics.items()}
+    for constraint in history.constraints:
+        if constraint.value_in(shown) is None:
+            return (
+                f"the script never shows '{constraint.name}', which --constraint needs; its other "
+                f"metrics are: {', '.join(shown) or 'none'}"
+            )
+    return None
 
 
 def _without_effect(record: Record, no_more: bool) -> str | None:

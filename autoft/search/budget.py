@@ -88,6 +88,8 @@ def share_spent(record: Record, now: float) -> float:
         shares.append(trainings_spent(history) / options.trainings)
     if options.wall_seconds:
         shares.append(now / options.wall_seconds)
+    if not shares:  # a grid
+        shares.append(len(history.results) / history.space.size(10**6))
     return min(max(shares), 1.0)
 
 

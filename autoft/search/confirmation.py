@@ -3,7 +3,8 @@
 import math
 import random
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from autoft.core import events
 from autoft.core.history import History
@@ -11,6 +12,8 @@ from autoft.core.space import Params
 from autoft.core.trial import NOT_FINITE, Trial
 from autoft.search.policy import Evaluator
 from autoft.search.tuner import Tuner
+
+LEAD_QUANTILE = 0.99  # at most 2% false leads, so under 5% together with false gains
 
 
 def fresh_seeds(search_seed: int, count: int) -> list[int]:
@@ -35,29 +38,30 @@ class _Chains(Evaluator):
         for run, last in _latest(history).items():
             if last.state != "finished":
                 needed |= {last.parent} if last.parent is not None else set()
-            elif len(history.chain(last)) < len(self._sides[run % 2]):
+            elif len(history.chain(last)) < len(self._sides[run % len(self._sides)]):
                 needed.add(last.id)
         return needed
 
 
 class Reruns(Tuner):
-    """Run 2k is the baseline on seed k, and run 2k + 1 the winner's chain of settings on it."""
+    """On each seed in turn: the baseline, then each leader's chain of settings."""
 
     def __init__(
         self,
         history: History,
         baseline: Params,
-        winner: Sequence[Params],
+        leaders: Sequence[Sequence[Params]],
         seeds: Sequence[int],
         emit: Callable[[events.TrialEvent], None],
     ) -> None:
         self.history, self._emit = history, emit
         self._seeds = list(seeds)
-        self._runs = [chain for _ in seeds for chain in ([baseline], winner)]
+        self._sides = [[baseline], *leaders]
+        self._runs = self._sides * len(seeds)
 
     @property
     def evaluator(self) -> Evaluator:
-        return _Chains(self._runs[:2])
+        return _Chains(self._sides)
 
     def waiting(self) -> Trial | None:
         """Runs that were begun under more seeds wait until those are asked for again."""
@@ -81,12 +85,13 @@ class Reruns(Tuner):
                     self.history.space.encode(chain[done]),
                     chain[done],
                     last.id if last else None,
-                    self._seeds[run // 2],
+                    self._seeds[run // len(self._sides)],
                     {"run": run},
                 )
         return None
 
-    def verdict(self, winner: int) -> events.Confirmed:
+    def verdict(self, winner: int, top: Sequence[int] = ()) -> events.Confirmed:
+        """`top` are the trials to rank, the winner first. Any but the baseline has a side."""
         latest = _latest(self.history)
         scores = [
             last.score
@@ -94,7 +99,12 @@ class Reruns(Tuner):
             else None
             for run, chain in enumerate(self._runs)
         ]
-        return judge(winner, self._seeds, scores[1::2], scores[::2], self.history.sign)
+        trials = [0, *(trial for trial in top or [winner] if trial)]
+        by_trial = {trial: scores[side :: len(trials)] for side, trial in enumerate(trials)}
+        verdict = judge(winner, self._seeds, by_trial[winner], by_trial[0], self.history.sign)
+        if len(top) < 2:
+            return verdict
+        return rank_leaders(verdict, {trial: by_trial[trial] for trial in top}, self.history.sign)
 
 
 def judge(
@@ -105,8 +115,6 @@ def judge(
     sign: float,
 ) -> events.Confirmed:
     """A paired t interval over the seeds on which both finished."""
-    from scipy.special import stdtrit
-
     pairs = [
         (w, b) for w, b in zip(winner, baseline, strict=True) if w is not None and b is not None
     ]
@@ -117,8 +125,7 @@ def judge(
     winner_mean, baseline_mean = map(statistics.fmean, zip(*pairs, strict=True))
     differences = [w - b for w, b in pairs]
     mean = statistics.fmean(differences)
-    error = statistics.stdev(differences) / math.sqrt(len(pairs))
-    margin = float(stdtrit(len(pairs) - 1, 0.975)) * error
+    margin = _margin(differences, 0.975)
     interval: list[float] | None = [mean - margin, mean + margin]
     if len(set(pairs)) == 1:
         verdict, interval = "seed ignored", None
@@ -129,3 +136,39 @@ def judge(
     return events.Confirmed(
         trial, seeds, winner, baseline, verdict, winner_mean, baseline_mean, mean, interval
     )
+
+
+def rank_leaders(
+    verdict: events.Confirmed, scores: Mapping[int, Sequence[float | None]], sign: float
+) -> events.Confirmed:
+    """By the mean over the seeds. A leader that fails more often than another is left out.
+
+    The first is surely the best only if it beats each of the others in a paired t test. Having to
+    pass all the tests makes up for having been picked as the best of several.
+    """
+    fewest_failures = min(list(own).count(None) for own in scores.values())
+    stable = {t: own for t, own in scores.items() if list(own).count(None) == fewest_failures}
+    rows = [
+        {trial: score for trial, score in zip(stable, row, strict=True) if score is not None}
+        for row in zip(*stable.values(), strict=True)
+        if None not in row
+    ]
+    if len(rows) < 2:
+        return verdict
+    means = {trial: statistics.fmean(row[trial] for row in rows) for trial in stable}
+    first, *others = sorted(means, key=lambda trial: sign * means[trial], reverse=True)
+    verdict = replace(verdict, leaders=[(trial, means[trial]) for trial in (first, *others)])
+    if not others or all(row == rows[0] for row in rows):
+        return verdict
+    gaps = [[row[first] - row[other] for row in rows] for other in others]
+    is_sure = all(abs(statistics.fmean(gap)) > _margin(gap, LEAD_QUANTILE) for gap in gaps)
+    lead, margin = statistics.fmean(gaps[0]), _margin(gaps[0], LEAD_QUANTILE)
+    return replace(verdict, lead_is_sure=is_sure, lead_interval=[lead - margin, lead + margin])
+
+
+def _margin(differences: Sequence[float], quantile: float) -> float:
+    """Half the width of a t interval around their mean."""
+    from scipy.special import stdtrit
+
+    error = statistics.stdev(differences) / math.sqrt(len(differences))
+    return float(stdtrit(len(differences) - 1, quantile)) * error

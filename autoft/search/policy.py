@@ -11,18 +11,21 @@ from typing import TYPE_CHECKING, Protocol
 
 from autoft.core.history import History
 from autoft.core.space import Point, key
-from autoft.core.trial import Trial
+from autoft.core.trial import CANCELLED, Trial
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 BEST_BET = "best bet"  # a note: by the model, no other new trial promised more
 BORROWED = "borrowed"  # a note: the point led an earlier search
+ADDED = "added"  # a note: the user asked for this trial, so it runs to its end on any budget
 RERUN = "rerun of"  # a note: the stopped trial that this one trains again, to its end
 
 
 def may_rerun(history: History, trial: Trial) -> bool:
     """A stopped configuration gets one second chance."""
+    if trial.reason == CANCELLED or not trial.in_space:
+        return False
     return trial.state == "stopped" and len(history.by_params[key(trial.params)]) == 1
 
 

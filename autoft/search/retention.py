@@ -19,7 +19,11 @@ class Retention:
     def bar(self) -> float | None:
         """The score that a new model must beat to be among the best."""
         leaders = self._leaders()
-        return leaders[-1].score if len(leaders) == self._count else None
+        return (
+            leaders[-1].score
+            if len(leaders) == self._count and self._history.can_win(leaders[-1])
+            else None
+        )
 
     def release(self, needed: set[int]) -> list[Trial]:
         """The trials whose models can go now."""
@@ -32,4 +36,4 @@ class Retention:
 
     def _leaders(self) -> list[Trial]:
         finished = [trial for trial in self._kept if trial.state == "finished"]
-        return sorted(finished, key=self._history.signed_score, reverse=True)[: self._count or 0]
+        return sorted(finished, key=self._history.rank, reverse=True)[: self._count or 0]

@@ -18,6 +18,8 @@ def closed_rounds(history: History, size: int, first: int = 0) -> Iterator[list[
 
 def standing(history: History, trial: Trial) -> Standing:
     """Higher is better: finished trials, then stopped ones by how far they got, then failures."""
+    if trial.state == "finished" and not history.can_win(trial):
+        return 2, history.rank(trial)[1] - 1, history.signed_score(trial)
     if trial.state == "finished":
         return 2, 0.0, history.signed_score(trial)
     if trial.state == "stopped" and trial.curve and math.isfinite(trial.curve[-1].score):

@@ -8,11 +8,13 @@ from typing import Protocol
 
 from autoft.core import events
 from autoft.core.errors import AutoftError, InputError
+from autoft.core.history import Budget
 from autoft.core.job import Exited, Halt, Job, Message, Read, Released
 from autoft.core.record import Record
-from autoft.core.trial import State, Trial
+from autoft.core.trial import CANCELLED, State, Trial
 from autoft.search import arrival, budget
 from autoft.search.health import Hardware
+from autoft.search.policy import ADDED
 from autoft.search.retention import Retention
 from autoft.search.tuner import Tuner
 
@@ -46,6 +48,7 @@ class Scheduler:
         tuner: Tuner,
         backend: Backend,
         emit: Callable[[events.Event], None],
+        only_added: bool = False,
     ) -> None:
         self._record = record
         self._history = record.history
@@ -59,6 +62,9 @@ class Scheduler:
         self._retention = Retention(self._history, record.options.max_to_keep)
         self._proposal_seconds = 0.0  # how long the latest proposal took
         self._exhausted_at: int | None = None  # the number of results when no proposal was left
+        self._starts_new = not only_added  # else only the trials that the user has added
+        if only_added:
+            self._history.budget = Budget(workers=len(record.slots))
         self.halt: Halt | None = None
 
     def run(self) -> str:
@@ -68,6 +74,7 @@ class Scheduler:
                 self._tuner.requeue(trial)
         if self._history.results:
             self._discard_losers()
+        self._queue_added()
 
         timeout: float | None = 0.0
         while True:
@@ -89,9 +96,10 @@ class Scheduler:
     def _start_one(self) -> bool:
         """Start a control job or a trial on a free slot. False: there is nothing to start."""
         self._retire_broken()
-        if not self._free_slots or self._all_failing():
+        added = self._tuner.added()
+        if not self._free_slots or (self._all_failing() and not added):
             return False
-        can_finish = budget.can_finish(self._history)
+        can_finish = self._starts_new and budget.can_finish(self._history)
         for slot_id in self._free_slots:
             if self._hardware.on_hold(slot_id):
                 continue
@@ -99,9 +107,9 @@ class Scheduler:
                 job = replace(self._job(control), folder=f"controls/{slot_id}", keep=False)
                 self._launch(job, RunningJob(slot_id, None))
                 return True
-            if not can_finish:
+            if not (can_finish or added):
                 continue
-            if trial := self._tuner.waiting() or self._propose():
+            if trial := added or self._tuner.waiting() or self._propose():
                 self._emit(events.Started(trial.id, slot_id, self._backend.now()))
                 self._launch(self._job(trial), RunningJob(slot_id, trial))
                 return True
@@ -113,6 +121,8 @@ class Scheduler:
         Such a proposal misses the latest result, so this is done only for very short trials.
         """
         if len(self._record.slots) == 1 or self._free_slots or not self._running:
+            return False
+        if not self._starts_new:
             return False
         if self._record.options.continues_models:  # its parents would be out of date
             return False
@@ -149,7 +159,8 @@ class Scheduler:
             keep_past=None if record.options.continues_models else self._retention.bar(),
             series=record.series,
             rule=record.options.score,
-            may_ask=self._history.best is None,
+            may_ask=not self._history.has_scores,
+            constrained=tuple(constraint.name for constraint in self._history.constraints),
             may_stop=record.options.evaluator == "earlystop",
             parent_checkpoint=None
             if trial.parent is None
@@ -178,6 +189,8 @@ class Scheduler:
             match message:
                 case Halt():
                     self.halt = self.halt or message
+                case events.Requested():
+                    self._steer(message)
                 case Read():
                     self._record_report(self._running[message.folder], message)
                 case Released():
@@ -190,6 +203,25 @@ class Scheduler:
         for folder in dict.fromkeys(reported):
             if folder in self._running:
                 self._stop_if_poor(self._running[folder])
+
+    def _steer(self, request: events.Requested) -> None:
+        self._emit(request)
+        if request.action == "stop":
+            self._starts_new = False
+        elif request.action == "add":
+            self._queue_added()
+        elif trial := self._history.open.get(request.trial):
+            if running := self._running.get(trial.folder):
+                self._stop(running, CANCELLED)
+            else:
+                self._emit(events.Ended(trial.id, "stopped", reason=CANCELLED))
+
+    def _queue_added(self) -> None:
+        """A kill may have come between a request and its trial, so both are counted."""
+        wanted = [r.params for r in self._record.requests.values() if r.action == "add"]
+        queued = sum(ADDED in trial.notes for trial in self._history.trials)
+        for number, params in enumerate(wanted[queued:], queued + 1):
+            self._tuner.add(params, number)
 
     def _record_report(self, running: RunningJob, message: Read) -> None:
         reading = message.reading
@@ -235,7 +267,8 @@ class Scheduler:
         if (trial := running.trial) is None:
             self._hardware.note_control(running.slot_id, result)
             return
-        if result.stopped and not (running.stop_reason and self._leads(result.score, running)):
+        may_score = running.stop_reason not in (None, "", CANCELLED)
+        if result.stopped and not (may_score and self._leads(result.score, running)):
             result = replace(result, score=None)
         state: State = "stopped" if result.stopped else "failed"
         if result.score is not None:
@@ -248,7 +281,7 @@ class Scheduler:
         reason = running.stop_reason if state == "stopped" else result.reason
         kept = {
             name: getattr(result, name)
-            for name in ("output", "source", "saved", "model", "checkpoint")
+            for name in ("output", "source", "saved", "model", "checkpoint", "metrics")
         }
         kept["observed"] = asdict(result.observed) if result.observed else {}
         self._emit(
@@ -259,10 +292,19 @@ class Scheduler:
             self._retention.add(trial)
         self._discard_losers()
         self._check_values()
+        if state == "finished" and not result.stopped:
+            self._check_constraints()
+
+    def _check_constraints(self) -> None:
+        if self._history.best or self.halt:
+            return
+        if problem := arrival.missing_metric(self._history):
+            self.halt = Halt(InputError(problem))
 
     def _asks_the_user(self) -> bool:
-        no_score_yet = self._history.best is None
-        return no_score_yet and any(seen.question for seen in self._record.observed.values())
+        return not self._history.has_scores and any(
+            seen.question for seen in self._record.observed.values()
+        )
 
     def _check_values(self, no_more: bool = False) -> None:
         """Ends the search if a tuned value is seen not to arrive. Its scores then mean nothing."""
@@ -313,6 +355,10 @@ class Scheduler:
             return events.FAULT if self.halt.error else events.INTERRUPTED
         if self._all_failing():
             return events.ALL_FAILING
+        self._history.budget = budget.budget_of(self._record)
+        could_go_on = budget.can_finish(self._history) and budget.may_propose(self._record)
+        if could_go_on and not self._starts_new:
+            return events.STOPPED
         if self._exhausted() and not self._tuner.short_of_time:
             return events.SPACE_USED_UP
         return events.BUDGET_SPENT

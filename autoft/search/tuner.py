@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 
@@ -12,7 +12,7 @@ from autoft.core.history import History
 from autoft.core.space import Params, key
 from autoft.core.trial import NOT_FINITE, Trial
 from autoft.search import budget
-from autoft.search.policy import BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
+from autoft.search.policy import ADDED, BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
 from autoft.search.warm_start import leaders
 
 REDRAWS = 100  # from the strategy, and then as many at random
@@ -105,6 +105,7 @@ class Tuner:
         score: float | None,
         progress: float | None = None,
         seconds: float | None = None,
+        metrics: Mapping[str, float] | None = None,
     ) -> None:
         """End a trial. For one that has already ended, this does nothing.
 
@@ -113,6 +114,7 @@ class Tuner:
             score: The final score, or None if the training crashed.
             progress: The epoch or step of that score.
             seconds: The time since the trial's launch.
+            metrics: Other metrics by name, which `constraint` refers to.
         """
         trial = self.trials[trial.id]
         if trial.ended:
@@ -123,13 +125,34 @@ class Tuner:
             return
         if not self._was_reported(trial, score, progress):
             self.observe(trial, score, progress, seconds)
-        self._emit(events.Ended(trial.id, "finished", float(score), seconds, model=CALLERS_MODEL))
+        self._emit(
+            events.Ended(
+                trial.id,
+                "finished",
+                float(score),
+                seconds,
+                model=CALLERS_MODEL,
+                metrics=dict(metrics or {}),
+            )
+        )
 
     # The steps that the three above are made of. The scheduler takes them one at a time.
 
     def waiting(self) -> Trial | None:
         waiting = [trial.id for trial in self.history.open.values() if trial.state == "waiting"]
         return self.trials[min(waiting)] if waiting else None
+
+    def add(self, params: Params, number: int) -> None:
+        """The user's own configuration, the `number`th that they have added."""
+        if not self.trials:
+            self.propose()  # trial 0 is the baseline
+        point = self.history.space.encode(params)
+        self._emit(events.Proposed(len(self.trials), point, params, notes={ADDED: number}))
+
+    def added(self) -> Trial | None:
+        """The first waiting trial of those that the user has added."""
+        waiting = [t for t in self.history.open.values() if t.state == "waiting"]
+        return next((trial for trial in waiting if ADDED in trial.notes), None)
 
     def propose(self) -> Trial | None:
         """Add a waiting trial, unless the evaluator must wait or the space is used up."""
@@ -154,7 +177,7 @@ class Tuner:
 
     def stop_reason(self, trial: Trial) -> str | None:
         """Why a running trial should end now. The baseline never does."""
-        if trial.id == 0:
+        if trial.id == 0 or ADDED in trial.notes:
             return None
         if budget.seconds_left(self.history) < 0:
             return budget.OUT_OF_TIME
@@ -182,7 +205,7 @@ class Tuner:
             origin = parent.id if parent else None
             if chosen := self._first_in_time(self._untried(origin)):
                 proposal, params = chosen
-                point = [float(x) for x in proposal.point]
+                point = [min(max(float(x), -1.0), 1.0) for x in proposal.point]
                 return events.Proposed(number, point, params, origin, notes=proposal.notes)
         return None
 

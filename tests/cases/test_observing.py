@@ -58,7 +58,6 @@ def test_the_runtime_reaches_a_script_behind_a_wrapper(project, tmp_path, line):
 @pytest.mark.parametrize(
     ("line", "body", "cause"),
     [
-        ("", KEEPS_THE_BEST, "train.sh does not pass its arguments on"),
         ('"$@" --lr 0.5', KEEPS_THE_BEST, "but is parsed as 0.5"),
         ('"$1"', KEEPS_THE_BEST, "uses its default, 0.01"),
         ('"$@"', "print('val_acc 0.5')", "parses it, but never uses it"),

@@ -160,6 +160,7 @@ class Attempt:
             seconds,
             stopped=stopped,
             observed=observed,
+            metrics=outcome.metrics,
             source=outcome.source,
             saved=model is not None,
             model=model.relative_to(self._settings.folder).as_posix() if model else None,

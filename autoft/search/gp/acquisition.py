@@ -72,7 +72,8 @@ class Acquisition:
 
         others = [trial for trial in model.open if trial is not running]
         forecasts = model.forecast(others)[0]
-        best = max([model.best, *forecasts])
+        likely = model.within_constraints(model.features.of_trials(others)) > 0.5
+        best = max([model.best, *forecasts[likely]])
         self.best = best if best > -math.inf else 0.0  # finished, or forecast for another trial
         self._to_beat = self.best + MARGIN
 
@@ -99,7 +100,7 @@ class Acquisition:
         can_stop = (look <= LAST_STOP) & (duration * (1 + to_look) <= self._left)
         cost = duration**COST_POWER
         value = gain_per_cost(lead, variance, revealed * can_stop, cost * to_look, cost)
-        value *= model.survival(features)
+        value *= model.survival(features) * model.within_constraints(features)
 
         unknown = early_variance / kernel.shared[look, look]
         carries_over = math.exp(-kernel.speed * EARLINESS[look])
@@ -114,7 +115,8 @@ class Acquisition:
     def of_reruns(self, stopped: Sequence[Trial]) -> Array:
         means, deviations = self._model.forecast(stopped)
         cost = self._costs(self._model.features.of_trials(stopped)) ** COST_POWER
-        return np.asarray(expected_improvement(means - self._to_beat, deviations) / cost)
+        chance = self._model.within_constraints(self._model.features.of_trials(stopped))
+        return np.asarray(chance * expected_improvement(means - self._to_beat, deviations) / cost)
 
     def of_running(self, trial: Trial, percent: float, interval: float, next_point: Array) -> float:
         """For the rest of a trial that reports every `interval` percent.

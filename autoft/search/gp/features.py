@@ -41,7 +41,9 @@ class Features:
 
     def of_trials(self, trials: Sequence[Trial]) -> Array:
         if new := [trial for trial in trials if trial.id not in self._rows]:
-            rows = self.of(np.array([trial.point for trial in new]))
+            points = np.array([trial.point for trial in new])
+            outside = np.abs(points[:, self.parameter]) > 1  # of a range that was narrowed since
+            rows = np.where(outside, (points[:, self.parameter] + 1) / 2, self.of(points))
             self._rows.update(zip((trial.id for trial in new), rows, strict=True))
         return np.array([self._rows[trial.id] for trial in trials]).reshape(-1, len(self.parameter))
 

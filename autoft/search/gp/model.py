@@ -12,6 +12,7 @@ from autoft.core.history import History
 from autoft.core.trial import Trial
 from autoft.search.rounds import standing
 
+from .constraints import chance_to_meet
 from .features import Features
 from .kernel import END, Inputs, Kernel, fit
 from .numerics import Array, normal_cdf
@@ -44,6 +45,7 @@ class Model:
         self.finished = [trial for trial in trials if trial.state == "finished"]
         self.stopped = [t for t in trials if t.state == "stopped" and not crashed(t)]
         self.reader = Reader(history, self.ended, curves)
+        self._history = history
         self._prior_weight = 1 / (1 + len(self.ended) / PRIOR_HALF_LIFE)
 
     @cached_property
@@ -66,7 +68,7 @@ class Model:
         return Inputs.finals(self.features.of_trials(trials), ids)
 
     def prior_mean(self, features: Array) -> Array:
-        return self._prior_weight * self.features.prior_mean(features)
+        return self._prior_weight * self.features.prior_mean(features.clip(0, 1))
 
     @cached_property
     def _targets(self) -> tuple[Array, Array]:
@@ -107,8 +109,16 @@ class Model:
     def best(self) -> float:
         """The best final score; minus infinity until a trial has finished."""
         inputs = self.observed[0]
-        finals = self._targets[0][(inputs.percent == END) & ~inputs.crashed]
+        may_win = np.array([self._may_win(trial) for trial in self.trials], bool)[inputs.row]
+        finals = self._targets[0][(inputs.percent == END) & ~inputs.crashed & may_win]
         return float(finals.max(initial=-math.inf))
+
+    def _may_win(self, trial: Trial) -> bool:
+        return trial.score is None or not self._history.constraints or self._history.can_win(trial)
+
+    def within_constraints(self, features: Array) -> Array:
+        """The chance that a new trial meets them."""
+        return chance_to_meet(self._history.constraints, self.ended, self.features, features)
 
     def survival(self, features: Array) -> Array:
         """The chance that a new trial does not crash: a second process, on outcomes +1 and -1."""
@@ -182,4 +192,5 @@ class Surrogate:
         old = max(self._ended - LATEST, 0)
         stride = 1 if old <= BEST + SAMPLE else math.ceil(old / SAMPLE)
         sample, latest = history.results[:old:stride], history.results[old : self._ended]
-        return sorted({*sample, *latest, *self._leaders, *others}, key=lambda trial: trial.id)
+        chosen = {trial for trial in (*sample, *latest, *self._leaders) if trial.comparable}
+        return sorted({*(chosen or latest[:1]), *others}, key=lambda trial: trial.id)

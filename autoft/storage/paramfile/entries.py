@@ -13,6 +13,7 @@ from autoft.core.formula import Formula, NoValueError
 from autoft.core.options import one_of, to_bool, to_number, to_text
 from autoft.core.space import Kind, Param, Space, Value, is_number, position, result_of
 from autoft.storage.paramfile.document import Section
+from autoft.storage.paramfile.nodes import read_scalar
 
 MAX_PARAMS = 200
 AUTO_LOG_RATIO = 100
@@ -275,3 +276,8 @@ def _conditions(given: Any, params: Mapping[str, Param]) -> dict[str, list[Value
         if not when[name]:
             raise InputError(f"lists no value of {name}")
     return when
+
+
+def read_value(param: Param, text: str) -> Value:
+    """A value of the parameter, as typed on a command line."""
+    return _member(param, read_scalar(text.strip()))
