@@ -159,18 +159,24 @@ class Checkpoints:
             return self._values[records[-1] if records and _says_best(write.path) else -1]
         return self._values[records[place]] if len(family) == len(records) else None
 
-    def _at_records(self, moments: list[Moment], records: list[int]) -> bool:
+    def _at_records(
+        self, moments: list[Moment], records: list[int], says_best: bool = False
+    ) -> bool:
         """Whether these came at each record of the series and at no other validation."""
         ticks = [moment.tick for moment in self._moments]
         gaps = {bisect(ticks, moment.tick) for moment in moments}
-        if len(records) == len(ticks):  # then that is the same as at every validation
+        if len(records) == len(ticks) and not says_best:  # it may just as well save each time
             return False
         return gaps - {0} == {index + 1 for index in records} or gaps == set(records)
 
     def follow_records(self) -> bool:
         records = _records(self._values, self._sign)
-        families = (self._timeline.family(write) for write in self.models)
-        return any(self._at_records([w.moment for w in family], records) for family in families)
+        return any(
+            self._at_records(
+                [w.moment for w in self._timeline.family(write)], records, _says_best(write.path)
+            )
+            for write in self.models
+        )
 
     def _went_on_after(self, write: Write) -> bool:
         validated = bool(self._moments) and self._moments[-1].tick > write.moment.tick

@@ -29,7 +29,8 @@ def other_metrics(
             found = (_own(twins[0]) if twins and twins[0].equals(value) else {}) | found
     found = {**_around(value, series), **tracked, **found}
     # What is shown once, after the training, such as a latency, holds for the trial as a whole.
-    each_time = _pairs(line for _, line in series.values[0].lines.after) if series.count > 1 else {}
+    second = series.values[1].lines.number if len(series.values) > 1 else 0
+    each_time = _pairs(line for number, line in series.values[0].lines.after if number < second)
     closing = {name: x for name, x in _pairs(last_lines).items() if name not in each_time}
     found |= {name: x for name, x in closing.items() if name not in found}
     usable = [(n, x) for n, x in found.items() if math.isfinite(x) and not _COUNTERS.fullmatch(n)]

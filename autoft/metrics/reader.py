@@ -137,6 +137,9 @@ class ScoreReader:
         shown = [choice.series] if choice.series else choice.rivals
         if choice.folds or any(series.count < 2 for series in shown):
             return None
+        last = shown[0].values[-1] if shown else None
+        if last and last.progress and last.total and last.progress > last.total / 2:
+            return None  # to let it end costs less than to train it again
         if choice.series and not self.timeline.steps and choice.series.place.epoch in (None, 1):
             return None  # these may be the batches before the first validation
         return self._question(choice)

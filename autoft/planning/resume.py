@@ -28,6 +28,7 @@ from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
 from autoft.script.workdir import runs_in_place
 from autoft.storage import folder as folders
+from autoft.storage import provenance
 from autoft.storage.journal import read_record
 from autoft.storage.paramfile import read_params
 
@@ -156,7 +157,9 @@ def _plan(
         if not capped and options.trial_cap != old.trial_cap and "budget" not in given:
             options = replace(options, budget=None)
     nothing_worked = not record.history.has_scores
-    if nothing_worked and detects:  # a script that did not work may not have shown its options
+    if (
+        nothing_worked and detects and not _only_picks_a_series(record, options)
+    ):  # a script that did not work may not have shown its options
         recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
     take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
     take_new = take_new or runs_in_place(recipe.cwd, options.shared or [])
@@ -166,6 +169,17 @@ def _plan(
     options = replace(options, new_code=False)  # it holds for this session alone
     opened = replace(record.opened, recipe=asdict(recipe))
     return Plan(shown, Path(shown).resolve(), opened, options, resumed=True, notes=notes)
+
+
+def _only_picks_a_series(record: Record, options: Options) -> bool:
+    """Whether the script ran well, and the user has just answered which series is the score."""
+    asked = any(seen.question for seen in record.observed.values())
+    same_name = (options.metric or "").partition(SELECTOR)[0] == record.options.metric
+    script = record.recipe.script_file
+    unchanged = (
+        os.path.exists(script or ".") and provenance.digest(script) == record.session.script_digest
+    )
+    return asked and same_name and unchanged
 
 
 def _from_here(recipe: Recipe) -> Recipe:

@@ -132,7 +132,9 @@ def _fix(record: Record, param: Param, effect: Effect, gain: float) -> Tip | Non
     if any(param.name in other.when for other in record.space.params):
         return None
     bar = history.signed_score(best) - TIE * gain
-    ties = facts.values(param, [t for t in history.results_in_space if history.signed_score(t) >= bar])
+    ties = facts.values(
+        param, [t for t in history.results_in_space if history.signed_score(t) >= bar]
+    )
     needed = TIES_NEEDED
     if param.values:
         counts = [sum(position(tie, [value]) is not None for tie in ties) for value in param.values]

@@ -244,3 +244,20 @@ def test_a_mode_that_was_missing_is_not_silently_dropped(project):
     project.script("import autoft; autoft.report(x)")
     assert "add --mode" in project.run(status=2).stderr
     assert "--mode was not given" in project.run("--resume", "--mode=max", status=2).stderr
+
+
+def test_a_killed_folder_of_format_1_takes_a_new_space_and_warms_a_new_search(project):
+    shutil.copytree(ROOT / "tests/fixtures/format1_killed", project.path, dirs_exist_ok=True)
+    path = project.out / "journal.jsonl"
+    path.write_text(path.read_text().replace("/project", str(project.path)))
+    before = autoft.load(project.out).trials
+    assert [trial["state"] for trial in before] == ["finished", "finished", "running"]
+    project.write("wider.yaml", (project.path / "params.yaml").read_text().replace("0.01", "0.1"))
+    shown = project.autoft("resume", "out", "--param_file", "wider.yaml", "--n_trials", "4").stdout
+    assert "2 of 2 earlier trials inform" in shown
+    after = autoft.load(project.out).trials
+    assert [t["lr"] for t in after[:3]] == [t["lr"] for t in before] and len(after) == 4
+    assert [t["score"] for t in after[:2]] == [t["score"] for t in before[:2]]
+    assert "The gain is real" in project.autoft("confirm", "out", "--seeds", "2").stdout
+    words = ["--output_dir", "new", "--warm_start", "out", "--n_trials", "2"]
+    assert "Earlier" in project.autoft("run", "train.py", *words).stdout
