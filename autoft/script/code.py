@@ -19,7 +19,7 @@ from autoft.script import library
 from autoft.script.literals import Site, SiteFinder, path_of, value_of
 from autoft.script.notebook import cell_and_line, is_notebook
 from autoft.script.script import Script
-from autoft.script.source import called, literal, read_module
+from autoft.script.source import called, literal, names_in, read_module
 
 MAX_LISTED = 12
 _LIBRARIES = {"transformers", "trl", "peft", "torch", "keras", "lightning", "datasets"}
@@ -74,11 +74,21 @@ class Code:
         return [self._place(site) for site in dict.fromkeys(followed or _named(name, unset))]
 
     def _can_be_replaced(self, site: Site) -> bool:
-        """An argument that is None, or a library's setting that is computed on the spot."""
+        """A computed constant or library setting, or an argument that is None.
+
+        Not `lr = schedule(step)`: its value is meant to change during the training.
+        """
+        if site.kind in ("variable", "field") and site.name.isupper():
+            return True
         if not site.call or path_of(site.node):
             return False
         is_setting = library.has_settings(self._source.dotted_name(site.call))
         return is_setting or isinstance(site.node, ast.Constant)
+
+    def computed(self, name: str) -> list[Place]:
+        """Variables and fields of this name that are given no literal."""
+        sites = [site for site in self._sites if site.kind in ("variable", "field")]
+        return [self._place(site) for site in _named(name, sites) if not site.is_literal]
 
     def left_out(self, name: str) -> list[Place]:
         """The calls to a library that could be given this setting."""
@@ -131,11 +141,19 @@ class Code:
         sites = []
         for file, module in self._modules.items():
             sites += self._finder.sites(file, module)
-        for word in self._script.args:
-            file = Path(word.rpartition("=")[2]).absolute()
-            if file.suffix == ".py" and os.path.isfile(file) and file not in self._modules:
-                sites += self._finder.sites(file, read_module(file), all_read=True)
+        for file in self._config_modules():
+            sites += self._finder.sites(file, read_module(file), all_read=True)
         return sites
+
+    def _config_modules(self) -> list[Path]:
+        """Python files that the command names, or that the script loads by name."""
+        names = [word.rpartition("=")[2] for word in self._script.args]
+        for call in self._source.calls("exec|run_path|spec_from_file_location|fromfile"):
+            names += sorted(names_in(call))
+        for call in self._source.calls("import_module"):
+            names += [f"{str(literal(arg)).replace('.', '/')}.py" for arg in call.args[:1]]
+        files = [Path(name).absolute() for name in names if name.endswith(".py")]
+        return [f for f in dict.fromkeys(files) if os.path.isfile(f) and f not in self._modules]
 
     @cached_property
     def _shell_places(self) -> list[Place]:

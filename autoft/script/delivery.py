@@ -47,7 +47,7 @@ def write_best_config(recipe: Recipe, params: Params, output_dir: Path) -> None:
         write(recipe.best_config(""), _config_text(recipe, values))
     if recipe.sets("wandb"):
         write(BEST_WANDB, _wandb_text(recipe, values) or "{}\n")
-    edits = _edits(recipe, values)
+    edits = _edits(recipe, values, tidy=True)
     if recipe.notebook:
         script = edits.pop(recipe.notebook_file).decode()
         old = recipe.source(recipe.notebook_file).decode()
@@ -57,8 +57,8 @@ def write_best_config(recipe: Recipe, params: Params, output_dir: Path) -> None:
         write(BEST_PATCH, as_patch(recipe, edits).decode("latin-1"), "latin-1")
 
 
-def _edits(recipe: Recipe, values: Params) -> dict[str, bytes]:
-    edits = edited_files(recipe, values)
+def _edits(recipe: Recipe, values: Params, tidy: bool = False) -> dict[str, bytes]:
+    edits = edited_files(recipe, values, tidy)
     if recipe.config_in_place:
         edits[recipe.config_in_place] = _config_text(recipe, values).encode()
     return edits

@@ -1,16 +1,19 @@
 """The user's files with a configuration's values written in. The originals are never changed."""
 
+import ast
 import difflib
 import io
 import os
 import shlex
+from contextlib import suppress
 
 from autoft.core.flag import Edit, Flag
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params, Value, is_number
 
 
-def edited_files(recipe: Recipe, values: Params) -> dict[str, bytes]:
+def edited_files(recipe: Recipe, values: Params, tidy: bool = False) -> dict[str, bytes]:
+    """`tidy` gives an added keyword a line of its own. A trial keeps the user's line numbers."""
     changes = [
         (Edit(**fields), flag, value)
         for flag, value in recipe.sent_by("code", values)
@@ -21,10 +24,26 @@ def edited_files(recipe: Recipe, values: Params) -> dict[str, bytes]:
         files[recipe.notebook_file] = recipe.source(recipe.notebook_file)
     # From the end, so that no edit moves the ones that are still to come.
     for edit, flag, value in sorted(changes, key=lambda c: (c[0].start, c[0].end), reverse=True):
-        text = edit.before + _literal(flag, value, edit.form) + edit.after
         content = files[edit.file]
-        files[edit.file] = content[: edit.start] + text.encode() + content[edit.end :]
+        above, old, below = (
+            content[: edit.start],
+            content[edit.start : edit.end],
+            content[edit.end :],
+        )
+        new = (edit.before + _literal(flag, value, edit.form) + edit.after).encode()
+        if edit.form != "shell" and _is_same_value(old, new):
+            continue
+        indent = above.rpartition(b"\n")[2]
+        if tidy and not old and indent.isspace() and new.endswith(b", "):
+            new = new.rstrip() + (b"\r\n" if b"\r\n" in content else b"\n") + indent
+        files[edit.file] = above + new + below
     return files
+
+
+def _is_same_value(old: bytes, new: bytes) -> bool:
+    with suppress(SyntaxError, ValueError):
+        return ascii(ast.literal_eval(old.decode("ascii"))) == new.decode()
+    return False
 
 
 def as_patch(recipe: Recipe, edits: dict[str, bytes]) -> bytes:

@@ -18,7 +18,8 @@ _CELL = "# %% notebook cell "
 _KEEP, _SHOW = "_ = ", "if _ is not None: print(repr(_))"  # Jupyter shows a cell's last value
 _MAGIC = re.compile(r"[%!?]|.*\?$|(pip3?|conda|mamba|apt|apt-get|ls|cd|mkdir) |[\w, ]+= *[%!]")
 _RUNS_ITS_CELL = ("time", "capture", "prun")
-_NEEDS_A_BROWSER = re.compile(r"(\w+\.)?notebook_login\(\)")
+_NEEDS_JUPYTER = re.compile(r"(\w+\.)?notebook_login\(\)|get_ipython\(\)\.\w+\(.*\)")
+_FUTURE = re.compile(r"from __future__ import [\w, ]+")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def is_notebook(name: str | Path) -> bool:
 def read_notebook(file: Path, folder: str = ".") -> Notebook:
     """`folder` is the way from the working folder to the notebook's, where Jupyter runs it."""
     document = _load(file)
-    lines = [f"import os; os.chdir({folder!r})" if folder != "." else ""]
+    lines: list[str] = []
     skipped: list[str] = []
     for number, cell in enumerate(document["cells"], 1):
         if cell["cell_type"] == "code":
@@ -44,9 +45,13 @@ def read_notebook(file: Path, folder: str = ".") -> Notebook:
             lines += _as_python(_lines(cell), f"{file.name}, cell {number}", left_out)
             skipped += [left_out[at] for at in sorted(left_out)]
             cell.update(outputs=[], execution_count=None)
-    script = "\n".join(lines) + "\n"
-    if re.search(r"(?<![\w.])display\(", script):  # a builtin in Jupyter
-        script = "display = print" + ("; " if lines[0] else "") + script
+    opening = [line for line in lines if _FUTURE.fullmatch(line)]  # in a script, they come first
+    body = "\n".join(f"# {line}" if line in opening else line for line in lines)
+    if folder != ".":
+        opening.append(f"import os; os.chdir({folder!r})")
+    if re.search(r"(?<![\w.])display\(", body):  # a builtin in Jupyter
+        opening.append("display = print")
+    script = f"{'; '.join(opening)}\n{body}\n"
     document.get("metadata", {}).pop("widgets", None)
     return Notebook(script, skipped, json.dumps(document))
 
@@ -112,7 +117,7 @@ def _as_python(lines: list[str], where: str, skipped: dict[int, str]) -> list[st
             return comments
         lines[first] = f"# {lines[first]}"
     for at, line in enumerate(lines):
-        if _NEEDS_A_BROWSER.fullmatch(line.strip()):
+        if _NEEDS_JUPYTER.fullmatch(line.strip()):
             _skip(lines, at, skipped)
     tree = _parse_replacing_magics(lines, where, skipped)
     last = tree.body[-1] if tree.body else None
@@ -151,6 +156,11 @@ def _statement_for(magic: str) -> str | None:
         return f"import os; os.chdir(os.path.expanduser({_unquoted(argument)!r}))"
     if name in ("env", "set_env") and (pair := re.fullmatch(r"(\w+)[= ] *(.*)", argument)):
         return f"import os; os.environ[{pair[1]!r}] = {pair[2]!r}"
+    if name.lstrip("!") == "mkdir" and re.fullmatch(r"[\w./ -]+", argument):
+        folders = [word for word in argument.split() if word != "-p"]
+        return "; ".join(
+            ["import os", *(f"os.makedirs({one!r}, exist_ok=True)" for one in folders)]
+        )
     if name == "run" and re.fullmatch(r"\S+\.py", argument):
         return f"exec(open({argument!r}, 'rb').read())"
     return None

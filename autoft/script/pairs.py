@@ -15,12 +15,22 @@ def find_channel(script: Script) -> Flag | None:
     """The option or the positional argument that collects such words."""
     collecting = [flag for flag in script.flags if flag.lists and flag.type in ("", "str")]
     collecting += filter(None, [script.positional])
-    fitting = [
-        flag
-        for flag in collecting
-        if not flag.choices and (_NAMES.fullmatch(flag.leaf) or _HELP.search(flag.help))
-    ]
-    return min(fitting, key=lambda flag: not _NAMES.fullmatch(flag.leaf), default=None)
+    named = [flag for flag in collecting if _NAMES.fullmatch(flag.leaf)]
+    described = [flag for flag in collecting if _HELP.search(flag.help)]
+    in_use = [flag for flag in collecting if _is_given_pairs(flag, script)]
+    return next((flag for flag in [*named, *in_use, *described] if not flag.choices), None)
+
+
+def _is_given_pairs(flag: Flag, script: Script) -> bool:
+    if flag is script.positional:
+        return _has_bare_pair(script.args)
+    return any(KEY_VALUE.match(str(value)) for _, value in flag.found_in(script.args))
+
+
+def _has_bare_pair(words: list[str]) -> bool:
+    """A KEY=VALUE word that is not the value of a flag."""
+    pairs = zip(["", *words], words, strict=False)
+    return any(KEY_VALUE.match(word) and not before.startswith("-") for before, word in pairs)
 
 
 def pair_flag(name: str, channel: Flag, script: Script, style: str | None) -> Flag:
@@ -55,11 +65,9 @@ def has_only_key_value_words(script: Script) -> bool:
         return False
     if script.source.calls("from_cli"):  # OmegaConf's
         return True
-    words, before = script.args, ["", *script.args]
-    bare = [word for word, last in zip(words, before, strict=False) if not last.startswith("-")]
-    if not any(map(KEY_VALUE.match, bare)):
+    if not _has_bare_pair(script.args):
         return False
     if script.flags:
         return True  # what parse_known_args leaves over
     own = script.source.strings if script.program.is_own else set()
-    return not any(text.startswith("--") for text in [*words, *own])
+    return not any(text.startswith("--") for text in [*script.args, *own])

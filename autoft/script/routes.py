@@ -56,6 +56,7 @@ class Router:
             flag = self._variable(name) or variable_flag(script, name)
         elif via == "code":
             flag = self._written(name, asked=True) or self._left_out(name)
+            flag = flag or self._in_code(name, self.code.computed(name.partition("@")[0]))
         else:
             flag = self._detect(name)
         if flag is None:
@@ -129,7 +130,8 @@ class Router:
         known = [str(flag) for flag in script.options]
         if not script.reads_arguments and not self._may_take_flag(name):
             is_sealed = script.shell and script.shell.ignores_arguments
-            if self.places or is_sealed or script.source.trains_alone:
+            is_in_code = self.places or self.code.computed(name)
+            if is_in_code or is_sealed or script.source.trains_alone:
                 return None
             known += self.code.names()
         if difflib.get_close_matches(plain(name), map(plain, known), cutoff=0.9):
@@ -223,6 +225,11 @@ class Router:
                 problem += f", and {script.config_file} no such key"
         if file := script.config_with(base):
             return f"{problem}; {file} has it, so add --config_file {file}"
+        if computed := self.code.computed(base) if not (via or script.flags) else []:
+            return (
+                f"{base} is computed at {computed[0].where}. Tune what it is computed from, or "
+                "write `via: code` to put a fixed value in its place"
+            )
         known = [*self.code.names(), *self.variables]
         synonyms = [word for word in [*options, *known] if _is_rate(word) and _is_rate(base)]
         if synonyms and base not in synonyms:

@@ -33,7 +33,9 @@ class Shell:
 
     @property
     def ignores_arguments(self) -> bool:
-        may_read = re.search(r"\$\{?[1-9]|^\s*(source|\.) (?!\S*activate)", self.code, re.M)
+        may_read = re.search(
+            r"\$\{?[1-9]|\bfor \w+;? *(do|$)|^\s*(source|\.) (?!\S*activate)", self.code, re.M
+        )
         return not (self.takes_arguments or may_read)
 
     def assignments(self) -> Iterator[tuple[str, str, Value, int, tuple[int, int]]]:

@@ -20,7 +20,7 @@ _NO_PARSER = """torch torchvision keras tensorflow lightning pytorch_lightning n
 matplotlib tqdm PIL transformers datasets evaluate accelerate peft trl sentence_transformers timm
 scipy wandb yaml cv2 seaborn torchmetrics safetensors huggingface_hub autoft"""
 _OTHER_PARSERS = """tyro simple_parsing draccus pyrallis sacred docopt fire absl optparse getopt tap
-defopt plac cyclopts argh pydantic_settings configargparse chz runpy"""
+defopt plac cyclopts argh pydantic_settings configargparse chz"""
 _ONLY_SHOWS = "print|debug|info|warn|warning"
 _PATH_BUILDERS = ("join", "Path", "str", "format", "abspath", "expanduser")
 
@@ -191,7 +191,10 @@ class SourceCode:
     @property
     def has_other_parser(self) -> bool:
         """One whose options autoft cannot detect."""
-        return self.uses(*_OTHER_PARSERS.split()) or bool(self.calls("from_cli"))
+        runs_another_script = self.calls("run_module") or self.keywords("run_name", "run_path")
+        return bool(
+            self.uses(*_OTHER_PARSERS.split()) or self.calls("from_cli") or runs_another_script
+        )
 
     @cached_property
     def reads_argv(self) -> bool:
@@ -218,7 +221,9 @@ class SourceCode:
         others = self.imports - sys.stdlib_module_names - set(_NO_PARSER.split()) - own
         frameworks = "torch", "keras", "tensorflow", "transformers", "trl"
         trains = self.uses(*frameworks) and self.calls("fit|backward|train")
-        return bool(trains) and not (others or self.uses("importlib") or self.calls("exec"))
+        return bool(trains) and not (
+            others or self.uses("importlib", "runpy") or self.calls("exec")
+        )
 
     @cached_property
     def drops_unknown(self) -> bool:

@@ -37,6 +37,7 @@ def retrained(bench, recipe, params):
         ("lr", "def train(lr=0.3): return lr\nRATE = 0.1\nseen = train(RATE)"),
         ("lr", "def unused():\n    lr = 0.3\nlr = 0.1\nseen = lr"),
         ("lr", "import sys\n[] = sys.argv[1:]\nc = {'lr': 0.1}\nseen = c['lr']"),
+        ("LR", "BASE = 0.3\nLR = BASE * 2\nseen = LR"),
         ("b.lr", "c = {'a': {'lr': 0.3}, 'b': dict(lr=0.1)}\nseen = c['b']['lr']"),
         ("lr", "c = {}\nc['lr'] = 0.1\nseen = c['lr']"),
         ("CFG.lr", "class CFG:\n    lr = 0.1\nseen = CFG.lr"),
@@ -95,6 +96,7 @@ def test_a_flag_comes_first_and_the_code_fills_in(bench):
     ("params", "message"),
     [
         ({"lr": 1}, r"2 places.*lr@all.*\n  Adam.lr  \(train.py:3: lr = 0.1\)\n  SGD.lr  \(train"),
+        ({"wd": 1}, "wd is computed at train.py:8.*via: code"),
         ({"lr@9": 1}, "fits no line"),
         ({"learning_rate": 1}, "sets no value named 'learning_rate'.*did you mean 'lr'"),
         ({"UNUSED": 1}, "sets no value named 'UNUSED'"),
@@ -104,7 +106,10 @@ def test_a_flag_comes_first_and_the_code_fills_in(bench):
 )
 def test_a_name_that_fits_no_single_place(bench, params, message):
     lines = ["import torch", "UNUSED = 1", "Adam(lr=0.1)", "SGD(lr=0.2)", "c = {'depth': 2}"]
-    bench.write("train.py", "\n".join([*lines, "c.update(load('c.yaml'))", "m.eval().backward()"]))
+    bench.write(
+        "train.py",
+        "\n".join([*lines, "c.update(load('c.yaml'))", "m.eval().backward()", "wd = f(); g(wd)"]),
+    )
     bench.write("c.yaml", "depth: 3")
     with pytest.raises(InputError, match=message):
         bench.detect(params)
@@ -171,3 +176,45 @@ def test_a_wrapper_that_passes_no_arguments_on(bench):
     assert bench.run(recipe, {"lr": 0.5, "decay": 0.2}) == {"lr": 0.5, "decay": 0.2, "count": "2"}
     with pytest.raises(InputError, match="sets no value named 'count'"):
         bench.detect({"count": in_code}, script="sh run.sh")
+
+
+def test_a_config_module_that_the_script_loads_by_name(bench):
+    bench.write("train.py", "import runpy\nseen = runpy.run_path('conf/a.py')['lr']" + SHOW)
+    bench.write("conf/a.py", "lr = 0.1")
+    assert bench.seen({"lr": 0.5}) == 0.5
+
+
+def test_the_patch_changes_no_more_than_it_must(bench):
+    bench.write("transformers.py", LIBRARY)
+    code = "import transformers\ntransformers.TrainingArguments(\n    warmup_steps=1e-1,\n)\n"
+    bench.write("train.py", f"{code}print(1)")
+    params = {"warmup_steps": 0.1, "weight_decay": 0.5}
+    bench.out.mkdir()
+    retrained(bench, bench.detect(params), params)
+    wanted = code.replace("(\n", "(\n    weight_decay=0.5,\n")
+    assert Path("train.py").read_text() == f"{wanted}print(1)"
+
+
+def test_from_init_to_confirm_with_a_script_in_another_folder(project):
+    script = project.write(
+        "code/train.py",
+        """
+        import random
+        SEED = 0
+        BATCH_SIZE = 8
+        random.seed(SEED)
+        print("val_acc", BATCH_SIZE / 100 + random.random() / 1000)
+        open("model.bin", "w").write(str(BATCH_SIZE))
+        """,
+    )
+    home = project.path / "home"
+    home.mkdir()
+    project.autoft("init", script, cwd=home)
+    done = project.autoft("run", script, "--output_dir", "out", cwd=home)
+    assert "BATCH_SIZE is set at ../code/train.py:4" in done.stdout
+    assert (home / "out/best_model/model.bin").read_text() == "16"
+    project.autoft("confirm", "out", "--seeds", "2", cwd=home)
+    assert project.events("confirmed", home / "out")[0]["verdict"] != "seed ignored"
+    assert "BATCH_SIZE = 8" in script.read_text()
+    subprocess.run(done.stdout.splitlines()[-1], shell=True, cwd=home, check=True)
+    assert (home / "model.bin").read_text() == "16"

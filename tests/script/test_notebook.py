@@ -13,6 +13,7 @@ CELLS = [
     "%%writefile helper.py\nDEPTH = 3",
     "%env MODE=fast\nimport json, os, helper\nfiles = !ls\nrest = (7\n% 4)\ntext = '''\n!kept'''",
     "%time lr = 0.1\ndisplay(lr)",
+    "from __future__ import annotations\n!mkdir -p a/b\nsize: Unknown = os.listdir('a/b')",
     "class Shown(dict): __repr__ = lambda self: json.dumps(self)",
     "Shown(lr=lr, n=2, more=[rest, text, helper.DEPTH, os.environ['MODE'], open('data').read()])",
 ]

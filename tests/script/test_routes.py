@@ -25,6 +25,7 @@ def test_environment_variables(bench):
         ("'--cfg-options', dest='opts', nargs='+'", "", [], ["optim.lr=1.0e-05"]),
         ("'-o', '--opts', nargs='+'", "", ["-o", "a=1", "--n=1"], ["a=1", "optim.lr=1.0e-05"]),
         ("'--set', dest='opts', action='append'", "", ["--set=a=1"], ["a=1", "optim.lr=1.0e-05"]),
+        ("'-x', nargs='*'", "args.opts = args.x", ["-x", "a=1"], ["a=1", "optim.lr=1.0e-05"]),
         (REST, "", ["a=1"], ["a=1", "optim.lr=1.0e-05"]),
         (REST, "", ["A.B", "1"], ["A.B", "1", "optim.lr", "1.0e-05"]),
         ("'opts', nargs='*'", "if 0: cfg.merge_from_list(args.opts)", [], ["optim.lr", "1.0e-05"]),
