@@ -35,8 +35,8 @@ FIRST = 10  # percent of a training; earlier scores are not used
 
 # Log-normal priors, as (median, deviation of the log).
 LENGTH = (0.6, 0.6)  # the median is multiplied by the root of the number of parameters
-LENGTH_BY_ROLE = {"learning rate": 0.18, "category": 0.55}
-AMPLITUDE = (0.55, 0.4)
+LENGTH_BY_ROLE = {"learning rate": 0.16, "category": 0.55}
+AMPLITUDE = (0.5, 0.4)
 FADING = (0.75, 0.8)
 SPEED = (1.0, 0.85)
 OWN = (0.06, 1.0)
@@ -94,13 +94,11 @@ class Prior:
         medians, self.deviations = np.array([*lengths, AMPLITUDE, FADING, SPEED, OWN, NOISE]).T
         self.logs = np.log(medians)
         self.parameter = parameter
-        by_column = np.array(roles)[parameter]
-        self._category = by_column == "category"
-        self._curved = ~self._category & (by_column != "learning rate")
+        self._category = np.array(roles)[parameter] == "category"
 
     def basis(self, features: Array) -> Array:
         squares = (features - 0.5) ** 2 - 1 / 12  # 0 on average
-        return np.asarray(CURVATURE * self._curved * squares + CATEGORY * self._category * features)
+        return np.where(self._category, CATEGORY * features, CURVATURE * squares)
 
     def kernel(self, offsets: Array | float = 0.0) -> Kernel:
         """`offsets` are in prior deviations."""

@@ -26,8 +26,8 @@ _PATTERNS: dict[Role, str] = {
 }
 
 # The prior mean, in the units of the warped scores.
-RATE_TOO_LOW = 1.0  # the loss at the low end of a learning rate's range of three decades
-RATE_TOO_HIGH = 2.0  # the same at the high end, where training diverges
+RATE_TOO_LOW = 0.7  # the loss at the low end of a learning rate's range of three decades
+RATE_TOO_HIGH = 1.1  # the same at the high end, where training diverges
 MOST_REGULARIZED = 0.45  # the loss at the high end of a regularizer's range
 MOST_CAPACITY = 0.6  # the gain from the low to the high end of a length or a capacity
 AT_A_BOUND = 0.14  # the loss at either end of any other range
@@ -53,7 +53,7 @@ class PriorMean:
         roles = np.array([role_of(param) for param in params])
         rate = roles == "learning rate"
         # In a narrow range every learning rate is plausible.
-        self._rate = rate * np.array([min(_decades(param) / 3, 2) ** 0.5 for param in params])
+        self._rate = rate * np.array([min(_decades(param) / 3, 2) ** 0.75 for param in params])
         self._regularizer = roles == "regularizer"
         self._capacity = (roles == "length") | (roles == "capacity")
         self._range = ~rate & np.array([(param.count or math.inf) > 10 for param in params])
