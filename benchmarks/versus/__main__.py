@@ -2,8 +2,7 @@
 
 WORDNET=/usr/share/wordnet/data.noun python -m benchmarks.versus FOLDER
 
-The three tuners of a seed run side by side on one core, so other load slows them alike. For the
-same reason autoft runs with --cold_start: its early imports would take a second share of the core.
+The three tuners of a seed run side by side on one core, so other load slows them alike.
 """
 
 import argparse
@@ -22,7 +21,7 @@ TUNERS = ("autoft", "default", "asha")  # the last two are Optuna's pruners
 
 def start(tuner: str, seed: int, seconds: int, folder: Path) -> subprocess.Popen:
     if tuner == "autoft":
-        command = ["-m", "autoft", "run", "finetune.py", "--param_file=params.yaml", "--cold_start"]
+        command = ["-m", "autoft", "run", "finetune.py", "--param_file=params.yaml"]
         command += [f"--output_dir={folder}", f"--seed={seed}", f"--budget={seconds}s"]
     else:
         command = ["with_optuna.py", tuner, str(seed), str(folder)]
@@ -41,7 +40,7 @@ def finished_scores(tuner: str, folder: Path) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the searches' output")
-    parser.add_argument("--seconds", type=int, default=360)
+    parser.add_argument("--seconds", type=int, default=440)
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

@@ -18,7 +18,7 @@ from transformers import (
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 CATEGORIES = range(3, 29)  # WordNet's lexicographer files for nouns
-TRAINING, VALIDATION = 1280, 400  # examples
+TRAINING, VALIDATION = 800, 300  # examples
 
 
 @dataclass
