@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import scipy.optimize  # noqa: F401  # so that its import is not timed
 
 import autoft
 from autoft.core import events
@@ -22,14 +23,15 @@ def search_with(trials: int) -> autoft.Search:
         {"name": f"x{i}", "type": "float", "greater_than": 0, "lower_than": 1, "init_value": 0.5}
         for i in range(PARAMETERS)
     ]
-    search = autoft.Search({"param_list": space}, seed=0)
+    search = autoft.Search({"param_list": space}, seed=0, budget="30d")
     history = search.history
     for n, point in enumerate(np.random.default_rng(0).uniform(-1, 1, (trials, PARAMETERS))):
         history.apply(events.Proposed(n, point.tolist(), history.space.decode(point)))
         scores = curve(history.trials[n].params)[: 1 if n % 3 else None]
         for step, score in enumerate(scores, 1):
-            history.apply(events.Reported(n, score, step))
-        history.apply(events.Ended(n, "stopped") if n % 3 else events.Ended(n, "finished", score))
+            history.apply(events.Reported(n, score, step, 10.0 * step, 10))
+        state, final = ("stopped", None) if n % 3 else ("finished", score)
+        history.apply(events.Ended(n, state, final, 10.0 * step))
     return search
 
 
@@ -45,7 +47,8 @@ def main() -> None:
                 search.tell(trial, last)
             all_told.append(time.process_time() - start)
         print(
-            f"at {size:4} trials: {1000 * np.mean(asking):.0f} ms a proposal, "
+            f"at {size:4} trials: {1000 * np.mean(asking):.0f} ms a proposal "
+            f"({1000 * max(asking):.0f} ms at most, with a fit of the kernel), "
             f"{1000 * np.mean(all_told):.0f} ms with the trial's reports"
         )
 
