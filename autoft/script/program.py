@@ -12,12 +12,13 @@ from autoft.core.errors import InputError
 from autoft.core.recipe import Recipe
 from autoft.processes.environment import inherited
 from autoft.processes.tree import run_briefly
-from autoft.script.distributed import LAUNCHERS
+from autoft.script.distributed import LAUNCHERS, launcher_at
 from autoft.script.notebook import is_notebook
 
 _LOCATE = """import importlib.util, sys
 spec = importlib.util.find_spec(sys.argv[1])
 print(list(spec.submodule_search_locations or [spec.origin])[0])"""
+_INLINE_HEADER = re.compile(rb"^# /// script\s*$", re.M)
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,15 @@ def find_program(script: str, python: str | None) -> Program:
     if python:
         raise InputError("--python applies to a .py script; name the interpreter in the command")
     _require(words[0], None)
+    words = _with_live_output(words)
     return _script_in_command(words) or _executable(words)
 
 
 def _split(script: str) -> list[str]:
     if os.path.isfile(script):
         return [script]
-    try:
-        words = shlex.split(script, posix=os.name == "posix")
+    try:  # on Windows a backslash is part of a path
+        words = shlex.split(script.replace("\\", "\\\\") if os.name == "nt" else script)
     except ValueError as error:
         raise InputError(f"cannot read the command {script!r}: {error}") from None
     if len(words) > 1 and re.match(r"\w+=", words[0]):
@@ -75,10 +77,18 @@ def _split(script: str) -> list[str]:
     return words
 
 
+def _with_live_output(words: list[str]) -> list[str]:
+    """`conda run` holds all output back until the end, when it is too late for an early stop."""
+    is_conda_run = Path(words[0]).stem == "conda" and words[1:2] == ["run"]
+    if not is_conda_run or {"--no-capture-output", "--live-stream"} & set(words):
+        return words
+    return [*words[:2], "--no-capture-output", *words[2:]]
+
+
 def _script_in_command(words: list[str]) -> Program | None:
     """The .py file or the module that an interpreter or a launcher is to run."""
     for at, word in enumerate(words[1:], 1):
-        as_module = words[at - 1] in ("-m", "--module") and not LAUNCHERS.fullmatch(word)
+        as_module = words[at - 1] in ("-m", "--module") and word not in LAUNCHERS
         if word.startswith("-") or not (as_module or word.endswith(".py")):
             continue
         runner = _interpreter(words[: at - 1] if as_module else words[:at])
@@ -88,8 +98,17 @@ def _script_in_command(words: list[str]) -> Program | None:
             return _module(words, at, runner)
         if len(runner) == 1 or Path(word).is_file():
             _require(words[0], word)  # behind a container, the file may well be elsewhere
-            return _python_file(words, at, runner)
+            return _python_file(words, at, _with_inline_dependencies(runner, words[: at + 1]))
     return None
+
+
+def _with_inline_dependencies(runner: list[str], words: list[str]) -> list[str]:
+    """`uv run script.py` installs what the script's header lists, and `uv run python` does not."""
+    *before, script = words
+    if runner != [*before, "python"] or not _INLINE_HEADER.search(Path(script).read_bytes()):
+        return runner
+    flags = [word for word in before if word not in ("--script", "-s", "--no-project")]
+    return [*flags, "--no-project", f"--with-requirements={os.path.abspath(script)}", "python"]
 
 
 def check_present(recipe: Recipe) -> None:
@@ -124,11 +143,11 @@ def _interpreter(before: list[str]) -> list[str]:
         if re.fullmatch(r"python[\d.]*(\.exe)?", name):
             queued = names[0] in ("srun", "mpirun", "mpiexec")
             return [before[at]] if queued else before[: at + 1]
-        if LAUNCHERS.fullmatch(name):
+        if launcher_at(before, at):
             if at:  # behind a wrapper, such as `conda run`
                 return [*before[:at], "python"]
             return _shebang(before[0]) or [sys.executable]
-    return [*before, "python"] if names[:2] == ["uv", "run"] else []
+    return [*before, "python"] if names[:2] in (["uv", "run"], ["uv.exe", "run"]) else []
 
 
 def _shebang(program: str) -> list[str]:

@@ -1,0 +1,46 @@
+"""Keeps a trial on its own GPUs, when its script or a launcher sets CUDA_VISIBLE_DEVICES."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+OWN_GPUS = "AUTOFT_GPUS"  # the value that autoft gave to CUDA_VISIBLE_DEVICES
+VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+
+
+def within(own: list[str], value: str) -> str:
+    """The trial's GPUs that stand in for those in `value`."""
+    asked = [entry.strip() for entry in value.split(",") if entry.strip()]
+    if not asked or asked[0].startswith("-"):  # this process wants no GPU
+        return value
+    is_rank = asked == [os.environ.get("LOCAL_RANK")]
+    if set(asked) <= set(own) and not is_rank:
+        return value
+    if all(entry.isdigit() and int(entry) < len(own) for entry in asked):
+        return ",".join(own[int(entry)] for entry in asked)
+    return ",".join(own[: len(asked)])
+
+
+def keep_own_gpus(module: Any) -> None:
+    if OWN_GPUS not in os.environ:
+        return
+    own = os.environ[OWN_GPUS].split(",")
+    set_variable = module._Environ.__setitem__
+
+    def set_within(environ: Any, name: Any, value: Any) -> None:
+        if isinstance(name, str) and name in VARIABLES and isinstance(value, str):
+            value = within(own, value)
+        set_variable(environ, name, value)
+
+    module._Environ.__setitem__ = set_within
+    os.environ.setdefault(VARIABLES[0], ",".join(own))
+    for name in VARIABLES:  # a shell script or a launcher may have changed them
+        if name in os.environ:
+            os.environ[name] = os.environ[name]
+
+
+PATCHES = {"os": keep_own_gpus}
