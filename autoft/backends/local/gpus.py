@@ -2,14 +2,18 @@
 
 import itertools
 import os
+import re
 import socket
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from autoft.backends.local.nvml import Card, ask_driver
 from autoft.core.errors import InputError
 from autoft.core.options import Options
 from autoft.core.trial import Slot
+
+_CUDA, _HIP, _ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
+_ID = re.compile(r"\d+|(GPU|MIG|MIG-GPU)-[\da-fA-F/-]+")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Gpu:
     name: str  # as the user counts it
     entry: str  # for CUDA_VISIBLE_DEVICES
     identity: str  # the same for all ranks of a host, however each counts its GPUs
+    busy: bool = False  # another program computes on it
 
 
 @dataclass(frozen=True)
@@ -26,35 +31,62 @@ class Machine:
     host: str
     gpus: list[Gpu]
     driver: bool
+    driver_error: str = ""
 
 
 def survey(wanted: Sequence[str] | None) -> Machine:
-    cards = _cards()
-    inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if inherited is not None:
-        entries = [entry.strip() for entry in inherited.split(",")]
-        entries = list(itertools.takewhile(lambda entry: _identity(entry, cards), entries))
-    else:
-        entries = [str(index) for index in range(len(cards or []))]
-    visible = [Gpu(str(n), entry, _identity(entry, cards)) for n, entry in enumerate(entries)]
+    driver = ask_driver()
+    cards = driver.cards
+    busy = {card.uuid for card in cards or [] if card.busy}
+    # On AMD's cards the first of these that is set decides. Slurm may set them on NVIDIA's too.
+    variables = [_CUDA] if cards is not None or driver.error else [_HIP, _ROCR, _CUDA]
+    variable = next((name for name in variables if name in os.environ), None)
+    visible = [replace(gpu, busy=gpu.identity in busy) for gpu in _visible(variable, cards)]
 
     def find(name: str) -> Gpu:
-        if inherited is None and (identity := _identity(name, cards)):
-            return Gpu(name, name, identity)
+        if variable is None and (identity := _identity(name, cards)):
+            return Gpu(name, name, identity, identity in busy)
         for gpu in visible:
             if name == gpu.name or (not name.isdigit() and _identity(name, cards) == gpu.identity):
                 return gpu
-        within = f"within CUDA_VISIBLE_DEVICES={inherited}" if inherited is not None else "here"
-        names = ", ".join(gpu.name for gpu in visible) or "none"
-        raise InputError(f"--gpu {name}: there is no such GPU; the ids {within} are: {names}")
+        within = f"within {variable}={os.environ[variable]}" if variable else "here"
+        names = [gpu.name for gpu in visible]
+        if variable is None:
+            names += [uuid for card in cards or [] for uuid in card.instances or []]
+        listing = ", ".join(names) or "none"
+        raise InputError(f"--gpu {name}: there is no such GPU; the ids {within} are: {listing}")
 
     gpus = visible if wanted is None else [find(name) for name in wanted]
-    return Machine(socket.gethostname(), gpus, driver=cards is not None)
+    return Machine(socket.gethostname(), gpus, cards is not None, driver.error)
 
 
-def make_slots(machines: Sequence[Machine], options: Options) -> list[Slot]:
-    """The slots of all ranks. Ranks of one host take its GPUs in turn, and never the same one."""
+def _visible(variable: str | None, cards: Sequence[Card] | None) -> list[Gpu]:
+    if variable is None:
+        return [Gpu(str(n), str(n), card.uuid) for n, card in enumerate(cards or [])]
+    listed = (entry.strip() for entry in os.environ[variable].split(","))
+    entries = itertools.takewhile(lambda entry: _identity(entry, cards), listed)
+    gpus = [Gpu(str(n), entry, _identity(entry, cards)) for n, entry in enumerate(entries)]
+    if variable == _ROCR:  # it stays as it is, and the trial's variables count within it
+        return [replace(gpu, entry=gpu.name) for gpu in gpus]
+    return gpus
+
+
+def make_slots(machines: Sequence[Machine], options: Options, processes: int = 1) -> list[Slot]:
+    """The slots of all ranks. `processes`: how many a trial's launcher starts, each for a GPU."""
+    most = max(len(machine.gpus) for machine in machines)
     width = options.gpus_per_trial
+    if width > max(most, 1):
+        raise InputError(f"--gpus_per_trial is {width}, but only {most} GPU(s) can be used")
+    if width == 1 and processes <= most:
+        width = processes
+    idle = [replace(m, gpus=[gpu for gpu in m.gpus if not gpu.busy]) for m in machines]
+    groups = _groups(machines if options.gpu else idle, width) or _groups(machines, width)
+    cpus = [Slot(rank, machine.host) for rank, machine in enumerate(machines)]
+    return groups * options.trials_per_gpu or cpus * options.workers
+
+
+def _groups(machines: Sequence[Machine], width: int) -> list[Slot]:
+    """Ranks of one host take its GPUs in turn, and never the same one."""
     free = [list({gpu.identity: gpu for gpu in machine.gpus}.values()) for machine in machines]
     groups: list[Slot] = []
     while any(len(gpus) >= width for gpus in free):
@@ -69,57 +101,90 @@ def make_slots(machines: Sequence[Machine], options: Options) -> list[Slot]:
             for other, neighbour in enumerate(machines):
                 if neighbour.host == machine.host:
                     free[other] = [gpu for gpu in free[other] if gpu.identity not in taken]
-    if width > 1 and not groups:
-        most = max(len(machine.gpus) for machine in machines)
-        raise InputError(f"--gpus_per_trial is {width}, but only {most} GPU(s) can be used")
-    cpus = [Slot(rank, machine.host) for rank, machine in enumerate(machines)]
-    return groups * options.trials_per_gpu or cpus * options.workers
+    return groups
 
 
-def slot_notes(machines: Sequence[Machine], slots: Sequence[Slot], options: Options) -> list[str]:
+def slot_notes(
+    machines: Sequence[Machine], slots: Sequence[Slot], options: Options, processes: int = 1
+) -> list[str]:
     """What the user may not expect of these slots."""
-    lines = []
-    if any(machine.gpus and not machine.driver for machine in machines):
-        lines.append("No NVIDIA driver was found, so the GPU ids are used as given.")
-    if options.workers > 1 and all(slot.gpu for slot in slots):
+    lines = _driver_notes(machines) + _unused_notes(machines, slots, options)
+    if not slots[0].gpu:
+        return lines
+    width = len(slots[0].gpu.split(","))
+    if width > options.gpus_per_trial:
+        lines.append(f"Each trial gets {width} GPUs: one for each process that its command starts.")
+    if width < processes:
+        lines.append(f"The command starts {processes} processes, which must share {width} GPU(s).")
+    if options.workers > 1:
         lines.append("--workers counts CPU workers only; --trials_per_gpu shares a GPU.")
-    idle = {machine.host for machine in machines} - {slot.host for slot in slots}
-    if slots[0].gpu and idle:
+    if idle := {machine.host for machine in machines} - {slot.host for slot in slots}:
         lines.append(f"No trial runs on {', '.join(sorted(idle))}, for lack of GPUs.")
-    seen = Counter(host for host, _ in {(m.host, gpu.identity) for m in machines for gpu in m.gpus})
-    if spare := sum(count % options.gpus_per_trial for count in seen.values()):
+    return lines
+
+
+def _driver_notes(machines: Sequence[Machine]) -> list[str]:
+    lines = []
+    for machine in machines:
+        if machine.driver_error:
+            effect = "the GPU ids are used as given" if machine.gpus else "no GPU was found"
+            lines.append(
+                f"The NVIDIA driver on {machine.host} does not work ({machine.driver_error}), "
+                f"so {effect}. See what nvidia-smi says."
+            )
+        elif machine.gpus and not machine.driver:
+            lines.append("No NVIDIA driver was found, so the GPU ids are used as given.")
+    return list(dict.fromkeys(lines))
+
+
+def _unused_notes(
+    machines: Sequence[Machine], slots: Sequence[Slot], options: Options
+) -> list[str]:
+    used = {
+        (slot.host, gpu.identity)
+        for slot in slots
+        for gpu in machines[slot.rank].gpus
+        if gpu.name in slot.gpu.split(",")
+    }
+    gpus = {(machine.host, gpu.identity): gpu for machine in machines for gpu in machine.gpus}
+    several_hosts = len({machine.host for machine in machines}) > 1
+    shared, left_out, spare = [], [], 0
+    for (host, identity), gpu in gpus.items():
+        name = f"GPU {gpu.name} of {host}" if several_hosts else f"GPU {gpu.name}"
+        if gpu.busy and (host, identity) in used:
+            shared.append(name)
+        elif gpu.busy and not options.gpu:
+            left_out.append(name)
+        elif (host, identity) not in used:
+            spare += 1
+    lines = []
+    if left_out:
+        lines.append(
+            f"Left out, since another program runs there: {', '.join(left_out)}. "
+            "--gpu takes a GPU even so."
+        )
+    if shared:
+        lines.append(
+            f"Another program runs on {', '.join(shared)}. Trials there may be slow, or run out "
+            "of memory, and so may that program."
+        )
+    if spare:
         lines.append(f"{spare} GPU(s) stay idle: too few are left for one more trial.")
     return lines
 
 
-def _identity(entry: str, cards: Sequence[str] | None) -> str:
+def _identity(entry: str, cards: Sequence[Card] | None) -> str:
     """Empty for an entry that names no GPU. Without a driver, only its form can be checked."""
-    if entry.startswith("MIG-"):
-        return entry
+    if not _ID.fullmatch(entry):
+        return ""
     if cards is None:
-        return entry if entry.isdigit() or entry.startswith("GPU-") else ""
+        return entry
     if entry.isdigit():
-        return cards[int(entry)] if int(entry) < len(cards) else ""
-    matches = [uuid for uuid in cards if entry and uuid.startswith(entry)]
+        return cards[int(entry)].uuid if int(entry) < len(cards) else ""
+    if entry.startswith("MIG-GPU-"):  # older drivers name an instance by its card
+        return entry if _identity(entry[4:].partition("/")[0], cards) else ""
+    if entry.startswith("MIG-") and any(card.instances is None for card in cards):
+        return entry
+    uuids = [uuid for card in cards for uuid in (card.uuid, *(card.instances or []))]
+    matches = [uuid for uuid in uuids if uuid.startswith(entry)]
     return matches[0] if len(matches) == 1 else ""
-
-
-def _cards() -> list[str] | None:
-    """The UUIDs in nvidia-smi's order; None without a driver."""
-    import pynvml
-
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return None
-
-    def uuid(index: int) -> str:
-        try:
-            return str(pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index)))
-        except pynvml.NVMLError:  # a broken card keeps its number, and is retired in the search
-            return f"card {index}"
-
-    try:
-        return [uuid(index) for index in range(pynvml.nvmlDeviceGetCount())]
-    finally:
-        pynvml.nvmlShutdown()
