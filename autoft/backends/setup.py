@@ -48,7 +48,7 @@ def make_backend(
     inbox: Inbox,
 ) -> Backend:
     """The backend of rank 0."""
-    pool = SlotPool(settings, slots, 0, inbox.post)
+    pool = SlotPool(settings, slots, world, inbox.post)
     if world.ranks <= 1:
         return LocalBackend(inbox, pool)
 
@@ -73,4 +73,4 @@ def serve_as_worker(
     if private:
         settings = replace(settings, folder=private, search_folder=private)
     with halt_on_signals(worker.post):
-        worker.serve(SlotPool(settings, slots, world.rank, worker.post))
+        worker.serve(SlotPool(settings, slots, world, worker.post))

@@ -81,6 +81,15 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Quiet:
+    """The job has shown no sign of progress for a while."""
+
+    folder: str
+    seconds: float
+    preparing: bool  # it computes, and has shown neither a step nor a score yet
+
+
+@dataclass(frozen=True)
 class Released:
     """The job's processes are gone, but its result waits for its files to arrive."""
 
@@ -112,4 +121,4 @@ class Halt:
     error: Exception | None = None
 
 
-Message = Launched | Read | Released | Exited | Halt | Requested
+Message = Launched | Read | Quiet | Released | Exited | Halt | Requested

@@ -39,6 +39,7 @@ class Timeline:
         self.first_seen: dict[int, Moment] = {}  # of each state of weights
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
         self.exiting = False  # a Python process has begun to exit since the last step
+        self.terminated = False  # the training got SIGTERM, and handled it
         self._families: dict[str, list[Write]] = {}
         self._first_read: dict[str, Moment] = {}
         self._tick = 0
@@ -63,6 +64,8 @@ class Timeline:
                 self.exiting = False
             case "start" | "exit":
                 self.exiting = event["event"] == "exit"
+            case "terminated":
+                self.terminated = True
             case "weights":
                 self._note_weights(event["why"], event["number"])
             case "write":

@@ -2,45 +2,49 @@
 
 import os
 import socket
+import sys
 from collections.abc import Collection, Mapping
 
 from autoft.core.trial import Slot
+from autoft.processes import slurm
 from autoft.runtime import hook
+from autoft.runtime.frameworks.os import OWN_GPUS
 
 HOOK_FOLDER = os.path.dirname(hook.__file__)
 
 # With these, a script's MPI or its framework would take itself for one of autoft's ranks.
 _MPI_PREFIXES = ("PMI_", "PMIX_", "OMPI_", "PRTE_", "HYDI_", "MPI_LOCAL")
-_SLURM_PREFIXES = (
-    *("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_NPROCS"),
-    *("SLURM_NTASKS", "SLURM_TASKS_PER_NODE", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
-)
-_NEVER_INHERITED = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "AUTOFT_PARENT_MODEL")
+_NEVER_INHERITED = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "AUTOFT_PARENT_MODEL", OWN_GPUS)
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def inherited() -> dict[str, str]:
-    dropped: tuple[str, ...] = _SLURM_PREFIXES
+    dropped: tuple[str, ...] = ()
     if any(name in os.environ for name in ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE")):
-        dropped += _MPI_PREFIXES
-    return {
+        dropped = _MPI_PREFIXES
+    env = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(dropped) and name not in _NEVER_INHERITED
     }
+    if sys.platform == "win32":  # a pipe there has a code page that lacks most characters
+        env["PYTHONIOENCODING"] = "utf-8"
+    return env | slurm.single_task_job()
 
 
-def for_slot(slot: Slot, host_slots: int) -> dict[str, str]:
-    """What is the same for all of a slot's trials. `host_slots` counts the slots of its host."""
+def for_slot(slot: Slot, sharers: int) -> dict[str, str]:
+    """What is the same for all of a slot's trials. `sharers` counts the slots on its cores."""
     env = inherited() | {"PYTHONUNBUFFERED": "1"}
     env.setdefault("FLAGS_eager_delete_tensor_gb", "0.0")
     if slot.visible is not None:
         if "CUDA_VISIBLE_DEVICES" not in env:
             env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # count as nvidia-smi does
-        env["CUDA_VISIBLE_DEVICES"] = slot.visible
-    if host_slots > 1 and not any(name in env for name in _THREAD_VARIABLES):
-        processes = host_slots * len(slot.gpu.split(","))
-        env["OMP_NUM_THREADS"] = str(max(_cores() // processes, 1))
+        env["CUDA_VISIBLE_DEVICES"] = env[OWN_GPUS] = slot.visible
+        if "HIP_VISIBLE_DEVICES" in env or "ROCR_VISIBLE_DEVICES" in env:
+            env["HIP_VISIBLE_DEVICES"] = slot.visible  # ROCm then ignores CUDA's variable
+    if sharers > 1 and not any(name in env for name in _THREAD_VARIABLES):
+        processes = sharers * len(slot.gpu.split(","))
+        env["OMP_NUM_THREADS"] = str(max(len(cores()) // processes, 1))
     return env
 
 
@@ -60,5 +64,8 @@ def free_port(taken: Collection[int]) -> int:
             return port
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> set[int]:
+    """Those that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))

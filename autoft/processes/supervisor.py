@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
@@ -24,8 +25,21 @@ STOPPED = 128 + signal.SIGTERM
 CANNOT_START = 127
 PR_SET_CHILD_SUBREAPER = 36
 PIPE = "AUTOFT_PIPE"  # see runtime/channel.py
+SUPERVISOR = "AUTOFT_SUPERVISOR"  # there too
 PRIVATE_COPY = "AUTOFT_PRIVATE_COPY"  # see runtime/isolation.py
+ENDING_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+    if hasattr(signal, name)
+]
 Child = subprocess.Popen[bytes]
+
+
+def make_autoft_importable() -> None:
+    """Only this package is wanted, and not what else is installed beside it."""
+    package = sys.modules["autoft"] = type(sys)("autoft")
+    package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
+
 
 if sys.platform == "linux":
 
@@ -36,9 +50,7 @@ if sys.platform == "linux":
     def start_guarded(start: Callable[[], Child]) -> Child:
         if PRIVATE_COPY not in os.environ:
             return start()
-        # Only this package is wanted, and not what else is installed beside it.
-        package = sys.modules["autoft"] = type(sys)("autoft")
-        package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
+        make_autoft_importable()
         from autoft.processes import write_guard
 
         return write_guard.start_guarded(start)
@@ -83,6 +95,33 @@ if sys.platform == "linux":
                 continue
         return UPLOAD_GRACE if uploaders.intersection(tree) else GRACE
 
+elif sys.platform == "win32":
+
+    def name_of_output() -> str:
+        return ""
+
+    def start_guarded(start: Callable[[], Child]) -> Child:
+        return start()
+
+    def adopt_orphans() -> None:
+        make_autoft_importable()
+        from autoft.processes import windows
+
+        windows.start_job()
+
+    def wait_for(child: Child, news: "SimpleQueue[int]") -> None:
+        from autoft.processes import windows
+
+        news.put(child.wait())
+        while windows.descendants():
+            time.sleep(0.02)
+
+    def signal_tree(force: bool) -> None:
+        """Windows has no signal that asks a process to end."""
+        from autoft.processes import windows
+
+        windows.end_descendants(STOPPED)
+
 else:
 
     def name_of_output() -> str:
@@ -115,11 +154,11 @@ def supervise(handed_on: list[int], command: list[str]) -> int:
         os.read(0, 1)
         news.put(STOPPED)
 
-    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: news.put(STOPPED))
+    for number in ENDING_SIGNALS:
+        signal.signal(number, lambda *_: news.put(STOPPED))
     adopt_orphans()
     os.environ[PIPE] = name_of_output()
+    os.environ[SUPERVISOR] = str(os.getpid())
     try:
         child = start_guarded(
             lambda: subprocess.Popen(

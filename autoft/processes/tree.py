@@ -11,10 +11,10 @@ from pathlib import Path
 
 from autoft.processes import markers
 
-_LINUX = sys.platform == "linux"
+_SEES_DAEMONS = sys.platform in ("linux", "win32")
 _SUPERVISOR = [
     sys.executable,
-    *(["-I", "-S"] if _LINUX else ["-E", "-P"]),  # elsewhere it needs psutil
+    *(["-I", "-S"] if _SEES_DAEMONS else ["-E", "-P"]),  # elsewhere it needs psutil
     str(Path(__file__).with_name("supervisor.py")),
 ]
 _numbers = itertools.count()
@@ -46,13 +46,16 @@ class Tree:
                 stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
                 bufsize=0,
                 pass_fds=[] if hand_on is None else [hand_on],
-                start_new_session=True,  # Ctrl-C goes to autoft alone, which ends trials in order
+                # Ctrl-C goes to autoft alone, which ends trials in order.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except BaseException:
             os.close(self._leash)
             raise
         finally:
             os.close(listen)
+        self.supervisor = self._process.pid
         assert self._process.stdout
         self.stdout, self.stderr = self._process.stdout, self._process.stderr
 
@@ -73,7 +76,7 @@ class Tree:
         """Returns once the whole tree is gone, with a status as a shell would give it."""
         status = self._process.wait()
         self.stop()
-        if status < 0 or not _LINUX:  # the supervisor was killed, or cannot see daemons
+        if status < 0 or not _SEES_DAEMONS:  # the supervisor was killed, or cannot see daemons
             markers.sweep_tree(self._marker)
         return status if status >= 0 else 128 - status
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MARK = b"\x1eautoft "
 PIPE = "AUTOFT_PIPE"  # "INODE PATH" of the pipe; empty where pipes have no path
+SUPERVISOR = "AUTOFT_SUPERVISOR"  # its process id
 SETTINGS = "AUTOFT_SETTINGS"  # what to look for in this trial, by `encode_settings`
 MARSHAL_VERSION = 2  # one that every Python reads
 _RELAY_SECONDS = 0.003
@@ -51,6 +52,11 @@ def send(kind: str, **fields: Any) -> None:
                 os.close(descriptor)
     except OSError:
         return
+
+
+def is_first_process() -> bool:
+    """Whether this is the trial's command itself."""
+    return os.environ.get(SUPERVISOR) == str(os.getppid())
 
 
 def let_output_pass() -> None:

@@ -21,6 +21,7 @@ _SNAPSHOT_SHARE = 0.005
 
 _began = time.perf_counter()
 _last_step = 0.0
+_stepped = False
 _snapshot_seconds = 0.0
 _snapshots: dict[frozenset[int], int] = {}  # the fingerprints of some tensors, and their number
 _shapes: set[tuple[int, ...]] = set()
@@ -29,11 +30,15 @@ _sent: dict[str, tuple[int, float]] = {}  # how often each metric was sent, and 
 
 def step() -> None:
     """The weights have changed."""
-    global _last_step
-    now = time.perf_counter()
+    global _last_step, _stepped
+    now, _stepped = time.perf_counter(), True
     if now - _last_step > _STEP_SECONDS and is_main_process():
         channel.send("step")
         _last_step = now
+
+
+def has_stepped() -> bool:
+    return _stepped
 
 
 def optimizer_settings(count: int, read: Callable[[], Mapping[str, Iterable[Any]]]) -> None:

@@ -3,7 +3,6 @@
 import errno
 import os
 import shlex
-import signal
 import stat
 import threading
 import time
@@ -12,12 +11,23 @@ from dataclasses import replace
 from typing import IO, Literal
 
 from autoft import script
-from autoft.backends.local import failures
+from autoft.backends.local import activity, failures
 from autoft.backends.local.preloader import Preloader
 from autoft.core.errors import AutoftError
-from autoft.core.job import Exited, Halt, Job, Launched, Message, Read, Reading, TrialSettings
+from autoft.core.job import (
+    Exited,
+    Halt,
+    Job,
+    Launched,
+    Message,
+    Quiet,
+    Read,
+    Reading,
+    TrialSettings,
+)
 from autoft.core.trial import TIMEOUT
 from autoft.metrics import Observer
+from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
 from autoft.script.workdir import WorkDir
 from autoft.storage import checkpoints, privacy
@@ -31,7 +41,7 @@ QUESTION_SECONDS = 10.0  # how often a trial is checked for a doubt about its sc
 # How long an early stop waits for a script to end by itself:
 UNSURE_SECONDS = 0.25  # if nothing shows whether it trains on
 CLOSING_SECONDS, CLOSING_SHARE = 10.0, 0.25  # if it has stopped training; or this share of its time
-_SHUTDOWN = {128 + signal.SIGTERM, 128 + signal.SIGINT}
+_SHUTDOWN = {128 + number for number in ENDING_SIGNALS}
 
 
 class Attempt:
@@ -62,6 +72,7 @@ class Attempt:
         self._seen = self._posted = 0
         self._first_score_at: float | None = None
         self._held_back: Read | None = None
+        self._activity = activity.Activity()
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
 
@@ -123,6 +134,7 @@ class Attempt:
             helpers = [
                 self._beside(lambda: self._pump("stdout", tree.stdout)),
                 self._beside(self._watch),
+                self._beside(lambda: self._report_quiet(tree)),
             ]
             if stderr := tree.stderr:
                 helpers.append(self._beside(lambda: self._pump("stderr", stderr)))
@@ -137,6 +149,8 @@ class Attempt:
         return replace(result, output=result.output.replace(f"{work.root}/", "/"))
 
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
+        if status == 0 and self._reader.timeline.terminated:  # so it has not trained to its end
+            status = STOPPED
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
             self._stopped.wait(SHUTDOWN_SECONDS)
         outcome, observed = self._observer.finish(completed=status == 0)
@@ -198,6 +212,7 @@ class Attempt:
     def _pump(self, name: Literal["stdout", "stderr"], pipe: IO[bytes]) -> None:
         with pipe:
             while data := pipe.read(1 << 16):
+                self._activity.hear()
                 with self._reading:
                     self._post(self._observer.feed(name, data))
                 self._stop_if_due()
@@ -215,6 +230,15 @@ class Attempt:
                     self._observer.look_for_question()
                     next_question += QUESTION_SECONDS
             self._stop_if_due()
+
+    def _report_quiet(self, tree: Tree) -> None:
+        while not self._gone.wait(activity.CHECK_SECONDS):
+            self._activity.check(tree.supervisor)
+            if seconds := self._activity.quiet_seconds:
+                has_begun = self._reader.timeline.steps or self._seen
+                self._send(
+                    Quiet(self._job.folder, seconds, self._activity.computes and not has_begun)
+                )
 
     def _stop_if_due(self) -> None:
         if self._observer.lost or self._observer.question:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from autoft.backends.local.attempt import Attempt
 from autoft.backends.local.inbox import Inbox
 from autoft.backends.local.preloader import Preloader
+from autoft.backends.mpi.world import World
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
 from autoft.processes import environment
@@ -19,20 +20,21 @@ class SlotPool:
         self,
         settings: TrialSettings,
         slots: Sequence[Slot],
-        rank: int,
+        world: World,
         post: Callable[[Message], None],
     ) -> None:
         self._settings, self._post = settings, post
         project = Project.of(settings)
+        sharers = sum(slot.rank in world.on_same_cores for slot in slots)
         self._preloaders = {
             slot_id: Preloader(
                 settings,
-                environment.for_slot(slot, sum(other.host == slot.host for other in slots)),
+                environment.for_slot(slot, sharers),
                 project,
                 slot_id,
             )
             for slot_id, slot in enumerate(slots)
-            if slot.rank == rank
+            if slot.rank == world.rank
         }
         self._attempts: dict[int, Attempt] = {}
         self._ports: dict[int, int] = {}

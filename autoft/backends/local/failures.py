@@ -11,7 +11,9 @@ from autoft.core import trial
 
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|OutOfMemoryError|can't allocate memory|OOM when allocating|RESOURCE_EXHAUSTED"
-    r"|\bMemoryError|_ArrayMemoryError|CUBLAS_STATUS_ALLOC_FAILED|std::bad_alloc",
+    r"|\bMemoryError|_ArrayMemoryError|CUBLAS_STATUS_ALLOC_FAILED|std::bad_alloc"
+    r"|CU(DNN|SOLVER|SPARSE)_(STATUS_)?(INTERNAL_ERROR_\w+_)?ALLOC(ATION)?_FAILED|CUFFT_ALLOC_FAILED"
+    r"|CUDA_ERROR_OUT_OF_MEMORY|not enough memory|Cannot allocate memory|paging file is too small",
     re.IGNORECASE,
 )
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)

@@ -11,6 +11,7 @@ from mpi4py import MPI
 
 from autoft.backends.mpi.world import World
 from autoft.core.errors import AutoftError, explain
+from autoft.processes.environment import cores
 
 T = TypeVar("T")
 IDLE_SECONDS = 0.01  # MPI's own waiting spins a core
@@ -20,6 +21,11 @@ class Cluster(World):
     def __init__(self) -> None:
         self.comm = MPI.COMM_WORLD.Dup()
         super().__init__(self.comm.Get_rank(), self.comm.Get_size())
+        places = self.from_all(lambda: (socket.gethostname(), cores()))
+        host, own = places[self.rank]
+        self.on_same_cores = {
+            rank for rank, (there, theirs) in enumerate(places) if there == host and theirs & own
+        }
 
     def from_all(self, work: Callable[[], T]) -> list[T]:
         return self._share(work, located=True)

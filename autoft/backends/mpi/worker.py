@@ -11,7 +11,7 @@ from autoft.backends.local.backend import SlotPool
 from autoft.backends.mpi.cluster import Cluster
 from autoft.backends.mpi.link import Link
 from autoft.backends.mpi.messages import Assign, Go, Piece, Stop, file_pieces, folder_pieces
-from autoft.core.job import Exited, Halt, Job, Message, Read, Released
+from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
 from autoft.core.recipe import MODEL, WORK
 from autoft.storage import checkpoints
 
@@ -72,7 +72,7 @@ class Worker:
                 self._results[message.folder] = message
             case Halt(error):
                 self._link.send(0, Halt(error and self._cluster.locate(error)))
-            case Read() | Exited():
+            case Read() | Quiet() | Exited():
                 self._link.send(0, message)
 
     def _deliver(self, job: Job, root: Path) -> Iterator[Piece | Message | None]:

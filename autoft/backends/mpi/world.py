@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from autoft.core.errors import InputError
+from autoft.processes import slurm
 
 T = TypeVar("T")
 
 # An mpiexec inside a Slurm step sets both kinds, and its own are the true ones.
 _SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
+_MPIEXEC = ("OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS")  # srun sets neither
 
 
 class World:
@@ -19,6 +21,7 @@ class World:
     def __init__(self, rank: int = 0, ranks: int = 0) -> None:
         self.rank = rank
         self.ranks = ranks  # 0 without a launcher
+        self.on_same_cores = {rank}  # the ranks that run on this one's cores
 
     def from_all(self, work: Callable[[], T]) -> list[T]:
         return [work()]
@@ -43,7 +46,9 @@ def launched_size() -> int | None:
 
 
 def launched_by_mpi() -> bool:
-    """False for a lone task of srun, too."""
+    """False for a lone task of srun, too, and in srun's interactive shell."""
+    if slurm.in_interactive_shell() and not any(name in os.environ for name in _MPIEXEC):
+        return False
     if launched_size() == 1:
         return "OMPI_COMM_WORLD_SIZE" in os.environ or "PMI_SIZE" in os.environ
     return launched_size() is not None or any(name in os.environ for name in _RANKS)
