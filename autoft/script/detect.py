@@ -29,9 +29,13 @@ def detect_recipe(
     options: Options,
     places: dict[str, str],
 ) -> Recipe:
-    builder = RecipeBuilder(
-        Script(script, args, options.python, options.config_file), options, space
-    )
+    found = Script(script, args, options.python, options.config_file)
+    if found.timed_out and not options.flag_style:
+        raise InputError(
+            f"cannot detect the options of {found.name}: {found.missed}. Try again, or add "
+            "--flag_style=--k=v to pass the names unchecked, as you typed them"
+        )
+    builder = RecipeBuilder(found, options, space)
     for name, text in fixed.items():
         builder.fix(name, text)
     for param in space.entries:

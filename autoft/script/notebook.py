@@ -80,6 +80,8 @@ def _load(file: Path) -> Any:
     try:
         document = json.loads(file.read_bytes())
         for cell in document["cells"]:
+            if cell["cell_type"] not in ("code", "markdown", "raw"):
+                raise InputError(f"{file.name}: a cell has the unknown type {cell['cell_type']!r}")
             if cell["cell_type"] == "code":
                 _lines(cell)
         language = document.get("metadata", {}).get("kernelspec", {}).get("language", "python")

@@ -15,7 +15,7 @@ from autoft.script.program import Program
 from autoft.script.source import SourceCode, constants, read_module
 from autoft.script.workdir import throwaway
 
-SECONDS = 120.0
+SECONDS = 300.0
 _MARK = "\x1eautoft-options "
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 _ALONE = {**NO_GPU, "AUTOFT_TRIAL": "0"}
@@ -29,6 +29,7 @@ class Probed:
     add: list[str] = field(default_factory=list)  # the subcommand that trains, if none was given
     add_first: bool = False
     missed: str = ""  # why there are no flags
+    timed_out: bool = False
 
 
 def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
@@ -43,7 +44,7 @@ def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
     if not source.has_parser:
         return Probed(missed="it uses no parser that autoft knows")
     status, stdout, stderr = _run_probe(program, source, args)
-    result = Probed(missed=_why_it_ended(status, stderr))
+    result = Probed(missed=_why_it_ended(status, stderr), timed_out=status is None)
     for line in stdout.split("\n"):
         if not line.startswith(_MARK):
             continue

@@ -39,6 +39,7 @@ class Script:
         else:
             probed = probe(self.program, self.source, self.args)
         self.open, self.missed, self.added = probed.open, probed.missed, probed.add
+        self.timed_out = probed.timed_out and not probed.flags
         positionals = [flag for flag in probed.flags if flag.parser == "positional"]
         self.positional = positionals[0] if positionals else None  # one that collects words
         self.flags = self._with_abbreviations([f for f in probed.flags if f not in positionals])

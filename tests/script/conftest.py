@@ -44,8 +44,6 @@ class Bench:
         recipe = detect_recipe(script, list(args), fixed or {}, space, Options(**options), places)
         return type(recipe)(**json.loads(json.dumps(vars(recipe))))  # as the journal keeps it
 
-    learn = detect
-
     def prepare(self, recipe, params, **job):
         self.trial_dir = self.out / "trials" / f"{self.trials:04}"
         self.trial_dir.mkdir(parents=True)

@@ -139,6 +139,13 @@ def test_a_setting_that_the_script_leaves_to_its_library(bench, given):
     assert bench.run(recipe, params) == [0.5, 0.1, 4] == retrained(bench, recipe, params)
 
 
+def test_the_settings_are_those_of_the_installed_trainer(bench):
+    imports = "from transformers import Trainer, TrainingArguments\n"
+    bench.write("train.py", imports + "Trainer(args=TrainingArguments()).train()")
+    with pytest.raises(InputError, match=r":4: .*did you mean 'max_grad_norm'"):
+        bench.detect({"weight_decay": 0.1, "warmup_ratio": 0.1, "max_grad_nrom": 1})
+
+
 def test_an_optimizer_that_keras_takes_by_name(bench):
     bench.write(
         "keras.py", "class optimizers: Adam = dict\ndef compile(optimizer): return optimizer"

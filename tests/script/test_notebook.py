@@ -54,6 +54,7 @@ def test_a_notebook_runs_as_jupyter_would_run_it(bench, folder):
     [
         ("{\n[", "train.ipynb:2: not a notebook"),
         ("[]", "not a notebook"),
+        (notebook(["lr = 1"]).replace('"code"', '"Code"'), "unknown type 'Code'"),
         (notebook(["lr = 1", "a\nb c"]), "train.ipynb, cell 3, line 2: invalid syntax"),
         (notebook([], kernelspec={"language": "R"}), "only Python notebooks"),
         (notebook(["!python train.py --lr 1"]), "sets no value named 'lr'"),

@@ -72,7 +72,9 @@ def test_a_probe_that_hangs_is_ended(bench, monkeypatch):
     monkeypatch.setattr(probe, "SECONDS", 0.5)
     bench.write("train.py", "import argparse, time\ntime.sleep(600)\nparser.parse_args()")
     before = set(psutil.Process().children(recursive=True))
-    assert "did not reach its parser" in bench.detect({"lr": 1}).notes[0]
+    with pytest.raises(InputError, match="did not reach its parser"):
+        bench.detect({"lr": 1})
+    assert "passed as typed" in bench.detect({"lr": 1}, flag_style="--k=v").notes[0]
     assert set(psutil.Process().children(recursive=True)) <= before
 
 

@@ -128,6 +128,7 @@ program: train.py
 method: random
 metric: {name: val/score, goal: minimize, target: 0.1}
 early_terminate: {type: hyperband, min_iter: 3}
+run_cap: 7
 command:
 - ${env}
 - python
@@ -160,7 +161,7 @@ def test_a_wandb_sweep_file(tmp_path):
     ]
     assert [file.space.initial[name] for name in ("model.act", "model.depth")] == ["gelu", 5]
     options = dict(metric="val/score", mode="min", tuning_strategy="random", flag_style="k=v")
-    assert (file.options, file.args) == (options, ["--epochs", "3"])
+    assert (file.options, file.args) == (options | {"n_trials": 7}, ["--epochs", "3"])
     assert "sweep.yaml:3: the metric's target is not used" in file.notes[0]
     assert "sweep.yaml:4: early_terminate is not used" in file.notes[1]
 

@@ -8,11 +8,10 @@ from autoft.core.errors import InputError, suggest
 from autoft.core.options import OPTIONS, to_number
 from autoft.storage.paramfile.document import Section
 
-_STRATEGIES = {"bayes": "gp", "random": "random", "grid": "gp"}
+_STRATEGIES = {"bayes": "gp", "random": "random", "grid": "grid"}
 _LABELS = ("program", "name", "description", "project", "entity")  # no part of the search
 _NOT_USED = {
     "early_terminate": "--evaluator decides when a trial stops",
-    "run_cap": "--budget ends the search",
     "controller": "",
     "scheduler": "",
     "job": "",
@@ -47,6 +46,8 @@ class Sweep:
             if str(value).lower() not in _STRATEGIES:
                 raise InputError(f"{place}: method must be bayes, random or grid, not {value!r}")
             self._rows.append(("tuning_strategy", _STRATEGIES[value.lower()], place))
+        elif word == "run_cap":
+            self._rows.append(("n_trials", value, place))
         elif word == "command":
             self._read_command(value, place)
         elif word in _NOT_USED:
@@ -54,7 +55,7 @@ class Sweep:
         elif word in OPTIONS:
             self._rows.append((word, value, place))
         elif word not in _LABELS:
-            known = ["method", "command", *_LABELS, *_NOT_USED, *OPTIONS]
+            known = ["method", "command", "run_cap", *_LABELS, *_NOT_USED, *OPTIONS]
             raise InputError(f"{place}: unknown key '{word}'{suggest(word, known)}")
 
     def _not_used(self, place: str, what: str, instead: str = "") -> None:
