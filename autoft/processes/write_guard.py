@@ -14,7 +14,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from autoft.processes import seccomp
-from autoft.runtime.isolation import FETCHED, GUARD_PATH, PrivateCopy, is_inside
+from autoft.runtime.isolation import FETCHED, GUARD_PATH, PrivateCopy, is_inside, stands_for_folder
 
 # Each call's action, and the positions of its paths. A path after a folder's descriptor has both.
 _CALLS: dict[str, tuple[str, list[tuple[int | None, int]]]] = {
@@ -111,6 +111,8 @@ def _handle(copy: PrivateCopy, call: seccomp.Call, paths: list[str]) -> None:
         call.finish(errno.EEXIST)  # and a folder of placeholders need not be made
     else:
         follow = action in ("rmdir", "change", "chdir", "link")
+        if action == "rename" and stands_for_folder(copy.redirect(paths[1])):
+            copy.for_write(paths[1])
         private = [copy.for_write(path, follow) for path in paths]
         if action == "chdir" or not any(private):
             call.proceed()

@@ -48,6 +48,15 @@ def placeholder_target(path: str | bytes) -> str | None:
     return target[len(MARK) :] if target.startswith(MARK + "/") else None
 
 
+def stands_for_folder(path: str) -> bool:
+    """A file must not be renamed over such a placeholder, as it could be over a link."""
+    target = placeholder_target(path)
+    try:
+        return target is not None and stat.S_ISDIR(lstat(target).st_mode)
+    except OSError:
+        return False
+
+
 class PrivateCopy:
     def __init__(self, root: str, projects: dict[str, str], shared: list[str]) -> None:
         """`projects` maps each name of a project's folder to its real path.

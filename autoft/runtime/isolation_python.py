@@ -13,7 +13,14 @@ import stat
 import sys
 
 from . import files, isolation_downloads
-from .isolation import GUARD_PATH, WHOLE_DISK, PrivateCopy, is_inside, placeholder_target
+from .isolation import (
+    GUARD_PATH,
+    WHOLE_DISK,
+    PrivateCopy,
+    is_inside,
+    placeholder_target,
+    stands_for_folder,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +28,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 # What a call does at a path.
-READ, WRITE, OVERWRITE, CREATE, REPLACE = "read", "write", "overwrite", "create", "replace"
+READ, WRITE, OVERWRITE = "read", "write", "overwrite"
+CREATE, REMOVE, REPLACE = "create", "remove", "replace"
 _PATH_ARGUMENTS = {
     "access": {"path": READ},
     "listdir": {"path": READ},
@@ -37,12 +45,12 @@ _PATH_ARGUMENTS = {
     "truncate": {"path": WRITE},
     "utime": {"path": WRITE},
     "mkdir": {"path": CREATE},
-    "remove": {"path": REPLACE},
-    "unlink": {"path": REPLACE},
+    "remove": {"path": REMOVE},
+    "unlink": {"path": REMOVE},
     "link": {"src": WRITE, "dst": CREATE},
     "symlink": {"src": READ, "dst": CREATE},
-    "rename": {"src": REPLACE, "dst": REPLACE},
-    "replace": {"src": REPLACE, "dst": REPLACE},
+    "rename": {"src": REMOVE, "dst": REPLACE},
+    "replace": {"src": REMOVE, "dst": REPLACE},
 }
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
@@ -217,7 +225,7 @@ def _place(path: Any, use: str) -> Any:
     place = _copy.redirect(given) if given[:1] == "/" else given
     if use != READ and not _guarded and not (use == CREATE and os.path.lexists(place)):
         absolute = place if os.path.isabs(place) else os.path.join(os.getcwd(), place)
-        follow = use in (WRITE, OVERWRITE)
+        follow = use in (WRITE, OVERWRITE) or (use == REPLACE and stands_for_folder(place))
         place = _copy.for_write(absolute, follow, keep_content=use != OVERWRITE) or place
     if place == given:
         return path

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from autoft.processes.environment import with_runtime
@@ -59,7 +59,9 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
+@example(steps=[("move", "top.bin", "ck", False), ("move", "data/a.jpg", "new", True)] * 2)
+@example(steps=[("write", "new", "new", True), ("copy", "new", "ck/best.pt", True)] * 2)
 @given(steps=st.lists(step, min_size=3, max_size=8))
 def test_any_file_operations_go_as_in_a_plain_run_and_change_nothing(tmp_path_factory, steps):
     base = tmp_path_factory.mktemp("copy") / "a/b/c"
