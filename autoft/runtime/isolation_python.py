@@ -56,6 +56,7 @@ _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
 _copy: PrivateCopy | None = None
 _guarded = False
+_real_access = os.access
 
 
 def install() -> None:
@@ -114,17 +115,24 @@ def before_compiled_write(file: Any) -> None:
             return
 
 
-def share(path: str) -> str:
-    """Lets this trial write to a path of the project in place, and returns the real path."""
-    full = os.path.abspath(path)
-    if _copy is None or path == ":memory:":
-        return path
-    original = full[len(_copy.root) :] if is_inside(full, _copy.root) else full
-    if _copy.redirect(original) != original and original not in _copy.projects:
+def project_path(path: str) -> str | None:
+    """The real path for one that is private in this trial; None for any other."""
+    if _copy is None:
+        return None
+    private = _copy.redirect(os.path.abspath(path))
+    return private[len(_copy.root) :] if is_inside(private, _copy.root) else None
+
+
+def exists_in_project(original: str) -> bool:
+    return _real_access(original, os.F_OK)
+
+
+def share(original: str) -> None:
+    """Lets this trial write to a path of the project in place."""
+    if _copy:
         _copy.share(original)
-        if _guarded:
-            os.rmdir(GUARD_PATH + original)
-    return original
+    if _guarded:
+        os.rmdir(GUARD_PATH + original)
 
 
 def _has_write_guard() -> bool:

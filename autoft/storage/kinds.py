@@ -11,7 +11,7 @@ _TRAINING_STATE = re.compile(
     r"(optimizer|scheduler|scaler|rng_state|random_states)(_\d+)?\.(pth?|bin|pkl)"
 )
 _LOG = re.compile(
-    r"\.(log|out|err|png|jpe?g|svg|pdf|html|wandb)$|^events\.out\.|^(config|hparams)\.yaml$"
+    r"\.(log|out|err|png|jpe?g|svg|pdf|html|wandb|cache)$|^events\.out\.|^(config|hparams)\.yaml$"
     r"|(log|metric|result|histor|score|summary|stats|progress)[^/]*\.(csv|tsv|jsonl?|txt)$"
 )
 _LOG_FOLDERS = {".hydra", "wandb", "mlruns"}

@@ -1,4 +1,4 @@
-"""MLflow: its metrics, and one run for each trial, in the user's own store.
+"""MLflow: its metrics, and one run for each trial, in a store that they share.
 
 `start_run`, `log_metric`, `log_metrics` and the loggers all end in its client.
 """
@@ -65,18 +65,42 @@ def _name_runs(client_class: Any) -> None:
     client_class.create_run = create_for_trial
 
 
-def _in_users_project(uri: Any) -> Any:
-    """A local store is the user's own, so that `mlflow ui` shows the trials."""
-    if uri is None:
-        return None
-    text = os.fspath(uri)
-    if text.startswith("sqlite:///"):
+def _local_path(uri: Any) -> tuple[str, str, str] | None:
+    """A local store's scheme, path and query."""
+    text = "" if uri is None else os.fspath(uri)
+    if text.startswith("sqlite:///") and ":memory:" not in text:
         path, mark, query = text[len("sqlite:///") :].partition("?")
-        return f"sqlite:///{isolation_python.share(unquote(path))}{mark}{query}"
+        return "sqlite:///", unquote(path), mark + query
     if text.startswith("file:"):
         path = text[len("file://") :] if text.startswith("file:///") else text[len("file:") :]
-        return f"file://{quote(isolation_python.share(unquote(path)))}"
-    return uri if "://" in text else isolation_python.share(text)
+        return "file://", unquote(path), ""
+    return ("", text, "") if text and "://" not in text else None
+
+
+def _shared_places(uris: tuple[Any, ...]) -> list[Any]:
+    """For a store and its artifacts. The user's own store gets the runs, if there is one.
+
+    A new one in the project goes into the output folder, where all trials find it.
+    """
+    places, in_output = [], None
+    for uri in uris:
+        local = _local_path(uri)
+        original = local and isolation_python.project_path(local[1])
+        if not (local and original):
+            places.append(uri)
+            continue
+        if in_output is None:
+            in_output = not isolation_python.exists_in_project(original)
+        if in_output:
+            output_folder = os.path.dirname(os.path.dirname(os.environ["AUTOFT_TRIAL_DIR"]))
+            path = os.path.join(output_folder, "mlflow", os.path.basename(original))
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        else:
+            isolation_python.share(original)
+            path = original
+        scheme, _, query = local
+        places.append(scheme + (quote(path) if scheme == "file://" else path) + query)
+    return places
 
 
 def _share_store(class_name: str) -> Any:
@@ -85,8 +109,8 @@ def _share_store(class_name: str) -> Any:
         original = store_class.__init__
 
         @functools.wraps(original)
-        def __init__(store: Any, *places: Any, **kwargs: Any) -> None:
-            original(store, *map(_in_users_project, places), **kwargs)
+        def __init__(store: Any, *uris: Any, **kwargs: Any) -> None:
+            original(store, *_shared_places(uris), **kwargs)
 
         if trackers.GROUP in os.environ:
             store_class.__init__ = __init__

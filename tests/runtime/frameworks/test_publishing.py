@@ -62,7 +62,7 @@ run.finish = lambda: (finish(), touch(f"closed{trial}"))
     assert len(list(project.out.glob("trials/*/wandb/offline-run-*"))) == 2
 
 
-def test_each_trial_has_an_mlflow_run_in_the_users_store(project):
+def test_each_trial_has_an_mlflow_run_in_one_store(project):
     project.script(
         """
 import mlflow
@@ -71,9 +71,18 @@ mlflow.start_run(run_name="net"); mlflow.log_text("text", f"{trial}.txt")
 """
         + STOPPED_SECOND
     )
+    project.write("runs.db", "")
     project.run(*TWO, env={"MLFLOW_DISABLE_TELEMETRY": "true"})
     store = sqlite3.connect(project.path / "runs.db")
     runs = store.execute("select name, status from runs order by name").fetchall()
     assert runs == [("net-trial-0", "FINISHED"), ("net-trial-1", "KILLED")]
     assert len(store.execute("select * from tags where key = 'autoft.search'").fetchall()) == 2
     assert len(list(project.path.glob("mlruns/*/*/artifacts/*.txt"))) == 2
+
+
+def test_a_new_mlflow_store_is_made_in_the_output_folder(project):
+    project.script("import mlflow as m; m.set_tracking_uri('file:logs'); m.start_run(); print(x)")
+    before = project.snapshot()
+    env = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+    project.run("--budget=1", "--cold_start", env=env)
+    assert project.snapshot() == before and list(project.out.glob("mlflow/logs/0/*/meta.yaml"))
