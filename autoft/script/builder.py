@@ -102,7 +102,7 @@ class RecipeBuilder:
             self.notes.append(f"{name} is passed in wandb.config")
         elif flag.parser == "pairs":
             where = f"after {flag.after[0]}" if flag.after else "at the end of the command"
-            form = "KEY VALUE" if flag.spaced else "KEY=VALUE"
+            form = f"{flag} VALUE" if flag.spaced else f"{flag}=VALUE"
             self.notes.append(f"{name} is passed as {form} {where}")
         elif plain(name) != plain(str(flag)):
             self.notes.append(f"{name} is passed as {flag}")

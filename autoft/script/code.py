@@ -119,6 +119,11 @@ class Code:
             if all(keyword.arg for keyword in one.call.keywords)  # ** may hold it
         ]
 
+    def config_keys(self) -> list[str]:
+        """The dotted keys of the config files in Python."""
+        files = self._config_modules()
+        return [site.names[-1].partition(".")[2] for site in self._sites if site.file in files]
+
     def names(self) -> list[str]:
         """For advice on a name that is not found."""
         literals = [site.name for site in self._sites if site.is_literal]

@@ -47,7 +47,8 @@ class Router:
     def resolve(self, name: str, via: str = "") -> Flag:
         script = self.script
         if via == "flag":
-            flag = self._option(name, script.flags) or self._pair(name) or self._as_typed(name)
+            flag = self._option(name, script.flags)
+            flag = flag or self._pair(name, asked=True) or self._as_typed(name)
         elif via == "config":
             if not script.config_file:
                 raise InputError(f"{name} has `via: config`, so name the file with --config_file")
@@ -138,13 +139,32 @@ class Router:
             return None  # a typing error
         return unknown_flag(name, self.style)
 
-    def _pair(self, name: str) -> Flag | None:
+    def _pair(self, name: str, asked: bool = False) -> Flag | None:
         if not self.channel or "@" in name:
             return None
         known = [plain(str(flag)) for flag in self.script.flags]
         if difflib.get_close_matches(plain(name), known, cutoff=0.9):
             return None
-        return pairs.pair_flag(name, self.channel, self.script, self._asked_style)
+        key = name if asked else self._full_key(name)
+        return pairs.pair_flag(key, self.channel, self.script, self._asked_style)
+
+    def _full_key(self, name: str) -> str:
+        """Many configs take any key in silence, so a short or mistyped one would change nothing."""
+        keys = [key.name for file in self.script.named_configs.values() for key in file]
+        keys += self.code.config_keys()
+        if name in keys:
+            return name
+        longer = sorted({key for key in keys if f".{key}".lower().endswith(f".{name.lower()}")})
+        if len(longer) > 1:
+            raise InputError(f"'{name}' could be any of {', '.join(longer)}; write it in full")
+        if longer:
+            return longer[0]
+        for near in difflib.get_close_matches(name, keys, n=1, cutoff=0.93):
+            raise InputError(
+                f"the config has no key '{name}'; did you mean '{near}'? If it comes from another "
+                "file, write `via: flag`"
+            )
+        return name  # it may come from a base config
 
     def _variable(self, name: str) -> Flag | None:
         for spelling in (name, name.upper().replace("-", "_")):

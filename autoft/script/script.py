@@ -142,12 +142,6 @@ class Script:
         found = (flag for flag in self.options if flag.leaf in leaves and flag.type != "inverse")
         return min(found, key=lambda f: (leaves.index(f.leaf), f.name.count(".")), default=None)
 
-    def listed_classes(self, word: str) -> list[dict[str, Value]]:
-        """The settings of jsonargparse's listed objects with this word in their class's name."""
-        items = (item for f in self.flags if isinstance(f.default, list) for item in f.default)
-        classes = (item for item in items if isinstance(item, dict) and "class_path" in item)
-        return [item.get("init_args") or {} for item in classes if word in item["class_path"]]
-
     def given(self, flag: Flag) -> Value:
         """What the user's command says of an option, through any flag for it; None if nothing."""
         same = [flag, *(other for other in self.flags if other.name == flag.name)]

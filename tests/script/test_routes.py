@@ -61,6 +61,17 @@ def test_a_word_that_overrides_a_tuned_key(bench, args):
         bench.detect({"optim.lr": 2}, "c.yaml", *args, config_file="c.yaml")
 
 
+@pytest.mark.parametrize(
+    ("file", "text"), [("c.yaml", "optimizer: {lr: 1}"), ("c.py", "optimizer = dict(lr=1)")]
+)
+def test_an_override_is_checked_against_the_config(bench, file, text):
+    bench.argparse("'config'", "'--opts', nargs='+'")
+    bench.write(file, text)
+    assert bench.seen({"lr": 2, "base.n": 3}, file)["opts"] == ["optimizer.lr=2", "base.n=3"]
+    with pytest.raises(InputError, match=r"did you mean 'optimizer\.lr'"):
+        bench.detect({"optimzer.lr": 2}, file)
+
+
 def test_the_users_own_words_show_the_style(bench):
     bench.write("train.py", "import json, sys\nprint(json.dumps(sys.argv[1:]))")
     assert bench.seen({"lr": 0.5}, "train", "n=3") == ["train", "n=3", "lr=0.5"]
