@@ -48,6 +48,8 @@ def read_defaults(callees: set[str], python: list[str]) -> dict[str, Params]:
     argv = [*python, "-c", _READ_DEFAULTS, *classes]
     env = inherited() | NO_GPU
     status, stdout, stderr = run_briefly(argv, cwd=os.getcwd(), env=env, seconds=SECONDS)
+    if status is None:
+        raise InputError(f"cannot read the settings of {classes[0]}: it took over {SECONDS:g} s")
     if status != 0:
         lines = stderr.decode(errors="replace").strip().splitlines() or ["no answer"]
         raise InputError(f"cannot read the settings of {classes[0]}: {shortened(lines[-1])}")
