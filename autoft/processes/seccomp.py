@@ -16,11 +16,11 @@ _MACHINES = {
     "x86_64": (0xC000003E, dict(
         seccomp=317, open=2, creat=85, openat=257, mkdir=83, mkdirat=258, rmdir=84, unlink=87,
         unlinkat=263, rename=82, renameat=264, renameat2=316, link=86, linkat=265, symlink=88,
-        symlinkat=266, truncate=76, chmod=90, fchmodat=268, utimensat=280, chdir=80,
+        symlinkat=266, truncate=76, chmod=90, fchmodat=268, utimensat=280, chdir=80, openat2=437,
     )),
     "aarch64": (0xC00000B7, dict(
         seccomp=277, openat=56, mkdirat=34, unlinkat=35, renameat=38, renameat2=276, linkat=37,
-        symlinkat=36, truncate=45, fchmodat=53, utimensat=88, chdir=49,
+        symlinkat=36, truncate=45, fchmodat=53, utimensat=88, chdir=49, openat2=437,
     )),
 }  # fmt: skip
 _ARCHITECTURE, _NUMBERS = _MACHINES.get(os.uname().machine, (0, {}))

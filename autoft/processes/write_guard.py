@@ -1,7 +1,7 @@
 """Copy-on-write for every program of a trial: compiled code, `rm`, a shell's `>`.
 
 It runs in the supervisor. The kernel holds each system call that would change a file until the
-placeholders on its path have been replaced. Reads are not held.
+placeholders on its path have been replaced. Reading a file is not held.
 """
 
 import errno
@@ -21,6 +21,7 @@ _CALLS: dict[str, tuple[str, list[tuple[int | None, int]]]] = {
     "open": ("open", [(None, 0)]),
     "creat": ("open", [(None, 0)]),
     "openat": ("open", [(0, 1)]),
+    "openat2": ("unsupported", [(0, 1)]),  # programs then use openat, as on an older kernel
     "mkdir": ("mkdir", [(None, 0)]),
     "mkdirat": ("mkdir", [(0, 1)]),
     "rmdir": ("rmdir", [(None, 0)]),
@@ -40,7 +41,7 @@ _CALLS: dict[str, tuple[str, list[tuple[int | None, int]]]] = {
     "chdir": ("chdir", [(None, 0)]),
 }
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_HELD_OPENS = _WRITE_FLAGS | os.O_NOFOLLOW  # `rm -r` opens folders with O_NOFOLLOW
+_HELD_OPENS = _WRITE_FLAGS | os.O_DIRECTORY
 _AT_FDCWD, _AT_REMOVEDIR = 2**32 - 100, 0x200
 _FETCHERS = ("wget", "curl", "aria2c", "unzip", "gunzip")
 
@@ -103,6 +104,8 @@ def _handle(copy: PrivateCopy, call: seccomp.Call, paths: list[str]) -> None:
         if paths[0] != GUARD_PATH:
             copy.share(paths[0].removeprefix(GUARD_PATH))
         call.finish()
+    elif action == "unsupported":
+        call.finish(errno.ENOSYS)
     elif action == "open":
         if call.name == "creat":
             after_path = [os.O_WRONLY | os.O_CREAT | os.O_TRUNC, *after_path]
@@ -128,8 +131,8 @@ def _exists_in_copy(copy: PrivateCopy, path: str) -> bool:
 
 def _open(copy: PrivateCopy, call: seccomp.Call, path: str, flags: int, mode: int) -> None:
     if not flags & _WRITE_FLAGS:
-        if flags & os.O_DIRECTORY and _command(call)[0] == "rm":
-            copy.for_write(path)
+        if is_inside(path, copy.root):
+            _before_listing(copy, call, path)
         call.proceed()
         return
     private = copy.for_write(path, not flags & os.O_EXCL, keep_content=not flags & os.O_TRUNC)
@@ -145,6 +148,23 @@ def _open(copy: PrivateCopy, call: seccomp.Call, path: str, flags: int, mode: in
         call.finish_with_file(descriptor, flags)
     finally:
         os.close(descriptor)
+
+
+def _before_listing(copy: PrivateCopy, call: seccomp.Call, folder: str) -> None:
+    program = _command(call)[0]
+    if program == "rm":  # it goes on through this descriptor, which must not be the user's folder
+        copy.for_write(folder)
+    elif program.startswith("python") and not _has_runtime(call):
+        # Its `os.walk` and `rglob` would skip the subfolders that are links.
+        for name in os.listdir(folder):
+            if stands_for_folder(child := os.path.join(folder, name)) and name[0] != ".":
+                copy.for_write(child)
+
+
+def _has_runtime(call: seccomp.Call) -> bool:
+    """A shell script may have set PYTHONPATH anew."""
+    with open(f"/proc/{call.pid}/environ", "rb") as file:
+        return b"/runtime/hook" in file.read()
 
 
 def _do_in_copy(copy: PrivateCopy, action: str, paths: list[str]) -> None:

@@ -232,6 +232,7 @@ class WorkDir:
                 os.makedirs(path, exist_ok=True)  # the script may count on the folder
 
     def _copy_small_files(self) -> None:
+        """A tree is copied whole or not at all, so that a walk that starts in it finds it all."""
         entries_left, bytes_left = _COPIED_ENTRIES, _COPIED_BYTES
         queue = deque([self.cwd])
         while queue and entries_left > 0:
@@ -239,15 +240,22 @@ class WorkDir:
                 original = placeholder_target(entry.path)
                 if entry.is_dir(follow_symlinks=False):
                     queue.append(entry.path)
-                elif not original or entries_left <= 0 or not _may_copy(original):
-                    continue
-                elif os.path.isdir(original):
-                    if (children := code.list_at_most(original, entries_left)) is not None:
-                        entries_left -= len(children)
-                        queue.append(self.open_folder(self.original(entry.path)))
-                else:
-                    entries_left -= 1
-                    bytes_left -= self._copy_file(entry.path, min(_COPIED_FILE_BYTES, bytes_left))
+                elif original and _may_copy(original):
+                    size = _count_entries(original, entries_left)
+                    if size <= entries_left:
+                        entries_left -= size
+                        bytes_left -= self._copy_tree(entry.path, bytes_left)
+
+    def _copy_tree(self, path: str, limit: int) -> int:
+        """Returns the bytes copied."""
+        if not os.path.isdir(path):
+            return self._copy_file(path, min(_COPIED_FILE_BYTES, limit))
+        copied = 0
+        for entry in list(os.scandir(self.open_folder(self.original(path)))):
+            original = placeholder_target(entry.path)
+            if original and _may_copy(original):
+                copied += self._copy_tree(entry.path, limit - copied)
+        return copied
 
     def _copy_file(self, path: str, limit: int) -> int:
         """Replaces the placeholder of a file that is no larger, and returns the bytes copied."""
@@ -306,6 +314,18 @@ def _highest_folder(folder: str) -> str:
             break
         folder = os.path.dirname(folder)
     return folder
+
+
+def _count_entries(path: str, limit: int) -> int:
+    """A file or folder with all below it. Counting stops past the limit."""
+    count, folders = 1, [path] if os.path.isdir(path) else []
+    while folders:
+        entries = code.list_at_most(folders.pop(), max(limit - count, 0))
+        if entries is None:
+            return limit + 1
+        count += len(entries)
+        folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return count
 
 
 def _may_copy(original: str) -> bool:

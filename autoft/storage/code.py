@@ -171,6 +171,9 @@ def _is_code(entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
     if not entry.is_file(follow_symlinks=False) or is_secret_file(name):
         return False
+    if "." not in name and os.access(entry.path, os.R_OK | os.X_OK):
+        with open(entry.path, "rb") as file:
+            return file.read(2) == b"#!"
     return is_source(name) or bool(_CONFIG.search(name))
 
 

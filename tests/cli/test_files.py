@@ -78,6 +78,14 @@ def test_absolute_paths_lead_into_the_copy_or_are_refused(users):
     assert "may not change your" in (users.out / "trials/0000/log.txt").read_text()
 
 
+def test_a_python_without_the_runtime_finds_the_same_files(users):
+    users.write("big/old/deep/1.jpg", "")
+    users.script("print(len(list(pathlib.Path().rglob('*.jpg'))))")
+    users.write("run.sh", f'PYTHONPATH=. {sys.executable} train.py "$@"')
+    users.autoft("run", "sh run.sh", "--output_dir=out", "--budget=1")
+    assert float(users.rows()[0]["score"]) == 401
+
+
 @pytest.mark.parametrize("path", ["notes", "."])
 def test_a_shared_path_is_written_in_place(project, path):
     project.script("print(trial, file=open('notes/all', 'a')); print(x)")
