@@ -7,6 +7,7 @@ project. What a trial writes inside the project is private anyway; see workdir.p
 import ast
 import os
 import re
+import sys
 from pathlib import Path
 
 from autoft.core.errors import InputError
@@ -154,7 +155,8 @@ def _is_second_output(script: Script, flag: Flag) -> bool:
     """Without a value it is off, or follows from the first."""
     value = script.given(flag)
     if value is not None:
-        return not _is_private(script, str(value)) and flag.leaf != "output_file"
+        is_shared = sys.platform == "win32" or not _is_private(script, str(value))
+        return is_shared and flag.leaf != "output_file"
     in_use = flag.default or flag.required or flag.leaf in ("default_root_dir", "checkpoint_dir")
     return bool(in_use and (re.search(_PLACE, flag.leaf) or _file_name(script, flag)))
 

@@ -156,6 +156,11 @@ class WorkDir:
 
     def replace_file(self, name: str, content: bytes) -> None:
         """Gives one of the project's files, named from the working folder, another content."""
+        if sys.platform == "win32":
+            raise InputError(
+                f"a tuned value goes into {name}, which needs a private copy of the project. "
+                "Windows has none: give the script a flag for that value, or use WSL"
+            )
         if not self.project.is_private:
             raise InputError(f"a tuned value goes into {name}, so that file may not be shared")
         original = os.path.normpath(os.path.join(self.project.cwd, name))
@@ -343,10 +348,10 @@ def _stamp(path: str) -> tuple[int, int]:
 
 
 def _files(folder: str) -> Iterator[str]:
-    with suppress(OSError):  # the script may have taken our rights away
-        for entry in list(os.scandir(folder)):
-            if not entry.is_dir(follow_symlinks=False):
-                if entry.is_symlink() or entry.is_file():
-                    yield entry.path
-            elif entry.name != "__pycache__":
-                yield from _files(entry.path)
+    checkpoints.make_writable(folder)  # the files are about to be moved
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir(follow_symlinks=False):
+            if entry.is_symlink() or entry.is_file():
+                yield entry.path
+        elif entry.name != "__pycache__":
+            yield from _files(entry.path)

@@ -39,9 +39,14 @@ def remove(path: Path, within: Path) -> None:
         _remove_folder(str(path))
 
 
-def _remove_folder(folder: str) -> None:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # a copy of a read-only folder
+def make_writable(folder: str) -> None:
+    """A script may have copied a read-only folder."""
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         os.chmod(folder, stat.S_IRWXU)
+
+
+def _remove_folder(folder: str) -> None:
+    make_writable(folder)
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):
             _remove_folder(entry.path)
