@@ -29,6 +29,7 @@ class Observed:
     python: bool = False  # whether the runtime ran in any process
     trained: bool = False  # whether optimizer steps were seen
     reads_argv: bool = False  # whether the script may read its command line by hand
+    no_folder_flag: bool = False  # its parser lacks the folder flag that autoft offered
     values: dict[str, Arrival] = field(default_factory=dict)
     optimizer: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by setting, step
     lost: str = ""  # a value that did not arrive, with the cause
@@ -36,6 +37,7 @@ class Observed:
     line: str = ""  # a line of that series
     evidence: str = ""  # why that one
     model: Literal["", "matched", "assumed"] = ""  # how the score was tied to a saved model
+    several_weights: bool = False  # that model's file holds other weights too, such as averaged
     question: bool = False  # the trial has no score, and only the user can settle why
     errors: list[str] = field(default_factory=list)  # of the runtime's patches
 

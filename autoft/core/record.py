@@ -96,6 +96,8 @@ class Record:
             self.checkpoints[event.trial] = event.checkpoint
         if event.observed:
             observed = self.observed[event.trial] = Observed(**event.observed)
+            if observed.no_folder_flag:  # so the retrain command must not have it
+                self.recipe = replace(self.recipe, outputs={})
             if event.state == "finished":
                 self.series = self.series or observed.series
 

@@ -23,7 +23,7 @@ class Arrivals:
         ] = {}  # each value, and if it is the default
         self._unknown: set[str] = set()
         self._reads: dict[str, set[str]] = {}  # by dest: "used", "copied", "overwritten"
-        self._left_over_read = self.reads_argv = False
+        self._left_over_read = self.reads_argv = self.declined = False
         self.optimizer: dict[str, dict[str, list[float]]] = {}
 
     def runtime_settings(self) -> dict[str, Any]:
@@ -44,6 +44,8 @@ class Arrivals:
                 for name, (value, is_default) in event["values"].items():
                     self._parsed.setdefault(name, []).append((value, is_default))
                 self._unknown.update(event["unknown"])
+            case "declined":
+                self.declined = True
             case "left_over_read":
                 self._left_over_read = True
             case "used" | "copied" | "overwritten":

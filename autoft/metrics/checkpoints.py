@@ -37,6 +37,7 @@ class Kept:
     value: Value
     files: list[str]
     others: list[str] = field(default_factory=list)  # other states of the model, and optimizers'
+    several_weights: bool = False  # one file holds two evaluated models, as plain and averaged
 
 
 class Checkpoints:
@@ -66,7 +67,7 @@ class Checkpoints:
         files = [best, *(w for w in scored if w is not best and _belong_together(w, best, scored))]
         others = [write.path for write in self.models if write not in files]
         others += [w.path for w in self._present if w.by_library and _is_training_state(w.path)]
-        return Kept(scored[best], [write.path for write in files], others)
+        return Kept(scored[best], [write.path for write in files], others, len(_states(best)) > 1)
 
     def origin(self, write: Write) -> Value | None:
         """The validation of the model in this file; None if that model was not validated."""
@@ -220,7 +221,7 @@ def _tier(write: Write) -> int:
     name = os.path.basename(write.path).lower()
     if _NO_MODEL.search(name) or _TRAINING_STATE.match(name):
         return _NO_TIER
-    if _holds_weights(write):
+    if _states(write):
         return 0
     if _RESULTS.search(name) and not re.search("model|checkpoint|weight", name):
         return _NO_TIER
@@ -231,8 +232,8 @@ def _tier(write: Write) -> int:
     return 2 if _OF_A_MODEL.search(_name(write.path)) else 3
 
 
-def _holds_weights(write: Write) -> bool:
-    return _holds_weights(write.copy_of) if write.copy_of else bool(write.states)
+def _states(write: Write) -> list[int]:
+    return _states(write.copy_of) if write.copy_of else write.states
 
 
 def _models(writes: list[Write]) -> list[Write]:

@@ -79,6 +79,7 @@ class Observer:
         observed = Observed(
             python=timeline.observed,
             trained=timeline.steps > 0,
+            no_folder_flag=self._arrivals.declined,
             reads_argv=self._arrivals.reads_argv,
             values=self._arrivals.values(),
             optimizer=self._arrivals.optimizer,
@@ -131,6 +132,7 @@ def with_outcome(observed: Observed, outcome: Outcome) -> Observed:
         line=outcome.line,
         evidence=outcome.evidence,
         model=outcome.model,
+        several_weights=outcome.several_weights,
         question=bool(outcome.question),
     )
 

@@ -24,6 +24,7 @@ class Verdict:
     checkpoint: list[str] = field(default_factory=list)  # the files of the model that scored
     other_checkpoints: list[str] = field(default_factory=list)  # other states, and optimizers'
     value: Value | None = None  # the validation that has the score
+    several_weights: bool = False
     model: Literal["", "matched", "assumed"] = ""
 
 
@@ -93,7 +94,11 @@ def score_of(
     verdict = replace(judged(score, f"{source}: {why}"), value=value)
     if kept and kept.value is value:
         return replace(
-            verdict, checkpoint=kept.files, other_checkpoints=kept.others, model="matched"
+            verdict,
+            checkpoint=kept.files,
+            other_checkpoints=kept.others,
+            model="matched",
+            several_weights=kept.several_weights,
         )
     return replace(verdict, model="assumed")
 

@@ -53,6 +53,9 @@ def summary_notes(record: Record) -> Iterator[str]:
             "and that the score is the saved model's."
         )
         return
+    if observed.several_weights and observed.line:
+        line = formatting.safe(record, observed.line)
+        yield f"The checkpoint holds several sets of weights. The score is of those in: {line}"
     unchecked = [f"that {name} arrived" for name, how in observed.values.items() if how == "unseen"]
     if best.saved and observed.model == "assumed" and not record.options.score:
         unchecked.append("that the score is the saved model's (no save was seen)")

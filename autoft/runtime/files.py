@@ -39,7 +39,7 @@ def absolute(file: Any) -> str | None:
         return None
     path = os.path.abspath(os.fsdecode(file))
     is_device = path.startswith(("/proc/", "/dev/")) and not path.startswith("/dev/shm/")
-    return None if is_device or "__pycache__" in path else path
+    return None if is_device or ".pyc" in os.path.basename(path) else path
 
 
 def _on_audit(event: str, args: tuple[Any, ...]) -> None:

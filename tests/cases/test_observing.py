@@ -51,8 +51,8 @@ def test_the_runtime_reaches_a_script_behind_a_wrapper(project, tmp_path, line):
         "OTHER", str(tmp_path / "bare/bin/python")
     )
     project.write("train.sh", line)
-    search(project, "--metric", "val_acc", script="sh train.sh")
-    assert best(project) == (0.9, "0.90")
+    shown = search(project, "--metric", "val_acc", script="sh train.sh").stdout
+    assert best(project) == (0.9, "0.90") and shown.endswith("sh train.sh --lr=0.1\n")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,10 @@ def _patch(argparse: Any) -> None:
             if caller.f_code.co_name == "parse_args":
                 # autoft offers its folder flag to a script whose options it could not see.
                 offered = channel.setting("offered") or []
-                left_over = [word for word in left_over if word.partition("=")[0] not in offered]
+                others = [word for word in left_over if word.partition("=")[0] not in offered]
+                if others != left_over:
+                    channel.send("declined")
+                left_over = others
             left_over = safely(_report_parse, parser, namespace, left_over, caller) or left_over
         return namespace, left_over
 
