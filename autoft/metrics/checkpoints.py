@@ -140,12 +140,9 @@ class Checkpoints:
         """A script prints and then saves, or saves and then prints."""
         ticks = [moment.tick for moment in self._moments]
         shown = bisect(ticks, write.moment.tick)
-        gaps = {bisect(ticks, other.moment.tick) for other in self._timeline.family(write)}
-        records = _records(self._values, self._sign)
-        if 0 in gaps and gaps - {0} == {index + 1 for index in records}:
-            saves_first = False  # the first save is of the untrained model
-        else:
-            saves_first = 0 in gaps and len(ticks) not in gaps
+        alike = [other for other in self._timeline.family(write) if other.site == write.site]
+        gaps = {bisect(ticks, other.moment.tick) for other in alike}
+        saves_first = 0 in gaps and len(ticks) not in gaps
         index = shown if saves_first else shown - 1
         return self._values[index] if 0 <= index < len(self._values) else None
 

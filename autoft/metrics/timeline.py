@@ -23,6 +23,7 @@ class Write:
     moment: Moment
     by_library: bool = False  # a library for models wrote it
     states: list[int] = field(default_factory=list)  # the states of weights that it holds
+    site: int = 0  # the place in the script that wrote it
     copy_of: "Write | None" = None
     # The latest of the trial's own files that was read back, and when that path first was.
     read_before: "tuple[Write, Moment] | None" = None
@@ -69,7 +70,7 @@ class Timeline:
             case "weights":
                 self._note_weights(event["why"], event["number"])
             case "write":
-                self._note_write(event["path"])
+                self._note_write(event["path"], event["site"])
             case "saved":
                 self._note_saved(event["path"], event["states"])
             case "append":
@@ -88,9 +89,9 @@ class Timeline:
         if why != "state_dict":  # that one is for saving, and says nothing of an evaluation
             self._weights = number
 
-    def _note_write(self, path: str) -> None:
+    def _note_write(self, path: str, site: int = 0) -> None:
         self.old_sizes[os.path.realpath(path)] = 0
-        write = Write(path, self.now(), read_before=self._read)
+        write = Write(path, self.now(), site=site, read_before=self._read)
         if self._in_buffer is not None and not path.endswith((".json", ".yaml", ".csv", ".txt")):
             write.by_library, write.states = True, self._in_buffer
         self._put(write)

@@ -68,7 +68,17 @@ def _report_write(path: str, appends: bool) -> None:
     if appends:  # what the file holds already is not this trial's
         channel.send("append", path=path, size=os.path.getsize(path) if os.path.isfile(path) else 0)
     else:
-        channel.send("write", path=path)
+        channel.send("write", path=path, site=_call_site())
+
+
+def _call_site() -> int:
+    """Equal for the writes that one place in the script makes, through whatever helpers."""
+    lines = []
+    frame: Any = sys._getframe()
+    while frame:
+        lines.append(frame.f_lineno)
+        frame = frame.f_back
+    return hash(tuple(lines))
 
 
 def _on_transfer(event: str, source: Any, target: Any) -> None:

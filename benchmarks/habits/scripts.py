@@ -126,6 +126,11 @@ KEEPS = {
         "",
         "best",
     ),
+    "the untrained model, then the best": (
+        _IF_BETTER + 'save("best.pt", model)',
+        "",
+        "best",
+    ),
     "the best, in memory": (
         _IF_BETTER + "kept = copy.deepcopy(model)",
         'save("model.pt", kept)',
@@ -155,6 +160,7 @@ out.mkdir(exist_ok=True)
 def save(file, text):
     (out / file).write_text(text)
 
+{start}
 n, top = len(vals), 0
 for e, val in enumerate(vals, 1):
     train = round(0.9 + lr / 2 + e / 200, 4)
@@ -196,6 +202,7 @@ def make(seed: int) -> Project:
         name=name,
         curves=curves,
         place=PLACES[place],
+        start='save("best.pt", "untrained")' if "untrained" in keep else "",
         epoch=textwrap.indent("\n".join(in_epoch), "    "),
         end="\n".join(rng.sample([at_end, CLOSES[close]], 2)),
     )
