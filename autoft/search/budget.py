@@ -128,9 +128,13 @@ def can_finish(history: History, replacing: Trial | None = None) -> bool:
         return trainings_left(history, replacing) >= 1 - 1e-9
     if history.budget.seconds is None:
         return True
+    return seconds_left(history) * TOLERANCE > shortest_seconds(history)
+
+
+def shortest_seconds(history: History) -> float:
+    """The least time that a full training is known to need."""
     finished = [t.seconds for t in history.results if t.state == "finished" and t.seconds]
-    shortest = min(finished) if finished else expected_seconds(history) or 0.0
-    return seconds_left(history) * TOLERANCE > shortest
+    return min(finished) if finished else expected_seconds(history) or 0.0
 
 
 def will_be_late(history: History, trial: Trial) -> bool:

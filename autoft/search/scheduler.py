@@ -9,10 +9,10 @@ from typing import Protocol
 from autoft.core import events
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.history import Budget
-from autoft.core.job import Exited, Halt, Job, Message, Read, Released
+from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
 from autoft.core.record import Record
 from autoft.core.trial import CANCELLED, State, Trial
-from autoft.search import arrival, budget
+from autoft.search import arrival, budget, hangs
 from autoft.search.health import Hardware
 from autoft.search.policy import ADDED
 from autoft.search.retention import Retention
@@ -39,6 +39,7 @@ class RunningJob:
     stop_reason: str | None = None  # why it has been told to stop
     holds_slot: bool = True
     kept: float | None = None  # the score of the best checkpoint that it has now
+    hung_seconds: float = 0.0  # for how long it had been hung when it was told to stop
 
 
 class Scheduler:
@@ -49,7 +50,10 @@ class Scheduler:
         backend: Backend,
         emit: Callable[[events.Event], None],
         only_added: bool = False,
+        time_limit: float = math.inf,
     ) -> None:
+        """`time_limit`: when the batch job ends, on the backend's clock."""
+        self._time_limit = time_limit
         self._record = record
         self._history = record.history
         self._history.budget = budget.budget_of(record)
@@ -90,6 +94,8 @@ class Scheduler:
             else:
                 timeout = seconds_left if seconds_left < math.inf else None
             if not self._running:
+                if self._waits_for_next_job():
+                    self.halt = self.halt or Halt()
                 self._check_values(no_more=True)
                 return self._closing_reason()
 
@@ -99,7 +105,7 @@ class Scheduler:
         added = self._tuner.added()
         if not self._free_slots or (self._all_failing() and not added):
             return False
-        can_finish = self._starts_new and budget.can_finish(self._history)
+        can_finish = self._starts_new and budget.can_finish(self._history) and self._fits_in_job()
         for slot_id in self._free_slots:
             if self._hardware.on_hold(slot_id):
                 continue
@@ -114,6 +120,15 @@ class Scheduler:
                 self._launch(self._job(trial), RunningJob(slot_id, trial))
                 return True
         return False
+
+    def _fits_in_job(self) -> bool:
+        return budget.shortest_seconds(self._history) < self._time_limit - self._history.now
+
+    def _waits_for_next_job(self) -> bool:
+        """Whether the time limit alone keeps another trial from starting."""
+        if self._fits_in_job() or self._exhausted() or not budget.can_finish(self._history):
+            return False
+        return self._starts_new and bool(self._tuner.waiting() or budget.may_propose(self._record))
 
     def _propose_ahead(self) -> bool:
         """While all slots are busy, prepare the next trial.
@@ -193,6 +208,8 @@ class Scheduler:
                     self._steer(message)
                 case Read():
                     self._record_report(self._running[message.folder], message)
+                case Quiet():
+                    self._stop_if_hung(self._running[message.folder], message)
                 case Released():
                     self._release(self._running[message.folder])
                 case Exited():
@@ -248,6 +265,12 @@ class Scheduler:
         if stop_reason is not None:
             self._stop(running, stop_reason, at_once=False)  # it may have only its saving left
 
+    def _stop_if_hung(self, running: RunningJob, quiet: Quiet) -> None:
+        reason = hangs.reason(self._history, running.trial, quiet)
+        if reason and running.stop_reason is None:
+            running.hung_seconds = quiet.seconds
+            self._stop(running, reason)
+
     def _leads(self, score: float | None, running: RunningJob) -> bool:
         """Whether a checkpoint beats the best finished trial or, until then, the others' ones."""
         if score is None:
@@ -264,6 +287,9 @@ class Scheduler:
 
     def _record_exit(self, running: RunningJob, result: Exited) -> None:
         self._release(running)
+        if running.hung_seconds and result.stopped:  # the wait is not charged to the budget
+            seconds, why = result.seconds - running.hung_seconds, running.stop_reason or ""
+            result = replace(result, seconds=seconds, stopped=False, score=None, reason=why)
         if (trial := running.trial) is None:
             self._hardware.note_control(running.slot_id, result)
             return
