@@ -1,12 +1,13 @@
 """One search, from top to bottom. `run`, `resume`, `check` and `confirm` all go through `run`."""
 
+import math
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Protocol, TypeVar
 
 from autoft import script
 from autoft.backends.local import gpus
-from autoft.backends.local.inbox import Inbox, halt_on_signals
+from autoft.backends.local.inbox import Inbox, halt_before_time_limit, halt_on_signals
 from autoft.backends.mpi.world import World
 from autoft.backends.setup import find_private_folders, make_backend, serve_as_worker
 from autoft.core import events
@@ -17,6 +18,7 @@ from autoft.core.trial import Slot
 from autoft.planning.plan import Plan
 from autoft.planning.retry import retries
 from autoft.processes import markers
+from autoft.reporting import formatting
 from autoft.reporting.masking import mask, masker
 from autoft.script import workdir
 from autoft.search.scheduler import Backend, Scheduler
@@ -37,6 +39,7 @@ class OpenSearch:
     recorder: Recorder
     inbox: Inbox
     notes: list[str]  # for the user, about the machines and the script
+    time_limit: float  # when the batch job ends, on the inbox's clock
 
 
 class Command(Protocol[T_co]):
@@ -62,7 +65,7 @@ def run(command: Command[T], world: World) -> T | None:
         if plan is None:
             return None
         machines = world.from_all(lambda: _prepare_machine(plan))
-        slots = gpus.make_slots(machines, plan.options)
+        slots = gpus.make_slots(machines, plan.options, plan.recipe.ranks)
         cleanup.enter_context(halt_on_signals(inbox.post))
         settings = plan.trial_settings(mask)
         world.from_root(lambda: _create_files(plan, settings, slots, world, inbox))
@@ -71,12 +74,15 @@ def run(command: Command[T], world: World) -> T | None:
             serve_as_worker(world, settings, slots, private_folders)  # until rank 0 is done
 
         def lead() -> T:
-            notes = gpus.slot_notes(machines, slots, plan.options) + plan.notes
+            notes = gpus.slot_notes(machines, slots, plan.options, plan.recipe.ranks) + plan.notes
             backend = make_backend(world, settings, slots, private_folders, inbox)
             with closing(backend), closing(_open_journal(plan, inbox)) as recorder:
                 if plan.resumed:
                     _record_resume(plan, recorder, slots, world, inbox)
-                search = OpenSearch(plan, recorder, inbox, notes)
+                time_limit = cleanup.enter_context(halt_before_time_limit(inbox))
+                if time_limit < math.inf:
+                    notes.append(_time_limit_note(time_limit - inbox.now()))
+                search = OpenSearch(plan, recorder, inbox, notes, time_limit)
                 tuner = command.start(search)
                 halt = _run_trials(search, tuner, backend, command.publishes)
             workdir.remove_copies(plan.folder, plan.opened.id)
@@ -96,10 +102,16 @@ def raise_if_halted(halt: Halt | None, record: Record) -> None:
 def _prepare_machine(plan: Plan) -> gpus.Machine:
     script.check_present(plan.recipe)
     workdir.check_shared(plan.recipe.cwd, plan.options.shared or [])
-    machine = gpus.survey(plan.options.gpu)
-    if plan.resumed:
+    if plan.resumed:  # first, since what a killed search has left may hold a GPU
         markers.sweep_search(plan.opened.id)
-    return machine
+    return gpus.survey(plan.options.gpu)
+
+
+def _time_limit_note(seconds: float) -> str:
+    return (
+        f"The Slurm job leaves {formatting.duration(seconds)} for trials. "
+        "If the budget is not spent by then, the search stops, and can be resumed."
+    )
 
 
 def _create_files(
@@ -149,7 +161,9 @@ def _run_trials(search: OpenSearch, tuner: Tuner, backend: Backend, publishes: b
     recorder = search.recorder
     keeper = checkpoints.ModelKeeper(search.plan.folder, recorder.journal, recorder.emit, publishes)
     keeping = recorder.follow(keeper.update, rest=10)
-    scheduler = Scheduler(recorder.record, tuner, backend, recorder.emit, search.plan.only_added)
+    scheduler = Scheduler(
+        recorder.record, tuner, backend, recorder.emit, search.plan.only_added, search.time_limit
+    )
     mailbox = Mailbox(search.plan.folder, recorder.record, search.inbox.post)
     try:
         why = scheduler.run()
