@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from autoft.core.flag import plain
+from autoft.core.space import Params
 
 Arrival = Literal[
     "used",  # the script read it from its parser's result
     "copied",  # the script read that result only as a whole, as vars() does
     "unused",  # it was parsed, and never read
+    "unreached",  # the same, but the code reads it on a path that this trial did not take
     "overwritten",  # it was parsed, and replaced before it was read
     "given",  # it was in a Python process's command line or variables, and no parser was seen
     "written",  # autoft wrote it into the trial's copy of the code or the config
@@ -31,6 +33,7 @@ class Observed:
     reads_argv: bool = False  # whether the script may read its command line by hand
     no_folder_flag: bool = False  # its parser lacks the folder flag that autoft offered
     values: dict[str, Arrival] = field(default_factory=dict)
+    overwritten: Params = field(default_factory=dict)  # what took those values' place
     optimizer: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by setting, step
     lost: str = ""  # a value that did not arrive, with the cause
     series: str = ""  # the shape of the score's series, where there were several

@@ -19,6 +19,7 @@ class Record:
     def __init__(self, opened: events.Opened, session: events.Session) -> None:
         self.opened = opened
         self.space = Space.of(Param(**fields) for fields in opened.space)
+        self.recipe = Recipe.load(opened.recipe)
         self.removed: list[Param] = []  # parameters that only earlier trials have
         self.requests: dict[str, events.Requested] = {}  # by id
         first = self.first_options = Options(**session.options)

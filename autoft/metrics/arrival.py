@@ -22,7 +22,8 @@ class Arrivals:
             str, list[tuple[Value, bool]]
         ] = {}  # each value, and if it is the default
         self._unknown: set[str] = set()
-        self._reads: dict[str, set[str]] = {}  # by dest: "used", "copied", "overwritten"
+        self._reads: dict[str, set[str]] = {}  # by dest: the kinds of event
+        self._replaced: dict[str, Value] = {}  # by dest
         self._left_over_read = self.reads_argv = self.declined = False
         self.optimizer: dict[str, dict[str, list[float]]] = {}
 
@@ -48,7 +49,9 @@ class Arrivals:
                 self.declined = True
             case "left_over_read":
                 self._left_over_read = True
-            case "used" | "copied" | "overwritten":
+            case "used" | "copied" | "overwritten" | "unreached":
+                if "value" in event:
+                    self._replaced[event["dest"]] = event["value"]
                 self._reads.setdefault(event["dest"], set()).add(event["event"])
             case "optimizer":
                 for setting, rates in event["settings"].items():
@@ -58,6 +61,12 @@ class Arrivals:
 
     def values(self) -> dict[str, Arrival]:
         return {name: self._arrival(name) for name in self._params}
+
+    def overwritten(self) -> Params:
+        dests = {name: self._dest(name) for name in self._params}
+        return {
+            name: self._replaced[dest] for name, dest in dests.items() if dest in self._replaced
+        }
 
     def lost(self) -> str:
         """A value that has surely not arrived. To be asked once the training has begun."""
@@ -79,7 +88,7 @@ class Arrivals:
         if name not in self._parsed:
             return "given" if name in self._given else "unseen"
         reads = self._reads.get(self._dest(name), set())
-        kinds: tuple[Arrival, ...] = ("used", "copied", "overwritten")
+        kinds: tuple[Arrival, ...] = ("used", "overwritten", "copied", "unreached")
         return next((kind for kind in kinds if kind in reads), "unused")
 
     def _cause(self, name: str) -> str | None:

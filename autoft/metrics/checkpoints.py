@@ -11,7 +11,7 @@ from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from autoft.metrics.metric import TRAINING, UNLABELLED
+from autoft.metrics.metric import RECAP, TRAINING, UNLABELLED
 from autoft.metrics.series import Series, Value
 from autoft.metrics.timeline import Moment, Timeline, Write
 
@@ -22,11 +22,15 @@ _MODEL = re.compile(
 _NO_MODEL = re.compile(
     r"\.(log|csv|tsv|jsonl|ya?ml|md|png|jpe?g|svg|pdf|html|lock|py|wandb|db|arrow|parquet)$|tfevents"
 )
-_OF_A_MODEL = re.compile(r"model|weight|checkpoint|ckpt|net|param|best|last|final")
+_OF_A_MODEL = re.compile(
+    r"model|weight|checkpoint|ckpt|net|param|best|last|final|epoch|step|iter|fold"
+)
 _TRAINING_STATE = re.compile(r"(optim|sched|scaler|rng_state|random_states|training_args)")
 _RESULTS = re.compile(
-    r"pred|logit|histor|metric|result|score|oof|cache|embedding|feature|label|vocab"
+    r"pred|prob|logit|loss|idx|index|split|tokenizer|histor|metric|result|score|oof|cache|embedding|feature|label|vocab"
 )
+_ONLY_MODELS = {".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".keras"}
+_EPOCH_SECONDS = 0.5  # a shorter pause may be the machine's
 _NO_TIER = 4
 
 
@@ -48,8 +52,42 @@ class Checkpoints:
         self._values = series.values
         self._moments = _moments(timeline, series)
         self._present = [write for path, write in timeline.files.items() if exists(path)]
-        self.models = _models(self._present)
+        self.models = _models([w for w in self._present if not self._is_set_up(w)]) or _models(
+            self._present
+        )
+        if self._is_history():
+            self._moments = []
         self.closing: list[Value] = []
+        self.of_best = series.rank.split == RECAP  # each value is the best so far
+
+    def _is_set_up(self, write: Write) -> bool:
+        """A file that is written once before several validations, such as a label encoder."""
+        once = len(self._timeline.family(write)) == 1 and not (write.copy_of or write.by_library)
+        return (
+            once
+            and len(self._moments) > 1
+            and write.moment.tick < self._moments[0].tick
+            and not _OF_A_MODEL.search(_name(write.path))
+        )
+
+    def _is_history(self) -> bool:
+        """Whether the values were all shown only after the training."""
+        if len(self._moments) < 2 or not self.models:
+            return False
+        if self._timeline.steps:
+            return self._moments[0].steps == self._timeline.steps
+        saves = [save for write in self.models for save in self._timeline.family(write)]
+        return len(saves) > len(self.models) and all(
+            s.moment.tick < self._moments[0].tick for s in saves
+        )
+
+    def is_assumed(self, kept: Kept) -> bool:
+        """A model that is saved once, with nothing seen of its weights, may be an earlier one."""
+        write = self._timeline.files[kept.files[0]]
+        is_last = kept.value is self._values[-1]
+        is_best = len(self._values) - 1 in _records(self._values, self._sign)
+        only_once = len(self._timeline.family(write)) == 1 and not _states(write)
+        return is_last and not is_best and only_once and not write.copy_of
 
     def kept(self, only_complete: bool = False) -> Kept | None:
         """`only_complete`: the trial is running or was ended, perhaps in the middle of a save."""
@@ -59,6 +97,7 @@ class Checkpoints:
             for write, value in origins.items()
             if value and value.progress != 0 and math.isfinite(value.score)
             if not only_complete or self._went_on_after(write)
+            if not self.of_best or self._is_kept_as_best(write) or self._is_record(value)
         }
         if not scored:
             return None
@@ -75,6 +114,10 @@ class Checkpoints:
             return self.origin(write.copy_of)
         if value := self._by_weights(write):
             return value
+        if self._is_another_model(write):
+            return None
+        if self.of_best and self._is_kept_as_best(write):
+            return self._values[-1]
         if write.read_before and self._is_reloaded(write):
             return self.origin(write.read_before[0])
         if not self._moments:
@@ -83,10 +126,27 @@ class Checkpoints:
             return value
         return self._by_steps(write) if self._timeline.steps else self._by_order(write)
 
+    def _is_record(self, value: Value) -> bool:
+        return any(self._values[index] is value for index in _records(self._values, self._sign))
+
     def _by_weights(self, write: Write) -> Value | None:
         same = [v for v in self._values if v.moment and v.moment.weights in write.states]
         before = [value for value in same if value.tick < write.moment.tick]
+        same += [v for v in self.closing if v.moment and v.moment.weights in write.states]
         return before[-1] if before else next(iter(same), None)
+
+    def _is_another_model(self, write: Write) -> bool:
+        """A second model of the same build, such as an average of the weights, has no score."""
+        builds = self._timeline.builds
+        validated = {builds[at.weights] for at in self._moments if at.weights is not None}
+        for build, model in map(builds.__getitem__, write.states):
+            if (build, model) in validated or build not in {other for other, _ in validated}:
+                return False
+        return bool(write.states)
+
+    def _is_kept_as_best(self, write: Write) -> bool:
+        """For a script that shows only its best value."""
+        return _says_best(write.path) or write.moment.steps < self._timeline.steps
 
     def _is_reloaded(self, write: Write) -> bool:
         """Whether the script has loaded a model of its own, and only saves it again."""
@@ -97,7 +157,7 @@ class Checkpoints:
         improved = len(self._values) - 1 in _records(self._values, self._sign)
         if improved and source.path == write.path:
             return False
-        return _tier(source) <= _tier(write) < _NO_TIER
+        return _tier(source) <= max(_tier(write), 2) and not self._is_set_up(source)
 
     def _is_only_saved_at_the_end(self, write: Write) -> bool:
         first = self._timeline.family(write)[0].moment.tick
@@ -112,11 +172,15 @@ class Checkpoints:
             twins = [other for other in self._values if value.equals(other)]
             if twins:
                 return twins[-1]
+            if re.search(r"(?i)\b(swa|ema|averaged)\b", value.lines.own):
+                return value
+        ticks = [moment.tick for moment in self._moments]
+        for copies in self._timeline.deep_copies.values():
+            gaps = {bisect(ticks, moment.tick) for moment in copies} - {0}
+            if gaps and len(copies) < len(ticks) and len(gaps) >= len(copies) - 1:
+                return self._next_to(copies[-1], copies)  # made at some validations only
         records = _records(self._values, self._sign)
-        copied = any(
-            self._at_records(moments, records) for moments in self._timeline.deep_copies.values()
-        )
-        if records and (copied or (_says_best(write.path) and not write.states)):
+        if records and _says_best(write.path) and not write.states:
             return self._values[records[-1]]
         return None
 
@@ -137,13 +201,27 @@ class Checkpoints:
         return self._by_order(write) if is_training_loss else None
 
     def _by_order(self, write: Write) -> Value | None:
-        """A script prints and then saves, or saves and then prints."""
-        ticks = [moment.tick for moment in self._moments]
-        shown = bisect(ticks, write.moment.tick)
         alike = [other for other in self._timeline.family(write) if other.site == write.site]
-        gaps = {bisect(ticks, other.moment.tick) for other in alike}
+        return self._next_to(write.moment, [other.moment for other in alike])
+
+    def _next_to(self, moment: Moment, habit: list[Moment]) -> Value | None:
+        """A script prints and then saves, or saves and then prints. `habit` shows which."""
+        ticks = [at.tick for at in self._moments]
+        gaps = {bisect(ticks, at.tick) for at in habit}
         saves_first = 0 in gaps and len(ticks) not in gaps
-        index = shown if saves_first else shown - 1
+        if 1 not in gaps or self._values[0].progress == 0:  # the first value was not worth a save
+            records = _records(self._values, self._sign)
+
+            def fit(indices: set[int]) -> bool:
+                return indices <= set(records) and max(indices) == records[-1]
+
+            saves_first |= fit(gaps) and not fit({gap - 1 for gap in gaps})
+        shown = bisect(ticks, moment.tick)
+        if 0 < shown < len(ticks):  # an epoch's training lies on the other side
+            since = moment.time - self._moments[shown - 1].time
+            until = self._moments[shown].time - moment.time
+            saves_first |= since > max(_EPOCH_SECONDS, 10 * until)
+        index = shown - (not saves_first)
         return self._values[index] if 0 <= index < len(self._values) else None
 
     def _by_count(self, write: Write) -> Value | None:
@@ -220,13 +298,14 @@ def _tier(write: Write) -> int:
         return _NO_TIER
     if _states(write):
         return 0
-    if _RESULTS.search(name) and not re.search("model|checkpoint|weight", name):
+    if _RESULTS.search(name) and not re.search("model|checkpoint|ckpt|weight|epoch|best", name):
         return _NO_TIER
-    if write.by_library or _MODEL.search(name):
-        return 1
-    if "config" in name or "args" in name:
+    if write.by_library:
+        return 0 if _OF_A_MODEL.search(name) else 1
+    if not _MODEL.search(name) and ("config" in name or "args" in name):
         return _NO_TIER
-    return 2 if _OF_A_MODEL.search(_name(write.path)) else 3
+    signs = bool(_MODEL.search(name)) + bool(_OF_A_MODEL.search(_name(write.path)))
+    return 3 - signs
 
 
 def _states(write: Write) -> list[int]:
@@ -234,10 +313,16 @@ def _states(write: Write) -> list[int]:
 
 
 def _models(writes: list[Write]) -> list[Write]:
-    """Weights that match no evaluated state may still be a model: tiers 0 and 1 count alike."""
-    tiers = {write: max(_tier(write), 1) for write in writes}
+    """The files of the surest tier. Beside them, a file of the same type is a model too."""
+    tiers = {write: _tier(write) for write in writes}
     surest = min(tiers.values(), default=_NO_TIER)
-    return [write for write in writes if tiers[write] == surest < _NO_TIER]
+    types = {os.path.splitext(w.path)[1] for w in writes if tiers[w] == surest} & _ONLY_MODELS
+    return [
+        write
+        for write, tier in tiers.items()
+        if tier < _NO_TIER
+        and (tier == surest or (surest and os.path.splitext(write.path)[1] in types))
+    ]
 
 
 def _name(path: str) -> str:

@@ -15,6 +15,7 @@ class Logged(Source):
         super().__init__(name)
         self._metric = metric
         self._all: dict[str, list[tuple[int, float]]] = {}  # each value with its tick
+        self._latest: dict[str, tuple[float, int, int]] = {}  # progress, steps and restarts
         self._clocks: dict[str, Clock] = {}
 
     def names(self) -> list[str]:
@@ -38,7 +39,7 @@ class Logged(Source):
         }
         return float(ranks[min(ranks)]) if ranks else None
 
-    def add(self, event: Event, moment: Moment) -> None:
+    def add(self, event: Event, moment: Moment, fold: int | None) -> None:
         scores = {name: float(score) for name, score in event["scores"].items()}
         for name, score in scores.items():
             if name in self._all or len(self._all) < _MOST_NAMES:
@@ -47,18 +48,30 @@ class Logged(Source):
                 shown.append((moment.tick, score))
         folder = PurePath(event.get("folder") or "").name
         for name, score in scores.items():
+            if not name.startswith(event.get("validation_prefix", "")):
+                folder = "train"
+            elif "validation_prefix" in event:
+                folder = ""
             if not (self._metric.may_be_in(name) and (rank := self._metric.rank_of(name, folder))):
                 continue
-            shape = shape_of(f"{folder} {name}")
+            shape = shape_of(name if "progress" in event else f"{folder} {name}")
             if data_set := event.get("data_set"):
                 shape += f" on data set {data_set + 1}"
             kind = FRAMEWORK if "progress" in event else TRACKER
             series = self.series_for(rank, shape, kind)
-            series.add(score, self._place(shape, event), moment=moment, beside=scores)
+            series.add(
+                score,
+                self._place(shape, event, moment)._replace(fold=fold),
+                moment=moment,
+                beside=scores,
+            )
 
-    def _place(self, shape: str, event: Event) -> Place:
+    def _place(self, shape: str, event: Event, moment: Moment) -> Place:
         if "progress" in event:
-            return Place(event["progress"], None, event["total"], sharp=True)
+            last, steps, restarts = self._latest.get(shape, (-1.0, 0, 0))
+            restarts += event["progress"] <= last and moment.steps > steps  # another training
+            self._latest[shape] = event["progress"], moment.steps, restarts
+            return Place(event["progress"], None, event["total"], True, restarts)
         clock = self._clocks.setdefault(shape, Clock())
         epoch, step = event.get("epoch"), event.get("step")
         clock.set(None if epoch is None else float(epoch), None if step is None else float(step))

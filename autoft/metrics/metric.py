@@ -13,7 +13,9 @@ NUMBER = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|(?:nan|inf(?:inity)?)\b
 _VALUE = (
     # tensor(0.9), np.float32(0.9), [0.9], (90%)
     r"(?:[a-z][\w.]{0,20}\(\[?|\[(?=[^,\] ]{1,30}\])|(?<=[:=] )\((?=[\d.]{1,20}%\)))?"
-    rf"(?P<value>(?>\d++ ?/ ?\d++(?!\.\d)|\d{{1,3}}(?:,\d{{3}})++\.\d++|{NUMBER}))(?!:\d|%\|)"
+    r"(?:[\d.]{1,20}%? ?(?:-+>|\u2192) ?(?=\d))?"  # the old value in "0.5 -> 0.9"
+    rf"(?P<value>(?>\d++(?: ?/ ?| of )\d++(?!\.\d)|[1-9]\d{{0,2}}(?:,\d{{3}})++(?!\d)(?:\.\d++)?"
+    rf"|{NUMBER}))(?!: ?\d|%\|)"
     rf"(?: ?\( *+(?![-+])(?P<mean>{NUMBER})\))?"
 )
 # Chinese and Japanese put no space before a name, nor before a number.
@@ -59,6 +61,14 @@ _MID_EPOCH = re.compile(
     re.I,
 )
 _COUNTER = re.compile(r" ++\[ *+\d++/ *+\d++\]")  # loss: 2.3 [64/600]
+_ONE_PART = re.compile(r"\b(?:class|label|category|task) \d+\W{0,3}$", re.I)
+_SPLIT_AFTER = re.compile(r"%? ?(?:[(\[]|on (?:the )?)(\w+)(?:[)\]]| set\b|$)")  # 0.9 (val)
+_SPLIT_KEY = re.compile(r"""\b(?:split|phase|mode|stage)["']?[:=] ?["']?(\w+)""")
+# In "train/val acc: 0.9/0.8" and "loss, acc: 0.3, 0.8", the first number may be another name's.
+_NAMES_THEN_VALUES = re.compile(
+    r"[a-z] ?/ ?[a-z]+ [^\d\0]*\0[\d.]+%? ?/ ?\d|[a-z], ?[^\d\0,]*\0[\d.]+,? \d", re.I
+)
+_ANOTHER_VALUE = re.compile(r"%? ?/ ?\d*\.\d")
 _WORD_BEFORE = re.compile(r"(?<![\w-])([a-z][\w-]*) +$", re.I)
 _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous")
 _VARIANTS = re.compile(r"avg|average|mean|overall|total|ema|swa|averaged")
@@ -127,12 +137,21 @@ class Metric:
 
     def validation_twin(self, names: list[str]) -> str | None:
         """Among these names, one such as `val_loss` for the metric `loss`."""
-        twin = re.compile(rf"(val|valid|validation|eval|dev)[_/.-]{re.escape(self.text)}$", re.I)
+        name = "acc(uracy)?" if self.text.lower() in ("acc", "accuracy") else re.escape(self.text)
+        twin = re.compile(rf"(val|valid|validation|eval|dev|test)[_/.-]{name}$", re.I)
         return next((found[0] for name in names if (found := twin.match(name.split()[-1]))), None)
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:
         after = found["after"] or ""
-        split = _last_split(before + after)
+        rest = found.string[found.end() :]
+        if _NAMES_THEN_VALUES.search(f"{before[-30:]}{found['name']}\0{found['value']}{rest[:12]}"):
+            return None
+        if self._split is None and _ANOTHER_VALUE.match(rest):
+            return None
+        named_after = _SPLIT_AFTER.match(rest) or _SPLIT_KEY.search(rest[:200])
+        split = _last_split(before + after + (f" {named_after[1]}" if named_after else ""))
+        if named_after and _last_split(named_after[1]) is None:
+            split = _last_split(before + after)
         word = match[1].lower() if (match := _WORD_BEFORE.search(before[-40:])) else ""
         respelt, qualified = int(found["name"] + after != self.text), 0
         if found.re is self._rest:
@@ -146,7 +165,9 @@ class Metric:
                 return None
             qualified = 1
         else:
-            if word and not _FILLERS.fullmatch(word):
+            if _ONE_PART.search(before[-30:]):
+                qualified = 2
+            elif word and not _FILLERS.fullmatch(word):
                 qualified = 1 if _VARIANTS.fullmatch(word) else 2
             counts = _MID_EPOCH.search(before) or _COUNTER.match(found.string, found.end())
             if split is None and counts:
@@ -217,12 +238,13 @@ def _pattern(words: list[str]) -> re.Pattern[str]:
 
 
 def _last_split(text: str) -> int | None:
+    text = re.sub(r"(?i)\b(train|test)(ing)? eval\w*", r"\1", text)
     splits = [_SPLITS[(found.lastindex or 1) - 1] for found in _SPLIT.finditer(text)]
     return splits[-1] if splits else None
 
 
 def _sighting(rank: Rank, found: re.Match[str], shape: str) -> Sighting:
-    text = found["value"].replace(",", "")
+    text = found["value"].replace(",", "").replace(" of ", "/")
     if "/" in text:
         part, whole = map(float, text.split("/"))
         return Sighting(rank, part / whole if whole else math.nan, 0.0, None, shape)

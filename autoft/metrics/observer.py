@@ -82,6 +82,7 @@ class Observer:
             no_folder_flag=self._arrivals.declined,
             reads_argv=self._arrivals.reads_argv,
             values=self._arrivals.values(),
+            overwritten=self._arrivals.overwritten(),
             optimizer=self._arrivals.optimizer,
             lost=self.lost,
             errors=self._errors,
@@ -91,7 +92,8 @@ class Observer:
     def _apply(self, event: Event) -> list[Reading]:
         event["at"] = self._log.tell()
         repeats = event["event"] == "step" and self._events[-1:] == [event]
-        if not repeats and len(self._events) <= _MOST_RECORDED:
+        has_room = len(self._events) <= _MOST_RECORDED or event["event"] == "exit"
+        if has_room and not repeats:
             self._events.append(event)
         if event["event"] == "error" and len(self._errors) < 5:
             self._errors.append(f"{event['where']}: {event['error']}")

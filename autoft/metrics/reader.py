@@ -20,7 +20,7 @@ from autoft.metrics.events import Event
 from autoft.metrics.files import LogFiles
 from autoft.metrics.live import LiveCurve
 from autoft.metrics.logged import Logged
-from autoft.metrics.metric import NUMBER, UNLABELLED, Metric
+from autoft.metrics.metric import NUMBER, TRAINING, UNLABELLED, Metric
 from autoft.metrics.others import last_value_of, other_metrics
 from autoft.metrics.reports import Reports
 from autoft.metrics.scoring import Verdict
@@ -99,7 +99,7 @@ class ScoreReader:
         source = event["source"]
         logged = self._logged.setdefault(source, Logged(source, self._metric))
         if not event.get("early"):
-            logged.add(event, self.timeline.now())
+            logged.add(event, self.timeline.now(), self._streams["stdout"].clock.fold)
             return self._news()
         score = logged.early_score(event)
         if score is None or self._live.has_begun:
@@ -289,7 +289,7 @@ class ScoreReader:
         name, series = self._name or "", choice.series
         if series is None:
             return scoring.ask_which(name, choice)
-        if self._metric and series.rank.split >= UNLABELLED and not self._wanted:
+        if self._metric and series.rank.split in (UNLABELLED, TRAINING) and not self._wanted:
             twin = self._metric.validation_twin(self._names())
             return scoring.ask_about_twin(name, series, twin) if twin else None
         return None
@@ -308,7 +308,7 @@ class ScoreReader:
         ):
             rule = "best"  # its saves were not seen, so the folder's name is all there is
         how = self.timeline, self._sign, rule, self.exists, stopped
-        return scoring.score_of(choice, candidates, *how)
+        return scoring.score_of(choice, candidates, *how, "best" in (self._name or "").lower())
 
     def _last_line(self) -> Verdict:
         last = "".join(screen(self._streams["stdout"].end)[-1:]).strip()

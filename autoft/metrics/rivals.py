@@ -16,6 +16,7 @@ from autoft.metrics.series import OUTPUT, Series, Value
 from autoft.metrics.timeline import Timeline
 
 MOST_SETS = 3  # that a script evaluates in a row; more values at one point are batches
+MOST_PARTS = 200  # classes, tasks or batches, each shown in evaluation mode
 _AVERAGE = re.compile(r"\b(mean|avg|average|overall|cv|oof)\b")
 
 
@@ -26,6 +27,7 @@ class Choice:
     evidence: str = ""  # why this one, where there were others
     closing: list[Value] = field(default_factory=list)  # shown under the name after the training
     folds: int = 0  # how many folds the values come from, if they do
+    is_mean: bool = False  # the series is the one line with their mean
 
 
 def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: str = "") -> Choice:
@@ -47,7 +49,7 @@ def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: st
     if len(rivals) > 1:
         return Choice(None, rivals)
     if mean := _mean_over_folds(rivals[0], candidates):
-        return Choice(mean, evidence="it is the mean over the folds")
+        return Choice(mean, evidence="it is the mean over the folds", is_mean=True)
     if folds := rivals[0].folds:
         return Choice(None, rivals, folds=folds)
     return _with_closing(rivals[0], same_source, timeline, evidence)
@@ -64,6 +66,8 @@ def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) ->
     if position.isdigit():
         part = _at_position(own, _groups(own, timeline), int(position))
         return Choice(part if part.values else None)
+    if own.count == 1 and any(_mean_over_folds(other, [own]) for other in candidates):
+        return Choice(own, is_mean=True)
     merged = _merge_variants([own, *(s for s in others if s is not own and s.rank == own.rank)])
     return _with_closing(merged[0], others, timeline, "")
 
@@ -71,8 +75,12 @@ def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) ->
 def _closest(candidates: list[Series]) -> list[Series]:
     """Those that may be the validation's, and name the metric most exactly."""
 
+    in_training = [s for s in candidates if s.kind < OUTPUT and s.rank.split == TRAINING]
+
     def distance(series: Series) -> tuple[int, bool]:
         split = series.rank.split
+        if split == UNLABELLED and any(_echoes(series, other) for other in in_training):
+            split = TRAINING  # the framework says what this line is
         return (split if split in (TRAINING, RECAP) else 0), series.rank.qualified == 2
 
     nearest = min(map(distance, candidates))
@@ -140,7 +148,7 @@ def _groups(series: Series, timeline: Timeline) -> list[list[Value]]:
 
     def point(value: Value) -> object:
         if value.moment and timeline.steps:
-            return value.moment.steps
+            return value.moment.steps, value.labelled and value.place.epoch
         return value.number if value.place.mark is None else (value.place[:2], value.place.restarts)
 
     return [list(group) for _, group in groupby(series.values, point)]
@@ -153,7 +161,8 @@ def _by_position(series: Series, timeline: Timeline) -> list[Series]:
         return [series]
     size = len(groups[0])
     regular = all(len(group) == size for group in groups[:-1])
-    if not (regular and 1 < size <= MOST_SETS):
+    all_evaluated = all(v.moment and v.moment.weights is not None for v in series.values)
+    if not (regular and 1 < size <= (MOST_PARTS if all_evaluated else MOST_SETS)):
         return [series]
     if not timeline.steps and not (len(groups) > 1 and all(v.follows for v in groups[0][1:])):
         return [series]  # these may well be several validations in one epoch
@@ -167,6 +176,8 @@ def _at_position(series: Series, groups: list[list[Value]], position: int) -> Se
 
 def _echoes(series: Series, other: Series) -> bool:
     """Whether it only repeats values that the other one shows."""
+    if series.rank.split == TEST != other.rank.split:
+        return False
     if series is other or series.count > min(other.count, 200):
         return False
     return all(any(value.equals(twin) for twin in other.values) for value in series.values)
@@ -187,8 +198,11 @@ def _in_evaluation_mode(rivals: list[Series], _: Timeline, __: float) -> list[Se
     return list(filter(evaluated, rivals))
 
 
-def _during_training(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+def _during_training(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:
     """Without what is shown once, before or after a whole curve."""
+    unlabelled = any(series.rank.split == UNLABELLED and series.count > 1 for series in rivals)
+    if timeline.steps and unlabelled and _evaluated_states(rivals) == {None}:
+        return rivals  # that curve may well be the training set's
 
     def is_outside(series: Series, curve: Series) -> bool:
         tick = series.values[0].tick
@@ -198,6 +212,10 @@ def _during_training(rivals: list[Series], _: Timeline, __: float) -> list[Serie
         )
 
     return [series for series in rivals if not any(is_outside(series, curve) for curve in rivals)]
+
+
+def _evaluated_states(rivals: list[Series]) -> set[int | None]:
+    return {value.moment.weights for series in rivals for value in series.values if value.moment}
 
 
 def _under_a_heading(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
@@ -259,13 +277,14 @@ def _mean_over_folds(series: Series, candidates: list[Series]) -> Series | None:
     runs = [[v.score for v in run] for _, run in groupby(series.values, lambda v: v.run)]
     later = [s for s in candidates if s.count == 1 and s.values[0].tick > series.values[-1].tick]
     averages = [other for other in later if _AVERAGE.search(other.shape)]
-    if len(runs) > 1:
-        picks: list[Callable[[list[float]], float]] = [max, min, lambda run: run[-1]]
-        means = [statistics.fmean(map(pick, runs)) for pick in picks]
-    elif series.count > 1 and series.place.mark is None:
-        means, later = [statistics.fmean(runs[0])], averages
-    else:
-        return None
+    splits = [runs]
+    if len(runs) == 1:  # nothing shows where a fold ends, so only a line that says "mean" counts
+        scores, later = runs[0], averages
+        sizes = [len(scores) // k for k in range(2, 11) if len(scores) % k == 0]
+        splits = [[scores[at : at + size] for at in range(0, len(scores), size)] for size in sizes]
+        splits = splits if series.place.mark is None else []
+    picks: list[Callable[[list[float]], float]] = [max, min, lambda run: run[-1]]
+    means = [statistics.fmean(map(pick, folds)) for folds in splits for pick in picks]
     slack = series.values[0].slack
     for other in later:
         value = other.values[0]

@@ -71,12 +71,19 @@ def score_of(
     rule: str | None,
     exists: Callable[[str], bool],
     stopped: bool,
+    of_best: bool,
 ) -> Verdict:
-    """The value that belongs to the saved model. `rule` is the user's --score."""
+    """The value that belongs to the saved model. `rule` is the user's --score.
+
+    `of_best`: the metric's name says that it is the best value so far.
+    """
     series = choice.series
     assert series
     saves = Checkpoints(timeline, series, sign, exists)
     saves.closing = choice.closing
+    saves.of_best |= of_best
+    if choice.is_mean and not stopped:  # of several models, which all stay
+        return judged(series.values[0].score, f"{series.source}: the mean over the folds")
     kept = saves.kept(only_complete=stopped)
     if stopped and (rule or not kept):
         return Verdict()
@@ -97,7 +104,7 @@ def score_of(
             verdict,
             checkpoint=kept.files,
             other_checkpoints=kept.others,
-            model="matched",
+            model="assumed" if saves.is_assumed(kept) else "matched",
             several_weights=kept.several_weights,
         )
     return replace(verdict, model="assumed")
@@ -121,9 +128,9 @@ def _unscored(saves: Checkpoints) -> Verdict:
     name = saves.models[-1].path.rpartition("/")[2]
     return Verdict(
         problem=f"{NO_SCORE}: no validation is known to belong to the saved model, {name}",
-        question="The script trains on after its last validation, or saves by a rule that does "
-        "not show.\nHave it validate just before it saves, or accept a value with --score last "
-        "or --score best.",
+        question="The script trains on after its last validation, or saves other weights than it "
+        "validates, such as averaged ones.\nHave it validate what it saves and name that with "
+        "--metric, or accept a value with --score last or --score best.",
     )
 
 

@@ -95,8 +95,9 @@ class Value:
         return self.place.fold, self.place.restarts if self.place.fold is None else 0
 
     def equals(self, other: "Value") -> bool:
-        """As far as the digits of both can tell."""
-        return abs(self.score - other.score) <= max(self.slack, other.slack)
+        """As far as their digits tell. With so few as in 0.9, the rest are more likely zeros."""
+        slacks = [slack for slack in (self.slack, other.slack) if slack < 0.01 * abs(self.score)]
+        return abs(self.score - other.score) <= max(slacks, default=0.0)
 
 
 class Series:

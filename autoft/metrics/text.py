@@ -37,7 +37,9 @@ _PLANNED = re.compile(
     re.I,
 )
 _CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:", b"train", b"test", b"eval", b"fold")
-_FOLD = re.compile(r"(?<![\w/-])(?:fold|seed)[ :=#_\[]{0,3}(\d{1,9})\b", re.I)
+_FOLD = re.compile(
+    r"(?<![\w/-])(?:fold|seed|split|run|repeat)[ :=#_\[]{0,3}(\d{1,9})\b(?!\.\d)", re.I
+)
 _SET_NAMES = {VALIDATION: "validation", TEST: "test", TRAINING: "train"}
 _AVERAGED = re.compile(r"\b(?:ema|swa|averaged)\b", re.I)
 _LONGEST_HEADING = 8  # words

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ class Moment(NamedTuple):
     tick: int  # counts everything that happens
     steps: int  # counts the optimizer's steps, or runs of very fast ones
     weights: int | None  # the state that was put in evaluation mode since the last step
+    time: float = 0.0  # when autoft heard of it
 
 
 @dataclass(eq=False)
@@ -38,6 +40,7 @@ class Timeline:
         self.appends: dict[str, list[Moment]] = {}  # when a log was opened to add to it
         self.old_sizes: dict[str, int] = {}  # what a log held before the trial added to it
         self.first_seen: dict[int, Moment] = {}  # of each state of weights
+        self.builds: dict[int, tuple[int, int]] = {}  # a state's shapes, and the object that had it
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
         self.exiting = False  # a Python process has begun to exit since the last step
         self.terminated = False  # the training got SIGTERM, and handled it
@@ -50,7 +53,7 @@ class Timeline:
 
     def now(self) -> Moment:
         self._tick += 1
-        return Moment(self._tick, self.steps, self._weights)
+        return Moment(self._tick, self.steps, self._weights, time.monotonic())
 
     def family(self, write: Write) -> list[Write]:
         """All saves to this path, and to those that differ from it only in numbers."""
@@ -69,6 +72,7 @@ class Timeline:
                 self.terminated = True
             case "weights":
                 self._note_weights(event["why"], event["number"])
+                self.builds.setdefault(event["number"], (event["build"], event["model"]))
             case "write":
                 self._note_write(event["path"], event["site"])
             case "saved":
@@ -106,8 +110,8 @@ class Timeline:
 
     def _note_read(self, path: str) -> None:
         """`path` may be a checkpoint's folder."""
-        inside = (w for w in self._under(path) if w.by_library)
-        if write := self.files.get(path) or next(inside, None):
+        write = self.files.get(path) or next((w for w in self._under(path) if w.by_library), None)
+        if write:
             self._read = write, self._first_read.setdefault(write.path, self.now())
 
     def _note_transfer(self, source: str, target: str, moves: bool) -> None:
@@ -124,11 +128,14 @@ class Timeline:
         return [write for path, write in self.files.items() if path.startswith(folder + os.sep)]
 
     def _put(self, write: Write) -> None:
-        if write.path in self.files or write.by_library or len(self.files) < _MOST_FILES:
-            self.files[write.path] = write
-            for earlier in (self.writes.setdefault(write.path, []), self.family(write)):
-                earlier[_MOST_MOMENTS:] = []
-                earlier.append(write)
+        self.files[write.path] = write
+        for earlier in (self.writes.setdefault(write.path, []), self.family(write)):
+            earlier[_MOST_MOMENTS:] = []
+            earlier.append(write)
+        if len(self.writes) > _MOST_FILES:  # forget the oldest
+            oldest = next(iter(self.writes))
+            self.files.pop(oldest, None)
+            del self.writes[oldest]
 
     def _remember(self, moments: dict[str, list[Moment]], key: str) -> None:
         if len(moments.setdefault(key, [])) < _MOST_MOMENTS:

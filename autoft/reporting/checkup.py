@@ -55,7 +55,9 @@ class Checkup:
             name = "it" if result.checkpoint in (None, ".") else result.checkpoint
             self._entry("Model", f"{name} was seen to have this score")
         elif files:
-            self._entry("Model", "not checked: no save was seen to belong to this score")
+            self._entry(
+                "Model", "not checked: nothing shows which validation the saved model is of"
+            )
         for error in observed.errors:
             self._entry("Note", f"part of the script could not be observed: {error}")
         self._entry("Time", f"{formatting.duration(result.seconds)} for one full training")

@@ -6,11 +6,13 @@ from autoft.core.observed import Observed, rates_in_use, role_of
 from autoft.core.record import Record
 from autoft.core.space import Params
 from autoft.reporting import formatting
+from autoft.search.arrival import have_one_curve
 
 _ARRIVALS = {
     "used": "parsed, and read by the script",
     "copied": "parsed, and read with all other options",
     "unused": "parsed, but never read",
+    "unreached": "parsed, and read only on a path that this trial did not take",
     "overwritten": "parsed, but overwritten before it was read",
     "given": "passed to the script",
     "written": "written into the trial's own copy",
@@ -58,12 +60,14 @@ def summary_notes(record: Record) -> Iterator[str]:
         yield f"The checkpoint holds several sets of weights. The score is of those in: {line}"
     unchecked = [f"that {name} arrived" for name, how in observed.values.items() if how == "unseen"]
     if best.saved and observed.model == "assumed" and not record.options.score:
-        unchecked.append("that the score is the saved model's (no save was seen)")
+        unchecked.append("that the saved model is the one that had this score")
+    if have_one_curve([trial for trial in record.history.results if trial.score is not None]):
+        yield "All finished trials had the very same scores: the tuned values made no difference."
     if unchecked:
         yield formatting.printable(f"Not checked: {', and '.join(unchecked)}.")
     for name in observed.values:
         arrivals = {seen.values.get(name) for seen in record.observed.values()}
-        if arrivals <= {"unused", "overwritten", None}:
+        if arrivals <= {"unused", "unreached", None}:
             yield formatting.printable(
                 f"The script never used {name}, so its best value is chance."
             )

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import marshal
 import os
-import sys
 import time
 
 TYPE_CHECKING = False
@@ -63,10 +62,8 @@ def let_output_pass() -> None:
     """Waits for what was printed, where it goes through a relay such as `| tee`."""
     inode = os.environ.get(PIPE, "").partition(" ")[0]
     try:
-        if sys.stdout:
-            sys.stdout.flush()
         stdout = os.fstat(1)
-    except (OSError, ValueError):
+    except OSError:
         return
     is_pipe = stdout.st_mode & 0o170000 == 0o010000
     if inode and is_pipe and stdout.st_ino != int(inode):

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 before_write: list[Callable[[str], None]] = []
 
 _WRITES = os.O_WRONLY | os.O_RDWR
+_MOST_READS = 3
 _COPIES = ("shutil.copyfile", "os.link", "os.symlink")
 _written: set[str] = set()
+_reads: dict[str, int] = {}  # since each was last written; a data set is read again and again
 _copying: list[str] = []  # the two files that shutil is about to open
 
 
@@ -57,13 +59,15 @@ def _on_open(file: Any, flags: int) -> None:
         _copying.remove(path)
     elif flags & _WRITES:
         _report_write(path, appends=bool(flags & os.O_APPEND))
-    elif path in _written:
+    elif path in _written and _reads.get(path, 0) < _MOST_READS:
+        _reads[path] = _reads.get(path, 0) + 1
         channel.let_output_pass()
         channel.send("read", path=path)
 
 
 def _report_write(path: str, appends: bool) -> None:
     _written.add(path)
+    _reads.pop(path, None)
     channel.let_output_pass()
     if appends:  # what the file holds already is not this trial's
         channel.send("append", path=path, size=os.path.getsize(path) if os.path.isfile(path) else 0)

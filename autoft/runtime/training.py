@@ -63,21 +63,24 @@ def metrics(source: str, values: Mapping[Any, Any], **place: Any) -> None:
         channel.send("metrics", source=source, scores=scores, **place)
 
 
-def weights(why: str, tensors: Sequence[Any], as_array: Callable[[Any], Any]) -> int | None:
+def weights(
+    why: str, model: Any, tensors: Sequence[Any], as_array: Callable[[Any], Any]
+) -> int | None:
     """Reports which state a model is in. Equal weights get the same number."""
     global _snapshot_seconds, _last_step
     if not tensors or not is_main_process():
         return None
-    now, number = time.perf_counter(), None
+    now, number, build = time.perf_counter(), None, None
     affordable = _snapshot_seconds < _SNAPSHOT_SHARE * (now - _began)
     if len(_snapshots) < _FREE_SNAPSHOTS or affordable:
         stride = -(-len(tensors) // _SAMPLED_TENSORS)
         sample = [as_array(tensor) for tensor in tensors[::-stride]]  # the head always trains
         _shapes.update(tuple(array.shape) for array in sample)
         number = _snapshots.setdefault(frozenset(map(_fingerprint, sample)), len(_snapshots))
+        build = hash(tuple((tuple(array.shape), str(array.dtype)) for array in sample))
         _snapshot_seconds += time.perf_counter() - now
     channel.let_output_pass()
-    channel.send("weights", why=why, number=number)
+    channel.send("weights", why=why, number=number, build=build, model=id(model))
     _last_step = 0.0
     return number
 

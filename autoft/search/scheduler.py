@@ -37,6 +37,7 @@ class RunningJob:
     slot_id: int
     trial: Trial | None  # None: a control job that tests the device, see `health`
     stop_reason: str | None = None  # why it has been told to stop
+    ends_at_once: bool = False  # else a stop waits to see that it trains on
     holds_slot: bool = True
     kept: float | None = None  # the score of the best checkpoint that it has now
     hung_seconds: float = 0.0  # for how long it had been hung when it was told to stop
@@ -96,7 +97,7 @@ class Scheduler:
             if not self._running:
                 if self._waits_for_next_job():
                     self.halt = self.halt or Halt()
-                self._check_values(no_more=True)
+                self._check_values(None)
                 return self._closing_reason()
 
     def _start_one(self) -> bool:
@@ -188,8 +189,10 @@ class Scheduler:
         self._backend.start(job, running.slot_id)
 
     def _stop(self, running: RunningJob, stop_reason: str, at_once: bool = True) -> None:
-        if running.stop_reason is None and running.holds_slot:
-            running.stop_reason = stop_reason
+        is_waiting = running.stop_reason is not None and not running.ends_at_once
+        if running.holds_slot and (running.stop_reason is None or (is_waiting and at_once)):
+            running.stop_reason = running.stop_reason or stop_reason
+            running.ends_at_once = at_once
             self._backend.stop(running.slot_id, at_once)
 
     def _stop_all(self) -> None:
@@ -317,7 +320,7 @@ class Scheduler:
         if not self._asks_the_user():  # else its model stays, to be scored after the answer
             self._retention.add(trial)
         self._discard_losers()
-        self._check_values()
+        self._check_values(trial)
         if state == "finished" and not result.stopped:
             self._check_constraints()
 
@@ -332,17 +335,16 @@ class Scheduler:
             seen.question for seen in self._record.observed.values()
         )
 
-    def _check_values(self, no_more: bool = False) -> None:
-        """Ends the search if a tuned value is seen not to arrive. Its scores then mean nothing."""
-        if self.halt or not (problem := arrival.problem(self._record, no_more)):
+    def _check_values(self, latest: Trial | None) -> None:
+        """Ends the search if a tuned value is seen not to arrive."""
+        if self.halt or not (problem := arrival.problem(self._record, latest)):
             return
-        self.halt = Halt(InputError(problem))
-        for trial in [trial for trial in self._history.results if trial.state != "failed"]:
-            seconds, saved, model = trial.seconds, trial.saved, trial.model
+        self.halt = Halt(InputError(problem.message))
+        for trial in problem.trials:
+            failed = events.Ended(trial.id, "failed", None, trial.seconds, problem.message)
+            failed = replace(failed, saved=trial.saved, model=trial.model)
             self._tuner.requeue(trial)
-            self._emit(
-                events.Ended(trial.id, "failed", None, seconds, problem, "", "", saved, model)
-            )
+            self._emit(failed)
 
     def _discard_losers(self) -> None:
         for loser in self._retention.release(self._tuner.evaluator.needed(self._history)):

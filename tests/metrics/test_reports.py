@@ -35,7 +35,7 @@ def test_a_report_survives_a_bar_and_a_prefix_and_wins_over_the_output(read):
         "print('acc 0.9')"
     )
     seen = read(output.replace(b"[autoft", b"[default0]:[autoft"), "acc", chunk=1)
-    assert (seen.scores, seen.score) == ([0.5, 0.62], 0.62)
+    assert (seen.scores, seen.score) == ([0.51, 0.62], 0.62)
 
 
 def test_a_final_result_is_maximised_and_is_no_reason_to_stop(read):

@@ -33,6 +33,10 @@ def epochs(template):
         (epochs("Epoch {e}\nacc {v}") + "acc 0.5\n", "acc"),
         (epochs("{{'eval_f1': {v}, 'epoch': {e}}}") + "Test: {'eval_f1': 0.5}\n", "eval_f1"),
         (epochs("Epoch [{e}/3] val_acc: {v} (+0.02)"), "val_acc"),
+        (epochs("epoch {e} acc {t} (train) acc {v} (val)"), "acc"),
+        (epochs("epoch {e} val_acc: 0.1 -> {v}"), "val_acc"),
+        (epochs("Accuracy: {v}\nClass 0 accuracy: {t}"), "accuracy"),
+        (epochs("{{'acc': {t}, 'split': 'train'}}\n{{'acc': {v}, 'split': 'val'}}"), "acc"),
         (epochs("Epoch [{e}/3] val_acc: {v} (0.02)"), "val_acc"),
         (epochs("epoch {e} acc {v}\nINFO main.py epoch {e} acc {v}"), "acc"),
         (epochs("epoch {e} acc {v}").replace("epoch 1", "warmup epoch 1"), "acc"),
@@ -99,3 +103,16 @@ def test_a_negated_loss_is_maximised_or_asked_about():
     assert mode_for("test_neg_mean_squared_error") == mode_for("acc | train loss acc") == "max"
     with pytest.raises(InputError, match="--mode"):
         mode_for("negative_loss")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["train/val acc: 99/80", "acc: 0.99 / 0.8", "loss, acc: 0.3, 0.8", "acc 0.9 test_acc 0.8"],
+)
+def test_a_number_that_may_be_another_sets_is_no_score(read, line):
+    assert read(line, "acc").score is None
+
+
+@pytest.mark.parametrize(("shown", "score"), [("1,234,567", 1234567), ("450 of 500", 0.9)])
+def test_numbers_in_words(read, shown, score):
+    assert read(f"size: {shown}", "size").score == score

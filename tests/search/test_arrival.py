@@ -19,7 +19,8 @@ def problem(name, rates, how="copied", role="lr"):
         seen = Observed(python=True, trained=True, values={name: how}, optimizer={role: steps})
         trial = search.start({name: given}, [given])
         search.end(trial, "finished", given, observed=asdict(seen))
-    return arrival.problem(search.record, no_more=False)
+    found = arrival.problem(search.record, trial)
+    return found and found.message
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,12 @@ def test_a_rate_that_the_library_sets_itself_is_named(rate):
 def test_weight_decay_that_the_script_uses_may_be_part_of_the_loss():
     assert problem("weight_decay", lambda *_: [0.0], "used", "weight_decay") is None
     assert problem("weight_decay", lambda *_: [0.0], "copied", "weight_decay")
+
+
+def test_only_the_trials_that_were_given_the_parameter_lose_their_scores():
+    search = Scripted([Param(name, "float", 0.01, 0.001, 1.0) for name in ("lr", "dropout")])
+    for number, given in enumerate(2 * GIVEN):
+        values = {"lr": "used"} | ({"dropout": "unused"} if number > 2 else {})
+        trial = search.start({"lr": given}, [given])
+        search.end(trial, "finished", given, observed=asdict(Observed(True, True, values=values)))
+    assert [trial.id for trial in arrival.problem(search.record, trial).trials] == [3, 4, 5]

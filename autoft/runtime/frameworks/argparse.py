@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import sys
 
 from .. import channel
@@ -89,7 +91,7 @@ def _note_read(namespace: Any, name: str, caller: Any) -> None:
             continue
         now = object.__getattribute__(namespace, "__dict__").get(dest)
         if not (now is value or now == value):
-            channel.send("overwritten", dest=dest)
+            channel.send("overwritten", dest=dest, value=_plain(now))
         else:  # vars(), a copy and a pickle read all options at once
             channel.send("used" if name == dest else "copied", dest=dest)
         _copied.add(key)
@@ -99,7 +101,26 @@ def _note_read(namespace: Any, name: str, caller: Any) -> None:
         del sys.modules["argparse"].Namespace.__getattribute__
 
 
+def _report_unreached() -> None:
+    """An option that this run never read may be read on a path that it did not take."""
+    import re
+
+    if not _unread:
+        return
+    home = os.path.dirname(os.__file__)
+    modules = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    files = {str(module.get("__file__")) for module in modules}
+    for file in (f for f in files if f.endswith(".py") and "-packages" not in f):
+        if not file.startswith((home, os.path.dirname(os.path.dirname(__file__)))):
+            with open(file, encoding="latin-1") as source:
+                text = source.read()
+            for dest in {dest for _, dest in _unread}:
+                if re.search(rf"\.{re.escape(dest)}\b(?! *=[^=])", text):
+                    channel.send("unreached", dest=dest)
+
+
 def _patch(argparse: Any) -> None:
+    atexit.register(safely, _report_unreached)
     original = argparse.ArgumentParser.parse_known_args
 
     def parse_known_args(parser: Any, args: Any = None, namespace: Any = None) -> Any:

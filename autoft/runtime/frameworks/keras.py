@@ -25,12 +25,18 @@ def _after_batch(callbacks: Any, *_: Any, **__: Any) -> None:
 
 
 def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:
-    training.weights("eval", callbacks.model.trainable_weights, _as_array)
-    training.metrics("Keras", logs or {}, progress=epoch + 1, total=callbacks.params.get("epochs"))
+    training.weights("eval", callbacks.model, callbacks.model.trainable_weights, _as_array)
+    training.metrics(
+        "Keras",
+        logs or {},
+        progress=epoch + 1,
+        total=callbacks.params.get("epochs"),
+        validation_prefix="val_",
+    )
 
 
 def _after_save(_: Any, model: Any, filepath: Any, *__: Any, **___: Any) -> None:
-    state = training.weights("state_dict", model.trainable_weights, _as_array)
+    state = training.weights("state_dict", model, model.trainable_weights, _as_array)
     training.saved(filepath, [] if state is None else [state])
 
 

@@ -53,7 +53,7 @@ def _report_weights(why: str, model: Any) -> None:
     if not _is_compiling():
         weights = [tensor for tensor in model.parameters() if _is_plain(tensor)]
         trained = [tensor for tensor in weights if tensor.requires_grad]
-        training.weights(why, trained or weights, lambda tensor: tensor.detach())
+        training.weights(why, model, trained or weights, lambda tensor: tensor.detach())
 
 
 def _after_state_dict(_: Any, model: Any, *args: Any, **named: Any) -> None:

@@ -9,9 +9,15 @@ from typing import Any
 from .. import channel, files, training, validation
 from ..patching import wrap
 
-_data_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
-_evaluating = 0  # the place of the current one in that list
+_other_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
+_evaluating = 0  # 0 for the Trainer's own validation set, else a place in that list from 1
 _evaluated_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_own_set: list[Any] = []  # of the Trainer that trains, or trained last
+_place = {"progress": 0.0, "total": 0.0}
+
+
+def _before_train(trainer: Any, *_: Any, **__: Any) -> None:
+    _own_set[:] = [trainer.eval_dataset]
 
 
 def _note_data_set(trainer: Any, eval_dataset: Any = None, *_: Any, **__: Any) -> None:
@@ -19,22 +25,26 @@ def _note_data_set(trainer: Any, eval_dataset: Any = None, *_: Any, **__: Any) -
     data = trainer.eval_dataset if eval_dataset is None else eval_dataset
     if isinstance(data, str):
         data = trainer.eval_dataset[data]
-    if not any(data is seen for seen in _data_sets):
-        _data_sets.append(data)
-    _evaluating = next(place for place, seen in enumerate(_data_sets) if seen is data)
+    own = _own_set[0] if _own_set else trainer.eval_dataset
+    if data is own or (isinstance(own, dict) and any(data is part for part in own.values())):
+        _evaluating = 0
+        return
+    if not any(data is seen for seen in _other_sets):
+        _other_sets.append(data)
+    _evaluating = next(place for place, seen in enumerate(_other_sets, 1) if seen is data)
 
 
 def _report(metrics: dict[str, Any], state: Any, **more: Any) -> None:
-    progress = total = 0.0
-    if state.global_step:
-        progress = float(state.epoch)
-        total = round(progress * state.max_steps / state.global_step, 9)
-    training.metrics("the Trainer", metrics, progress=progress, total=total, **more)
+    if state.global_step:  # else it may be a second Trainer, made only to evaluate
+        _place["progress"] = float(state.epoch)
+        _place["total"] = round(state.epoch * state.max_steps / state.global_step, 9)
+    training.metrics("the Trainer", metrics, **_place, **more)
 
 
 def _before_log(handler: Any, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
     if any(name.endswith("_runtime") and name != "train_runtime" for name in logs):
-        _evaluated_at[handler] = state.global_step
+        if not _evaluating:
+            _evaluated_at[handler] = state.global_step
         _report(logs, state, data_set=_evaluating)
 
 
@@ -92,11 +102,12 @@ def _after_step(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
 
 def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
     """Older Trainers may train on after their last evaluation, and leave a model with no score."""
+    _report({}, trainer.state)
     last = _evaluated_at.get(trainer.callback_handler)
     unscored = last is not None and 0 < last < trainer.state.global_step
     if unscored and not trainer.args.load_best_model_at_end and _can_validate(trainer):
         metrics = _validate(trainer, trainer.eval_dataset)
-        _report(metrics, trainer.state, data_set=_evaluating)
+        _report(metrics, trainer.state)
 
 
 def _after_loading_best(_: Any, trainer: Any) -> None:
@@ -105,7 +116,7 @@ def _after_loading_best(_: Any, trainer: Any) -> None:
 
 def _patch_trainer(module: Any) -> None:
     wrap(module.Trainer, "evaluate", _note_data_set)
-    wrap(module.Trainer, "train", after=_after_train)
+    wrap(module.Trainer, "train", _before_train, _after_train)
     wrap(module.Trainer, "_maybe_log_save_evaluate", after=_after_step)
     wrap(module.Trainer, "_load_best_model", after=_after_loading_best)
     wrap(module.CallbackHandler, "on_log", _before_log)
