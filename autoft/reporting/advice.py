@@ -23,13 +23,13 @@ Kind = Literal["avoid", "narrow", "widen", "fix", "go on", "same score"]
 
 ENOUGH = 8  # trials with a score, below which only failures give advice
 LEADERS = 3
-NARROW_CHANCE = 0.005  # that the best value lies in the part that is cut off
+NARROW_CHANCE = 0.05  # that the best value lies in the part that is cut off
 NARROW_MARGIN = 0.3  # is kept beside the leaders; a range is 2 long
-NARROW_SIZE = 1.5  # the least `Effect.size` of a parameter that matters
+NARROW_SIZE = 1.0  # the least `Effect.size` of a parameter that matters
 FIX_SIZE = 0.8  # and the greatest of one that makes no difference
 WIDEN_CHANCE = 0.97  # that the best value lies at the bound
 POOR = 0.8  # the share of the trials that are better than a poor one
-TIE = 0.05  # of the gain: a trial this close to the winner is as good
+TIE = 0.03  # of the gain: a trial this close to the winner is as good
 TIES_NEEDED = 3  # at each end of a range; a choice needs one less for each value
 RECENT_GAIN = 0.7  # of the gain: how far the third best trial is behind the winner
 

@@ -14,7 +14,7 @@ from autoft.reporting import facts, formatting
 # The chance that luck alone put the failures where they are must be below:
 SHARED_CHANCE = 0.02  # to name the settings that they share
 CAUSE_CHANCE = 0.0005  # to advise against those settings
-LIKELY_CAUSE_CHANCE = 0.05  # the same, for a parameter that is known to cause such failures
+LIKELY_CAUSE_CHANCE = 0.2  # the same, for a parameter that is known to cause such failures
 
 
 @dataclass(frozen=True)
