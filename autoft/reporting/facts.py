@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import Counter
 from collections.abc import Sequence
 
@@ -166,7 +167,7 @@ def share_spent(record: Record, now: float) -> float:
 
 
 def time_left(record: Record, now: float) -> float | None:
-    """The wall time to the nearest limit, at the pace so far."""
+    """The wall time to the nearest limit, at the pace so far. None if unknown or overdue."""
     options, history = record.options, record.history
     estimates = [options.wall_seconds - now] if options.wall_seconds else []
     running = sum(now - t.started for t in list(history.open.values()) if t.state == "running")
@@ -177,7 +178,8 @@ def time_left(record: Record, now: float) -> float | None:
     if options.trial_cap and history.results:
         usual = sum(trial.seconds or 0.0 for trial in history.results) / len(history.results)
         estimates.append(((options.trial_cap - len(history.results)) * usual - running) / workers)
-    return max(min(estimates), 0.0) if estimates else None
+    left = min(estimates, default=0.0)
+    return left if left > 0 else None
 
 
 def budget_limits(record: Record) -> str:
@@ -235,7 +237,8 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     shown, before = from_working_folder(record, shown)
     paths = recipe.retrain_values({}, shown)
     if folders := [paths[name] for name, path in recipe.outputs.items() if path in recipe.make]:
-        before.append(["mkdir", "-p", *folders])
+        parents = [] if sys.platform == "win32" else ["-p"]
+        before.append(["mkdir", *parents, *folders])
     before += recipe.before_retrain(shown)
     argv = recipe.retrain(best.params, shown)
     hidden = list(map(masker(record), argv))

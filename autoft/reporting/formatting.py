@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 
 from autoft.core.record import Record
@@ -83,14 +85,23 @@ def count(amount: float, noun: str) -> str:
 
 
 def command(words: Sequence[str]) -> str:
-    """Quoted for a shell. A word with a tab or an escape code needs the $'...' form."""
+    """Quoted for this system's shell."""
+    return " ".join(map(cmd_word if sys.platform == "win32" else _sh_word, words))
 
-    def quoted(word: str) -> str:
-        if word.isprintable():
-            return shlex.quote(word)
-        return "$'" + printable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
 
-    return " ".join(map(quoted, words))
+def _sh_word(word: str) -> str:
+    """A word with a tab or an escape code needs the $'...' form."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + printable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
+
+
+def cmd_word(word: str) -> str:
+    """For the command prompt of Windows."""
+    if " " not in word and re.search(r"[&|<>^(),;]", word):
+        # list2cmdline puts quotes only around a word with a space.
+        return printable('"' + subprocess.list2cmdline([f" {word}"])[2:])
+    return printable(subprocess.list2cmdline([word]))
 
 
 def metric(record: Record) -> str:

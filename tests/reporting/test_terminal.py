@@ -9,9 +9,9 @@ from reporting.searches import LR, Scripted, typical
 
 from autoft.core import events
 from autoft.core.space import Param
-from autoft.reporting import facts
+from autoft.reporting import facts, formatting
 from autoft.reporting.confirmation import verdict_lines
-from autoft.reporting.panel import panel
+from autoft.reporting.panel import panel, progress
 from autoft.reporting.screen import unstyled
 from autoft.reporting.terminal import Terminal
 from autoft.search.policy import RERUN
@@ -172,6 +172,19 @@ def test_the_summary_of_a_loss(capsys):
     pasted = subprocess.run(echo, capture_output=True, text=True).stdout.split("\0")[:-1]
     assert pasted == search.record.recipe.retrain({"lr": 0.1 + 0.2}, "my out")
     assert "a b; $(c)" in pasted
+
+
+def test_words_for_the_command_prompt_of_windows():
+    words = [r"C:\out", "my out", "a&b", "[1,2]", ""]
+    assert " ".join(map(formatting.cmd_word, words)) == r'C:\out "my out" "a&b" "[1,2]" ""'
+
+
+def test_an_overdue_trial_gets_no_estimate():
+    search = Scripted(slots=1, budget="2")
+    search.finish(0.5)
+    trial = search.start({"lr": 0.01})
+    assert (progress(search.record, trial, 15), facts.time_left(search.record, 15)) == (0.5, 5)
+    assert (progress(search.record, trial, 99), facts.time_left(search.record, 99)) == (None, None)
 
 
 def test_the_summary_owns_up(capsys):
