@@ -13,7 +13,7 @@ from typing import Literal
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import Param, position
+from autoft.core.space import Param, Value, position
 from autoft.core.trial import OUT_OF_MEMORY, Trial
 from autoft.reporting import facts, failures, formatting, ranges
 from autoft.reporting.causes import cause
@@ -105,7 +105,8 @@ def _avoid(record: Record) -> Iterator[Tip]:
     diverged = failures.diverged(history) - {history.best}
     worked = [t for t in history.results_in_space if t.state != "failed" and t not in diverged]
     groups = [[trial for trial in history.results_in_space if trial in diverged]]
-    groups += [[t for t in group if t not in diverged] for group in failures.by_error(record)]
+    for group in failures.by_error(record):
+        groups.append([trial for trial in group if trial.in_space and trial not in diverged])
     params = {param.name: param for param in _tuned(record)}
     for group in filter(None, groups):
         outcome, likely_cause = "failed with the same error", None
@@ -177,7 +178,7 @@ def _range_tips(
 
 def _narrow(record: Record, param: Param, current: Param, effect: Effect) -> Tip | None:
     """`current` is `param` as earlier tips left it."""
-    leaders = facts.values(param, facts.leaders(record, LEADERS))
+    leaders = _leaders_values(record, param)
     if len(leaders) < LEADERS:
         return None
     low, high = _promising(record, param, [param.encode(value) for value in leaders], effect)
@@ -222,13 +223,17 @@ def _memory_is_tight(record: Record, param: Param) -> bool:
     )
 
 
+def _leaders_values(record: Record, param: Param) -> list[Value]:
+    return facts.values(param, [t for t in facts.leaders(record, LEADERS) if t.in_space])
+
+
 def _near(param: Param) -> float:
     return 0.01 if param.values else 0.2
 
 
 def _leaders_at_bound(record: Record, param: Param, upwards: bool) -> bool:
     """Only a bound that can move counts."""
-    leaders = facts.values(param, facts.leaders(record, LEADERS))
+    leaders = _leaders_values(record, param)
     if len(leaders) < LEADERS or ranges.widened(param, upwards) == param:
         return False
     edge = param.encode(ranges.bounds(param)[upwards])

@@ -1,6 +1,7 @@
 """The search that follows the advice: its parameter file, and the command that starts it."""
 
 import hashlib
+import itertools
 import math
 import os
 from dataclasses import asdict, replace
@@ -17,7 +18,6 @@ from autoft.reporting.masking import masker
 from autoft.reporting.summary import to_yaml
 from autoft.storage.atomic import write_text
 
-NAME = "next_params.yaml"
 _NOT_COPIED = ("output_dir", "resume", "seed", "warm_start")
 
 
@@ -35,6 +35,7 @@ def next_params(record: Record) -> str | None:
 
 
 def next_command(record: Record, shown: str) -> str | None:
+    shown, _ = facts.from_working_folder(record, shown)
     if next_params(record):
         return _with_new_space(record, shown)
     if any(tip.kind == "go on" for tip in advice(record)):
@@ -42,17 +43,26 @@ def next_command(record: Record, shown: str) -> str | None:
     return None
 
 
+def file_name(folder: Path) -> str:
+    """next_params.yaml, with a number once the user has edited that file."""
+    numbered = (f"next_params_{number}.yaml" for number in itertools.count(2))
+    names = itertools.chain(["next_params.yaml"], numbered)
+    return next(name for name in names if not _is_edited(folder / name))
+
+
 def write_next_params(record: Record, folder: Path) -> None:
-    """A file that the user has edited stays as it is."""
-    path, text = folder / NAME, next_params(record)
-    if path.exists():
-        heading, _, old = path.read_text("utf-8", "replace").partition("\n")
-        if heading != _heading(old):
-            return
-    if text:
+    path = folder / file_name(folder)
+    if text := next_params(record):
         write_text(path, f"{_heading(text)}\n{text}")
     else:
         path.unlink(missing_ok=True)
+
+
+def _is_edited(path: Path) -> bool:
+    if not path.exists():
+        return False
+    heading, _, text = path.read_text("utf-8", "replace").partition("\n")
+    return heading != _heading(text)
 
 
 def _heading(text: str) -> str:
@@ -62,7 +72,7 @@ def _heading(text: str) -> str:
 
 def _with_new_space(record: Record, shown: str) -> str:
     return formatting.command(
-        ["autoft", "resume", shown, "--param_file", os.path.join(shown, NAME)]
+        ["autoft", "resume", shown, "--param_file", os.path.join(shown, file_name(Path(shown)))]
     )
 
 
@@ -107,11 +117,11 @@ def _allows(param: Param, value: Any) -> bool:
 
 
 def _entry(param: Param, winner: Params) -> dict[str, Any]:
-    """The next search starts from the winner."""
+    """The starting value stays if the new range allows it, and is otherwise the winner's."""
     entry: dict[str, Any] = {"name": param.name}
     if param.type != "formula":
         entry["type"] = param.type
-    start = winner.get(param.name, param.init)
+    start = param.init if _allows(param, param.init) else winner.get(param.name, param.init)
     if param.formula:
         entry["formula"] = param.formula
     elif _allows(param, start):

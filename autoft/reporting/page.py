@@ -216,7 +216,8 @@ def _advice(record: Record, shown: str) -> Iterator[Html]:
         parts.append(markup.bullets(tips))
     parts += map(quiet, advice.not_known(record))
     if text := next_search.next_params(record):
-        parts.append(tag("h3", f"The next search: {facts.path(shown, next_search.NAME)}"))
+        path = facts.path(shown, next_search.file_name(Path(shown)))
+        parts.append(tag("h3", f"The next search: {path}"))
         parts.append(markup.copyable("next-params", "the parameter file", text))
     if command := next_search.next_command(record, shown):
         parts += [tag("h3", "Follow the advice"), _where_to_run(record)]

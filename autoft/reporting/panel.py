@@ -34,7 +34,7 @@ def progress(record: Record, trial: Trial, now: float) -> float | None:
     if trial.curve and trial.curve[-1].total:
         return min(trial.curve[-1].progress / trial.curve[-1].total, 1.0)
     full = budget.training_seconds(record.history)
-    if not full or now - trial.started > 1.5 * full:  # it is overdue, so the usual time says nothing
+    if not full or now - trial.started > 1.5 * full:  # overdue
         return None
     return min(max(now - trial.started, 0.0) / full, 0.99)
 

@@ -128,12 +128,12 @@ def test_the_next_file_is_valid_and_an_edited_one_stays(tmp_path):
     formula = Param("steps", "formula", formula="1 + momentum")
     params = LR, BATCH, OPTIMIZER, MOMENTUM, decay, formula
     search = with_failures(params, lambda v: v["optimizer"] == "sgd" and "exit status 1")
-    path, winner = tmp_path / next_search.NAME, search.record.history.best.params
+    path = tmp_path / "next_params.yaml"
     next_search.write_next_params(search.record, tmp_path)
     file = read_params(path)
-    assert file.space.initial == winner and file.options == {"metric": "accuracy", "mode": "max"}
+    assert file.options == {"metric": "accuracy", "mode": "max"}
     kept = [LR, BATCH, replace(OPTIMIZER, values=["adamw", "lion"]), decay]
-    assert list(file.space.entries) == [replace(p, init=winner[p.name]) for p in kept]
+    assert list(file.space.entries) == kept
 
     written = path.read_text()
     next_search.write_next_params(Scripted().record, tmp_path)
@@ -141,6 +141,9 @@ def test_the_next_file_is_valid_and_an_edited_one_stays(tmp_path):
     path.write_text(written + "budget: 8h\n")
     next_search.write_next_params(search.record, tmp_path)
     assert path.read_text().endswith("budget: 8h\n")
+    newer = tmp_path / "next_params_2.yaml"
+    assert newer.read_text() == written
+    assert next_search.next_command(search.record, str(tmp_path)).endswith(str(newer))
 
 
 @pytest.mark.parametrize(

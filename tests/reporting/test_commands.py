@@ -59,12 +59,11 @@ def test_the_command_that_follows_the_advice_works(project):
         print(f"accuracy={-abs(x - 0.3)}")
         """
     )
-    words = ["--metric", "accuracy", "--tuning_strategy", "random", "--popsize", 25, "--round", 1]
-    printed = project.run(*words, "--seed", 1, "note", "a b", "--", "--more=1").stdout
+    words = ["--metric", "accuracy", "--tuning_strategy", "random", "--n_trials", 18]
+    printed = project.run(*words, "--seed", 1).stdout
     assert "exit status 1: ValueError: x is too large" in printed
     line = printed.split("Follow the advice:\n")[1].splitlines()[0]
-    project.autoft("run", "--popsize", 3, "--output_dir", "next", *shlex.split(line)[2:])
-    first, second = (autoft.load(project.path / name) for name in ("out", "next"))
-    assert second.trials[0]["x"] == first.best_params["x"]
-    assert {trial["state"] for trial in second.trials} == {"finished"}
-    assert "'--note=a b'" in (project.path / "next/trials/0000/log.txt").read_text()
+    again = project.autoft(*shlex.split(line)[1:]).stdout
+    later = autoft.load(project.out).trials[18:]
+    assert later and all(trial["x"] < 0.7 for trial in later)
+    assert "failed with the same error" in printed and "failed with the same error" not in again

@@ -136,7 +136,7 @@ def test_the_plan_and_a_line_for_each_result(capsys):
 @pytest.mark.parametrize(("name", "said"), [(LR.name, "trying 1 good"), ("other", "no good")])
 def test_the_plan_says_what_a_warm_start_brings(capsys, name, said):
     record = Scripted().record
-    record.history.earlier = [[({name: 0.05}, 1.0)]]
+    record.opened.earlier.append([({name: 0.05}, 1.0)])
     Terminal("out", plain=True).begin(record)
     assert said in capsys.readouterr().out
 
@@ -144,7 +144,7 @@ def test_the_plan_says_what_a_warm_start_brings(capsys, name, said):
 @pytest.mark.parametrize(("workers", "height"), [(2, 40), (2, 22), (8, 22), (64, 22)])
 def test_the_panel_fits_80_columns_with_12_parameters(workers, height):
     params = [Param(f"hyperparameter_{n}", "float", 1.23e-5, 1e-6, 1.0) for n in range(12)]
-    search = Scripted(params, slots=workers, ranks=workers)
+    search = Scripted(params, slots=workers, ranks=workers, budget="24h")
     for score in (-0.000123456, 0.5, 0.6):
         search.finish(score)
     search.fail("out of memory", "CUDA error")
