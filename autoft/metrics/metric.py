@@ -138,7 +138,7 @@ class Metric:
     def validation_twin(self, names: list[str]) -> str | None:
         """Among these names, one such as `val_loss` for the metric `loss`."""
         name = "acc(uracy)?" if self.text.lower() in ("acc", "accuracy") else re.escape(self.text)
-        twin = re.compile(rf"(val|valid|validation|eval|dev|test)[_/.-]{name}$", re.I)
+        twin = re.compile(rf"(v|val|valid|validation|eval|dev|test)[_/.-]?{name}$", re.I)
         return next((found[0] for name in names if (found := twin.match(name.split()[-1]))), None)
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:

@@ -200,8 +200,9 @@ def _in_evaluation_mode(rivals: list[Series], _: Timeline, __: float) -> list[Se
 
 def _during_training(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:
     """Without what is shown once, before or after a whole curve."""
-    unlabelled = any(series.rank.split == UNLABELLED and series.count > 1 for series in rivals)
-    if timeline.steps and unlabelled and _evaluated_states(rivals) == {None}:
+    curves = [series for series in rivals if series.rank.split == UNLABELLED and series.count > 1]
+    beside_a_loss = any(" loss " in f" {series.shape}" for series in curves)
+    if curves and (timeline.steps or beside_a_loss) and _evaluated_states(rivals) == {None}:
         return rivals  # that curve may well be the training set's
 
     def is_outside(series: Series, curve: Series) -> bool:

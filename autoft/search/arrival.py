@@ -10,6 +10,7 @@ from autoft.core.space import Params, Space, is_number, position
 from autoft.core.trial import Trial
 
 ENOUGH_TRIALS = 3  # with fewer, another parameter's value may have switched this one off
+NOT_AS_GIVEN = "it did not train with the values that it was given"
 MOST_WITHDRAWN = 5  # more results than this are too much work to throw away
 FIRST_TRIALS = 30  # what holds after this many is not asked again
 
@@ -102,7 +103,10 @@ def _cause(name: str, results: list[Result], is_settled: bool) -> str | None:
     if may_go_elsewhere and not arrivals <= {"copied", "unreached"}:
         return None
     tried = " and ".join(dict.fromkeys(f"{params[name]:g}" for params, _ in results[:3]))
-    return f"{in_use}, though {tried} were given. The script or its library sets it itself"
+    return (
+        f"{in_use}, though {tried} were given. The script or its library sets it itself: turn "
+        f"that off (an automatic optimizer, say), or take {name} out of the parameter file"
+    )
 
 
 def _optimizer_ignores(name: str, role: str, results: list[Result]) -> bool:

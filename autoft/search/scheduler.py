@@ -341,7 +341,7 @@ class Scheduler:
             return
         self.halt = Halt(InputError(problem.message))
         for trial in problem.trials:
-            failed = events.Ended(trial.id, "failed", None, trial.seconds, problem.message)
+            failed = events.Ended(trial.id, "failed", None, trial.seconds, arrival.NOT_AS_GIVEN)
             failed = replace(failed, saved=trial.saved, model=trial.model)
             self._tuner.requeue(trial)
             self._emit(failed)

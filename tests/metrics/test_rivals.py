@@ -116,3 +116,7 @@ def test_a_number_that_may_be_another_sets_is_no_score(read, line):
 @pytest.mark.parametrize(("shown", "score"), [("1,234,567", 1234567), ("450 of 500", 0.9)])
 def test_numbers_in_words(read, shown, score):
     assert read(f"size: {shown}", "size").score == score
+
+
+def test_a_curve_that_may_be_the_trainings_does_not_beat_the_only_test(read):
+    assert "2 series" in read(epochs("Epoch {e} loss 0.3 acc {t}") + "Test acc: 0.8", "acc").problem
