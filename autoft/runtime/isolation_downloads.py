@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _DOWNLOADS = ("download", "urlretrieve", "http_get")
-_COMPUTES = ("process", "prepar", "token", "train")  # as in `download_and_prepare`
+_COMPUTES = ("process", "prepar", "token", "_and_")  # as in `download_and_train`
 _UNPACKS = ("extractall", "_extract_member", "unpack_archive", "extract_archive")
 _MAX_MISSING = 100_000
 
@@ -57,7 +57,7 @@ def _is_fetching() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame:
         name = frame.f_code.co_name.lower()
-        if name in _UNPACKS:
+        if name in _UNPACKS or name.endswith(("_and_extract", "_and_unzip")):
             return True
         if any(word in name for word in _COMPUTES):
             return False

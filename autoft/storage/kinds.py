@@ -14,7 +14,7 @@ _LOG = re.compile(
     r"\.(log|out|err|png|jpe?g|svg|pdf|html|wandb|cache)$|^events\.out\.|^(config|hparams)\.yaml$"
     r"|(log|metric|result|histor|score|summary|stats|progress)[^/]*\.(csv|tsv|jsonl?|txt)$"
 )
-_LOG_FOLDERS = {".hydra", "wandb", "mlruns"}
+_LOG_FOLDERS = {".git", ".hydra", "wandb", "mlruns"}
 
 
 def is_weights(path: PurePath) -> bool:
