@@ -10,7 +10,7 @@ import numpy as np
 
 from autoft.core.history import History
 from autoft.core.trial import Trial
-from autoft.search.rounds import standing
+from autoft.search.rounds import Standing, standing
 
 from .constraints import chance_to_meet
 from .features import Features
@@ -161,7 +161,7 @@ class Surrogate:
         self.curves = curves  # whether scores on the way count, or only final ones
         self._features: Features | None = None
         self._fitted: Model | None = None
-        self._leaders: list[Trial] = []  # the best last
+        self._leaders: list[tuple[Standing, int, Trial]] = []  # the best last
         self._ended = self._finished = 0  # how many results have been taken in
         self._ended_at_fit = self._finished_at_fit = 0
 
@@ -179,7 +179,7 @@ class Surrogate:
         for trial in history.results[self._ended :]:
             self._ended += 1
             self._finished += trial.state == "finished"
-            insort(self._leaders, trial, key=lambda other: standing(history, other))
+            insort(self._leaders, (standing(history, trial), self._ended, trial))
             del self._leaders[:-BEST]
             more_ended = self._ended >= GROWTH * self._ended_at_fit
             more_finished = self._finished > GROWTH * self._finished_at_fit
@@ -192,5 +192,6 @@ class Surrogate:
         old = max(self._ended - LATEST, 0)
         stride = 1 if old <= BEST + SAMPLE else math.ceil(old / SAMPLE)
         sample, latest = history.results[:old:stride], history.results[old : self._ended]
-        chosen = {trial for trial in (*sample, *latest, *self._leaders) if trial.comparable}
+        leaders = [trial for *_, trial in self._leaders]
+        chosen = {trial for trial in (*sample, *latest, *leaders) if trial.comparable}
         return sorted({*(chosen or latest[:1]), *others}, key=lambda trial: trial.id)
