@@ -21,7 +21,7 @@ from .scores import Reader, crashed, warp
 
 # The model sees the best, the latest and a sample of the other ended trials, and the latest open
 # ones. So its cost has a ceiling.
-BEST, LATEST, SAMPLE, OPEN = 30, 35, 15, 32
+BEST, LATEST, SAMPLE, OPEN = 30, 30, 10, 32
 GROWTH = 1.35  # of the ended or of the finished trials, between two fits of the kernel
 LEAST_TO_FIT = 3  # scores
 PRIOR_HALF_LIFE = 40  # ended trials, after which the prior mean has half its weight
