@@ -285,6 +285,8 @@ def check_shared(cwd: str, shared: Sequence[str]) -> None:
 
 def folder_for_copies(output_folder: Path, search_id: str) -> Path:
     """In the output folder, unless that cannot hold links, as on a mounted cloud drive."""
+    if sys.platform == "win32":  # it gets no copies
+        return output_folder / FOLDER
     link = output_folder / f".link-{os.urandom(4).hex()}"
     try:
         link.symlink_to(FOLDER)

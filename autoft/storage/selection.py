@@ -50,6 +50,10 @@ def _around(best: list[Path], rest: set[Path], files: list[Path]) -> tuple[dict[
     home = first.parent
     # Numbered folders hold other epochs, or the same one again.
     dropped = {folder for name in [*best, *rest] for folder in _numbered_folders(name)}
+    if home / "config.json" in files:  # so does a whole model of another state, such as last/
+        folders = {name.parent for name in rest if is_weights(name)}
+        folders -= {folder for name in best for folder in name.parents}
+        dropped |= {folder for folder in folders if folder / "config.json" in files}
     dropped -= set(first.parents)
     kept = [name for name in files if name not in rest and dropped.isdisjoint(name.parents)]
     best = [name for name in best if name in kept]

@@ -85,6 +85,13 @@ class Ran:
             | {"vae/w.bin": "DIR/vae/w.bin"},
             ".",
         ),
+        (
+            [f"DIR/{folder}/{name}" for folder in ("best", "last") for name in HF],
+            ["DIR/best/model.safetensors"],
+            ["DIR/last/model.safetensors"],
+            {name: f"DIR/best/{name}" for name in HF[:2]},
+            ".",
+        ),
         (["DIR/last.pt", "b.pt"], ["b.pt"], ["DIR/last.pt"], {"b.pt": "b.pt"}, "b.pt"),
     ],
 )
