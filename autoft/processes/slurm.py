@@ -34,9 +34,10 @@ def in_interactive_shell() -> bool:
     import psutil
 
     # A step that is started from that shell inherits the variable, but has no terminal.
-    with suppress(KeyError, ValueError, psutil.Error):
+    # With `--pty bash job.sh` all tasks do run it, and the shell makes no new process group.
+    with suppress(KeyError, ValueError, OSError, psutil.Error):
         task = psutil.Process(int(os.environ["SLURM_TASK_PID"]))
-        return task.pid != os.getpid() and task.terminal() is not None
+        return task.terminal() is not None and os.getpgid(task.pid) != os.getpgrp()
     return True
 
 
