@@ -1,0 +1,90 @@
+"""A real NVIDIA GPU that nothing else uses, and a torch that is built for it: `make test-gpu`."""
+
+import pynvml
+import pytest
+from support import wait_until
+
+from autoft.backends.local import gpus
+
+GIB = 1 << 30
+HOLD = "held = torch.ones(2**30, dtype=torch.uint8, device='cuda'); torch.cuda.synchronize()"
+NOISE = 100 << 20  # less than a CUDA context takes
+
+
+@pytest.fixture(scope="module")
+def cards():
+    found = gpus.survey(None)
+    assert found.driver and found.gpus, found.driver_error or "no NVIDIA GPU was found"
+    assert not any(gpu.busy for gpu in found.gpus), "another program runs on a GPU"
+    return found.gpus
+
+
+@pytest.fixture
+def taken(cards):
+    """Returns how much more memory of GPU 0 is in use than at the test's start."""
+    pynvml.nvmlInit()
+    handle = pynvml.nvmlDeviceGetHandleByUUID(cards[0].identity)
+    before = pynvml.nvmlDeviceGetMemoryInfo(handle).used
+    yield lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used - before
+    pynvml.nvmlShutdown()
+
+
+def test_each_trial_stays_on_its_gpu_whatever_the_script_sets(project, cards):
+    project.script("""
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0,1"
+        import torch
+        assert torch.cuda.device_count() == 1
+        touch(f"{trial} GPU-{torch.cuda.get_device_properties(0).uuid}"); print(x)
+    """)
+    project.run(f"--popsize={len(cards)}", "--round=1")
+    for row in project.rows():
+        assert (project.signals / f"{row['trial']} {cards[int(row['gpu'])].identity}").exists()
+    assert len({row["gpu"] for row in project.rows()}) == len(cards)
+    assert "no such GPU" in project.autoft("run", "train.py", "--gpu=99", status=2).stderr
+
+
+def test_two_trials_share_a_gpu_and_another_search_sees_it_busy(project, taken):
+    project.script(f"import torch; {HOLD}; touch(f'holds {{trial}}'); wait_for('go'); print(x)")
+    search = project.start_run("--gpu=0", "--trials_per_gpu=2", "--popsize=2", "--round=1")
+    project.wait_for("holds 0", "holds 1")
+    assert taken() > 2 * GIB and gpus.survey(["0"]).gpus[0].busy
+    project.touch("go")
+    assert search.wait() == 0
+
+
+def test_a_real_out_of_memory_error(project, cards):
+    project.script("import torch; torch.empty(2**42 if trial else 1, device='cuda'); print(x)")
+    project.run("--gpu=0", "--popsize=2", "--round=1")
+    assert [row["reason"] for row in project.rows()] == ["", "out of memory"]
+
+
+def test_memory_is_free_before_the_trial_after_a_stopped_one(project, taken):
+    project.script(f"""
+        if trial == 0:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            import torch; {HOLD}; touch("holds"); time.sleep(1000)
+        touch("next"); wait_for("go"); print(x)
+    """)
+    search = project.start_run("--gpu=0", "--popsize=2", "--round=1", "--timeout=30")
+    project.wait_for("holds")
+    assert taken() > GIB
+    project.wait_for("next")
+    assert taken() < NOISE
+    project.touch("go")
+    assert search.wait() == 0
+
+
+def test_a_waiting_interpreter_holds_no_gpu_memory(project, taken):
+    project.script("wait_for('go'); torch.ones(1, device='cuda'); print(x)")
+    project.write("train.py", "import torch\n" + (project.path / "train.py").read_text())
+    search = project.start_run("--gpu=0", "--popsize=2", "--round=1")
+
+    def both_have_imported():
+        maps = (process.memory_maps() for process in project.processes())
+        with_torch = [any("libtorch" in part.path for part in parts) for parts in maps]
+        return sum(with_torch) == 2 and not any(p.cpu_percent(1) for p in project.processes()[-1:])
+
+    wait_until(both_have_imported)
+    assert taken() < NOISE
+    project.touch("go")
+    assert search.wait() == 0
