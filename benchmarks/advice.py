@@ -34,7 +34,7 @@ LAUNCH = 0.03  # of a training
 BUDGETS = (10, 20, 20, 50)  # in full trainings; the searches take them in turn
 SAMPLES = 4000  # configurations from which a task's truth is read
 TOLERANCE = 0.1  # of the gain that is possible from a good start; any less counts as none
-KINDS = ("avoid", "narrow", "widen", "fix", "go on")
+KINDS = ("avoid", "narrow", "widen", "go on")
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,8 +218,6 @@ class Judge:
         if tip.kind == "same score":
             return True
         profile = truth.profile(tip.param.name)
-        if tip.kind == "fix":
-            return max(profile) - min(profile) > self.tolerance
         if tip.kind == "widen":
             end, other_end = (profile[-1], profile[0]) if tip.upwards else (profile[0], profile[-1])
             return end < max(profile) - self.tolerance / 2 or end <= other_end
@@ -234,8 +232,6 @@ class Judge:
         for param in truth.space.params:
             profile = np.array(truth.profile(param.name))
             good = profile > profile.max() - self.tolerance
-            if profile.min() > profile.max() - self.tolerance / 4:
-                yield "fix"
             if param.ordered and not param.values and good.mean() < 0.4:
                 yield "narrow"
             if param.ordered and profile.argmax() in (0, len(profile) - 1) and not good.all():

@@ -2,6 +2,9 @@
 
 Advice is given only where the trials support it. benchmarks/advice.py measures how often each
 kind is wrong, so run it after any change to a threshold here.
+
+It never says that a parameter makes no difference. A search tries too few values near its winner
+to show that, and on real sweeps the claim was wrong whenever it was made.
 """
 
 import math
@@ -13,24 +16,21 @@ from typing import Literal
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import Param, Value, position
+from autoft.core.space import Param, Value
 from autoft.core.trial import OUT_OF_MEMORY, Trial
 from autoft.reporting import facts, failures, formatting, ranges
 from autoft.reporting.causes import cause
 from autoft.reporting.effects import Effect, effects, shortfalls
 
-Kind = Literal["avoid", "narrow", "widen", "fix", "go on", "same score"]
+Kind = Literal["avoid", "narrow", "widen", "go on", "same score"]
 
 ENOUGH = 8  # trials with a score, below which only failures give advice
 LEADERS = 3
 NARROW_CHANCE = 0.05  # that the best value lies in the part that is cut off
 NARROW_MARGIN = 0.3  # is kept beside the leaders; a range is 2 long
 NARROW_SIZE = 1.0  # the least `Effect.size` of a parameter that matters
-FIX_SIZE = 0.8  # and the greatest of one that makes no difference
 WIDEN_CHANCE = 0.97  # that the best value lies at the bound
 POOR = 0.8  # the share of the trials that are better than a poor one
-TIE = 0.03  # of the gain: a trial this close to the winner is as good
-TIES_NEEDED = 3  # at each end of a range; a choice needs one less for each value
 RECENT_GAIN = 0.7  # of the gain: how far the third best trial is behind the winner
 
 _LEARNING_RATE = re.compile(r"(?i)(?<![a-z])lr(?![a-z])|learning.?rate")
@@ -70,7 +70,7 @@ def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
         return tips
     effect, gain = effects(record.space.params, shortfall), _gain(record, shortfall)
     for param in _tuned(record):
-        tips += _range_tips(record, param, tips, effect[param.name], gain)
+        tips += _range_tips(record, param, tips, effect[param.name])
     return tips + list(_go_on(record, gain))
 
 
@@ -124,35 +124,6 @@ def _avoid(record: Record) -> Iterator[Tip]:
         yield Tip("avoid", text, params[name])
 
 
-def _fix(record: Record, param: Param, effect: Effect, gain: float) -> Tip | None:
-    """No model is trusted here: trials from all over the range must tie with the winner."""
-    history, best = record.history, record.history.best
-    assert best
-    if param.name not in best.params or param.type in ("bool", "flag") or effect.size > FIX_SIZE:
-        return None
-    if any(param.name in other.when for other in record.space.params):
-        return None
-    bar = history.signed_score(best) - TIE * gain
-    ties = facts.values(
-        param, [t for t in history.results_in_space if history.signed_score(t) >= bar]
-    )
-    needed = TIES_NEEDED
-    if param.values:
-        counts = [sum(position(tie, [value]) is not None for tie in ties) for value in param.values]
-        needed -= 1
-    else:
-        x = [param.encode(value) for value in ties]
-        counts = [sum(v < -0.6 for v in x), sum(v > 0.6 for v in x)]
-    if min(counts) < needed:
-        return None
-    value = best.params[param.name]
-    text = (
-        f"{formatting.printable(param.name)} made no difference: trials from all over its range "
-        f"came within {formatting.number(TIE * gain, 2)} of the best."
-    )
-    return Tip("fix", text, ranges.fixed(param, value))
-
-
 def _gain(record: Record, shortfall: Mapping[Trial, float]) -> float:
     """Over the baseline, or over a poor trial where the baseline is worse than that."""
     baseline = shortfall.get(record.history.trials[0], math.inf)
@@ -160,12 +131,8 @@ def _gain(record: Record, shortfall: Mapping[Trial, float]) -> float:
     return min(baseline, gaps[int(POOR * len(gaps))])
 
 
-def _range_tips(
-    record: Record, param: Param, earlier: Sequence[Tip], effect: Effect, gain: float
-) -> list[Tip]:
+def _range_tips(record: Record, param: Param, earlier: Sequence[Tip], effect: Effect) -> list[Tip]:
     changed = [tip.param for tip in earlier if tip.param and tip.param.name == param.name]
-    if not changed and (tip := _fix(record, param, effect, gain)):
-        return [tip]
     if not param.ordered or (param.count or 3) < 3:
         return []
     current, tips = changed[-1] if changed else param, []

@@ -27,12 +27,6 @@ def share(whole: Param, part: Param) -> float:
     return (whole.encode(part.high) - whole.encode(part.nth(0))) / 2
 
 
-def fixed(param: Param, value: Value) -> Param:
-    if param.values:
-        return replace(param, values=[value])
-    return replace(param, low=value, high=value, log=False, zero=False)
-
-
 def within(param: Param, low: float, high: float) -> Param:
     """`low` and `high` are values that the parameter can take. They are rounded outwards."""
     if param.values:

@@ -51,13 +51,12 @@ def test_advice_is_rarely_wrong_on_simulated_searches():
 
 @pytest.mark.parametrize(("mode", "sign"), [("max", 1), ("min", -1)])
 def test_a_function_whose_answer_is_known(mode, sign):
-    """a is best beyond its upper bound, and b is best at 4. In the end, c alone has no effect."""
+    """a is best beyond its upper bound, and b is best at 4. c has no effect."""
     search = sampled(lambda v: sign * (v["a"] - (v["b"] - 4) ** 2), 200, ABC, mode=mode)
     assert [(p.name, p.high > 6) for p in changes(search, "widen").values()] == [("a", True)]
     narrowed = changes(search, "narrow")
     assert set(narrowed) == {"a", "b"} and 2 < narrowed["b"].low < 4 < narrowed["b"].high < 6
-    search = sampled(lambda v: -sign * (v["b"] - 4) ** 2, 400, ABC[1:], mode=mode)
-    assert set(changes(search, "fix")) == {"c"} and not_known(search.record) == []
+    assert not_known(search.record) == ["Not known from these trials: a better range for c."]
 
 
 def test_all_leaders_use_the_largest_choice():
@@ -74,17 +73,12 @@ def test_silence_on_an_inner_optimum_and_on_noise(seed):
     noise = random.Random(seed + 100)
     for function in (bowl, lambda _: noise.random()):
         search = sampled(function, 40, ABC, seed)
-        assert not changes(search, "widen") and not changes(search, "fix")
+        assert not changes(search, "widen")
 
 
 def test_silence_with_few_trials():
     search = sampled(lambda v: v["a"], 4, ABC)
     assert tips(search) == "" and "Not known" in not_known(search.record)[-1]
-
-
-def test_a_cliff_does_not_make_the_rest_look_idle():
-    search = sampled(lambda v: 0.1 if v["a"] > 5 else 0.9 + 0.005 * v["c"], 200, ABC)
-    assert "c made no" not in tips(search)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +114,6 @@ def test_only_a_bound_that_can_move_is_moved(param, upwards, expected):
 def test_values_that_fail_are_left_out(reason, fails, said):
     search = with_failures((LR, BATCH, OPTIMIZER), lambda v: fails(v) and reason)
     assert said in tips(search) if said else tips(search) == ""
-    assert "no difference" not in tips(search)
 
 
 def test_the_next_file_is_valid_and_an_edited_one_stays(tmp_path):
