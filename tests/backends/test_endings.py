@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from support import wait_until
 
 from autoft.backends.local import failures
 from autoft.backends.local.activity import Activity
@@ -70,7 +69,8 @@ def test_signs_of_progress_without_output(tmp_path, work, progresses):
     tree, activity = Tree([sys.executable, "-c", script], cwd=tmp_path, env={}), Activity()
     try:
         tree.stdout.read(1)
-        wait_until(lambda: activity.check(tree.supervisor) or activity.quiet_seconds)
+        for _ in range(3):
+            activity.check(tree.supervisor)
         (tmp_path / "go").touch()
         tree.stdout.read(1)
         activity.check(tree.supervisor)

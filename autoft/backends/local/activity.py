@@ -1,6 +1,7 @@
 """For how long a trial has shown no sign of progress."""
 
 import os
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -20,21 +21,25 @@ class Activity:
     def __init__(self) -> None:
         self.quiet_seconds = 0.0
         self.computes = False
-        self._heard = False
+        self._heard_at = self._checked_at = time.monotonic()
+        self._looked = False  # whether the values below are those of the last check
         self._files: set[tuple[str, int, int]] = set()
         self._most_memory = 0
         self._cpu_seconds = 0.0
 
     def hear(self) -> None:
-        self._heard = True
+        self._heard_at = time.monotonic()
 
     def check(self, supervisor: int) -> None:
-        """Counts in calls and not by the clock, since a suspended job is not a hung one."""
-        heard, self._heard = self._heard, False
-        if heard or self._has_moved(supervisor):
-            self.quiet_seconds = 0.0
-        else:
-            self.quiet_seconds += CHECK_SECONDS
+        now, before, heard_at = time.monotonic(), self._checked_at, self._heard_at
+        self._checked_at = now
+        longest = 2 * CHECK_SECONDS  # a job that was suspended has not been hung meanwhile
+        if heard_at >= before:  # the processes are looked at only while there is no output
+            self.quiet_seconds, self._looked = min(now - heard_at, longest), False
+            return
+        moved = self._has_moved(supervisor) and self._looked
+        self._looked = True
+        self.quiet_seconds = 0.0 if moved else self.quiet_seconds + min(now - before, longest)
 
     def _has_moved(self, supervisor: int) -> bool:
         import psutil

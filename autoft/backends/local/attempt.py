@@ -234,7 +234,7 @@ class Attempt:
     def _report_quiet(self, tree: Tree) -> None:
         while not self._gone.wait(activity.CHECK_SECONDS):
             self._activity.check(tree.supervisor)
-            if seconds := self._activity.quiet_seconds:
+            if (seconds := self._activity.quiet_seconds) > activity.CHECK_SECONDS:
                 has_begun = self._reader.timeline.steps or self._seen
                 self._send(
                     Quiet(self._job.folder, seconds, self._activity.computes and not has_begun)
