@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import socket
 import stat
 import subprocess
@@ -162,3 +163,18 @@ def test_lightning_starts_its_own_processes_and_ignores_the_jobs_tasks(user):
     )
     user.autoft("-n1", *RUN.split()[:-1], "1", prefix=["srun"])
     assert user.rows()[0]["score"] == "0.0"
+
+
+def test_a_trial_that_is_itself_an_srun_stays_in_the_job(user):
+    user.touch("go")
+    line = [
+        "autoft",
+        "run",
+        "srun --overlap python finetune.py",
+        "--output_dir=search",
+        "--budget=1",
+    ]
+    user.autoft(
+        "-N2", "--wait", "--output=job.txt", f"--wrap={shlex.join(line)}", prefix=["sbatch"]
+    )
+    assert len(user.launches()) == 1 and user.rows()[0]["state"] == "finished"

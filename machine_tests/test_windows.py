@@ -81,7 +81,7 @@ def test_an_ended_search_leaves_no_process_and_resumes(user, ending):
         "save(); print(x)"
     )
     search = user.start_run("--popsize=3", "--round=1", prefix=AUTOFT, **OWN_GROUP)
-    user.wait_for("began")
+    wait_until((user.signals / "began").exists, seconds=200)
     search.kill() if ending == "kill" else search.send_signal(INTERRUPT)
     shown = search.communicate()[0]
     assert ending == "kill" or "autoft resume out" in shown

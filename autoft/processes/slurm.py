@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 _SQUEUE_SECONDS = 10
+_NO_LIMIT_SECONDS = 300 * 86400  # Slurm gives a job without a limit a year
 _ZERO = ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS")
 _ONE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_JOB_NUM_NODES")
 _ONE_IF_SET = (
@@ -49,7 +50,7 @@ def seconds_left() -> float | None:
     if not end.isdigit() or int(end) < time.time():  # the limit may have been raised since
         end = _ask_for_end(os.environ["SLURM_JOB_ID"])
     left = int(end) - time.time() if end.isdigit() else 0
-    return left if left > 0 else None
+    return left if 0 < left < _NO_LIMIT_SECONDS else None
 
 
 def _ask_for_end(job: str) -> str:
