@@ -130,7 +130,7 @@ def scale() -> None:
 
 
 def files() -> None:
-    print("12 trials that import numpy and take 1 s, in a project with few files and with many")
+    print("6 trials that import numpy and take 1 s, in a project with few files and with many")
     Path("train.py").write_text(SCRIPT.format(imports="import numpy", seconds=1))
     for count in (10, 100_000):
         for number in range(count):
@@ -140,10 +140,12 @@ def files() -> None:
         for how in ([], ["--cold_start"]):
             shutil.rmtree("out", ignore_errors=True)
             Path(os.environ["SPANS"]).write_text("")
-            began = time.time()
-            timed([AUTOFT, "run", "train.py", "--output_dir=out", "--budget=12", *how])
+            began, cpu_before = time.time(), sum(os.times()[2:4])
+            timed([AUTOFT, "run", "train.py", "--output_dir=out", "--popsize=6", "--round=1", *how])
+            cpu = sum(os.times()[2:4]) - cpu_before
             first = Path(os.environ["SPANS"]).read_text().split()[1]
             print(f"  {count} files", *how, f"first training after {float(first) - began:.2f} s")
+            print(f"  CPU time of the whole search: {cpu:.2f} s")
             print_gaps()
 
 
