@@ -12,26 +12,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from autoft.metrics.metric import RECAP, TRAINING, UNLABELLED
+from autoft.metrics.model_files import (
+    OF_A_MODEL,
+    is_for_resuming,
+    is_training_state,
+    models_among,
+    plainness,
+    says_best,
+    short_name,
+    states_in,
+    tier,
+)
 from autoft.metrics.series import Series, Value
 from autoft.metrics.timeline import Moment, Timeline, Write
 
-_MODEL = re.compile(
-    r"\.(pth?|ckpt|bin|safetensors|keras|h5|hdf5|pkl|pickle|joblib|tar|np[yz]|pdparams|onnx|model"
-    r"|msgpack|ubj|cbm|weights)$|\.data-\d+-of"
-)
-_NO_MODEL = re.compile(
-    r"\.(log|csv|tsv|jsonl|ya?ml|md|png|jpe?g|svg|pdf|html|lock|py|wandb|db|arrow|parquet)$|tfevents"
-)
-_OF_A_MODEL = re.compile(
-    r"model|weight|checkpoint|ckpt|net|param|best|last|final|epoch|step|iter|fold"
-)
-_TRAINING_STATE = re.compile(r"(optim|sched|scaler|rng_state|random_states|training_args)")
-_RESULTS = re.compile(
-    r"pred|prob|logit|loss|idx|index|split|tokenizer|histor|metric|result|score|oof|cache|embedding|feature|label|vocab"
-)
-_ONLY_MODELS = {".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".keras"}
 _EPOCH_SECONDS = 0.5  # a shorter pause may be the machine's
-_NO_TIER = 4
 
 
 @dataclass(frozen=True)
@@ -52,9 +47,9 @@ class Checkpoints:
         self._values = series.values
         self._moments = _moments(timeline, series)
         self._present = [write for path, write in timeline.files.items() if exists(path)]
-        self.models = _models([w for w in self._present if not self._is_set_up(w)]) or _models(
-            self._present
-        )
+        self.models = models_among(
+            [w for w in self._present if not self._is_set_up(w)]
+        ) or models_among(self._present)
         if self._is_history():
             self._moments = []
         self.closing: list[Value] = []
@@ -67,7 +62,7 @@ class Checkpoints:
             once
             and len(self._moments) > 1
             and write.moment.tick < self._moments[0].tick
-            and not _OF_A_MODEL.search(_name(write.path))
+            and not OF_A_MODEL.search(short_name(write.path))
         )
 
     def _is_history(self) -> bool:
@@ -86,7 +81,7 @@ class Checkpoints:
         write = self._timeline.files[kept.files[0]]
         is_last = kept.value is self._values[-1]
         is_best = len(self._values) - 1 in _records(self._values, self._sign)
-        only_once = len(self._timeline.family(write)) == 1 and not _states(write)
+        only_once = len(self._timeline.family(write)) == 1 and not states_in(write)
         return is_last and not is_best and only_once and not write.copy_of
 
     def kept(self, only_complete: bool = False) -> Kept | None:
@@ -101,12 +96,12 @@ class Checkpoints:
         }
         if not scored:
             return None
-        choices = [write for write in scored if not _is_for_resuming(write, list(scored))]
-        best = min(choices, key=lambda w: (-self._sign * scored[w].score, *_plainness(w.path)))
+        choices = [write for write in scored if not is_for_resuming(write, list(scored))]
+        best = min(choices, key=lambda w: (-self._sign * scored[w].score, *plainness(w.path)))
         files = [best, *(w for w in scored if w is not best and _belong_together(w, best, scored))]
         others = [write.path for write in self.models if write not in files]
-        others += [w.path for w in self._present if w.by_library and _is_training_state(w.path)]
-        return Kept(scored[best], [write.path for write in files], others, len(_states(best)) > 1)
+        others += [w.path for w in self._present if w.by_library and is_training_state(w.path)]
+        return Kept(scored[best], [write.path for write in files], others, len(states_in(best)) > 1)
 
     def origin(self, write: Write) -> Value | None:
         """The validation of the model in this file; None if that model was not validated."""
@@ -146,7 +141,7 @@ class Checkpoints:
 
     def _is_kept_as_best(self, write: Write) -> bool:
         """For a script that shows only its best value."""
-        return _says_best(write.path) or write.moment.steps < self._timeline.steps
+        return says_best(write.path) or write.moment.steps < self._timeline.steps
 
     def _is_reloaded(self, write: Write) -> bool:
         """Whether the script has loaded a model of its own, and only saves it again."""
@@ -157,7 +152,7 @@ class Checkpoints:
         improved = len(self._values) - 1 in _records(self._values, self._sign)
         if improved and source.path == write.path:
             return False
-        return _tier(source) <= max(_tier(write), 2) and not self._is_set_up(source)
+        return tier(source) <= max(tier(write), 2) and not self._is_set_up(source)
 
     def _is_only_saved_at_the_end(self, write: Write) -> bool:
         first = self._timeline.family(write)[0].moment.tick
@@ -166,7 +161,7 @@ class Checkpoints:
 
     def _kept_in_memory(self, write: Write) -> Value | None:
         """A model that is saved only at the end may be one that was put aside earlier."""
-        if re.search(r"last|latest", _name(write.path)):
+        if re.search(r"last|latest", short_name(write.path)):
             return None
         for value in self.closing[-1:]:  # it was validated again, with an earlier epoch's result
             twins = [other for other in self._values if value.equals(other)]
@@ -180,7 +175,7 @@ class Checkpoints:
             if gaps and len(copies) < len(ticks) and len(gaps) >= len(copies) - 1:
                 return self._next_to(copies[-1], copies)  # made at some validations only
         records = _records(self._values, self._sign)
-        if records and _says_best(write.path) and not write.states:
+        if records and says_best(write.path) and not write.states:
             return self._values[records[-1]]
         return None
 
@@ -232,7 +227,7 @@ class Checkpoints:
         if len(family) == len(self._values):
             return self._values[place]
         if len(family) <= 1:
-            return self._values[records[-1] if records and _says_best(write.path) else -1]
+            return self._values[records[-1] if records and says_best(write.path) else -1]
         return self._values[records[place]] if len(family) == len(records) else None
 
     def _at_records(
@@ -249,7 +244,7 @@ class Checkpoints:
         records = _records(self._values, self._sign)
         return any(
             self._at_records(
-                [w.moment for w in self._timeline.family(write)], records, _says_best(write.path)
+                [w.moment for w in self._timeline.family(write)], records, says_best(write.path)
             )
             for write in self.models
         )
@@ -289,69 +284,6 @@ def _records(values: list[Value], sign: float) -> list[int]:
             records.append(index)
             best = sign * value.score
     return records
-
-
-def _tier(write: Write) -> int:
-    """How surely a file holds a model; 0 is the surest."""
-    name = os.path.basename(write.path).lower()
-    if _NO_MODEL.search(name) or _TRAINING_STATE.match(name):
-        return _NO_TIER
-    if _states(write):
-        return 0
-    if _RESULTS.search(name) and not re.search("model|checkpoint|ckpt|weight|epoch|best", name):
-        return _NO_TIER
-    if write.by_library:
-        return 0 if _OF_A_MODEL.search(name) else 1
-    if not _MODEL.search(name) and ("config" in name or "args" in name):
-        return _NO_TIER
-    signs = bool(_MODEL.search(name)) + bool(_OF_A_MODEL.search(_name(write.path)))
-    return 3 - signs
-
-
-def _states(write: Write) -> list[int]:
-    return _states(write.copy_of) if write.copy_of else write.states
-
-
-def _models(writes: list[Write]) -> list[Write]:
-    """The files of the surest tier. Beside them, a file of the same type is a model too."""
-    tiers = {write: _tier(write) for write in writes}
-    surest = min(tiers.values(), default=_NO_TIER)
-    types = {os.path.splitext(w.path)[1] for w in writes if tiers[w] == surest} & _ONLY_MODELS
-    return [
-        write
-        for write, tier in tiers.items()
-        if tier < _NO_TIER
-        and (tier == surest or (surest and os.path.splitext(write.path)[1] in types))
-    ]
-
-
-def _name(path: str) -> str:
-    """A file's name with its folder's."""
-    return "/".join(path.lower().split(os.sep)[-2:])
-
-
-def _says_best(path: str) -> bool:
-    return "best" in _name(path)
-
-
-def _is_training_state(path: str) -> bool:
-    name = os.path.basename(path).lower()
-    return bool(_TRAINING_STATE.match(name)) and not name.startswith("training_args")
-
-
-def _is_for_resuming(write: Write, others: list[Write]) -> bool:
-    """A numbered folder, such as checkpoint-500/, below the model that the script saved last."""
-    folder = os.path.dirname(write.path)
-    if not re.search(r"\d$", folder):
-        return False
-    above = (other for other in others if os.path.dirname(other.path) == os.path.dirname(folder))
-    return any(other.moment.tick > write.moment.tick for other in above)
-
-
-def _plainness(path: str) -> tuple[int, bool, bool, str]:
-    """Orders files that hold the same model: the one that a user would pick comes first."""
-    name = os.path.basename(path)
-    return path.count(os.sep), not _says_best(path), bool(re.search(r"\d", name)), path
 
 
 def _belong_together(write: Write, best: Write, origins: dict[Write, Value]) -> bool:

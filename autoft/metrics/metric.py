@@ -27,7 +27,7 @@ _START = r"(?:(?<![\w/@])(?<!\w[-.])|(?<=[\u3040-\u9fff])(?=[a-z]))"
 # What may follow a name: Lightning's suffix for an epoch's mean, or "on the test set:".
 _AFTER = (
     r"(?P<after>_epoch| o[fn] [a-z\d ]{0,40}?\b(?:val|validation|dev|test|train|training)\b"
-    r"[a-z ]{0,20}(?=[:=]))?"
+    r"[a-z ]{0,20}(?=[:=])| of [a-z ]{1,30}?(?= is\b))?"
 )
 _GAPS = "_/. -"
 # Bytes folded by this table hold a metric's `needle` wherever they might hold the metric.

@@ -48,6 +48,7 @@ def test_recorded_trainings(tmp_path, file, metric, scores, total, chunk, noise)
     ("line", "metric", "score"),
     [
         ("acc=0.5", "acc", 0.5),
+        ("The RMSE of prediction is: 0.465", "RMSE", 0.465),
         ("acc: -1.5e-3,", "acc", -1.5e-3),
         ("acc +.5.", "acc", 0.5),
         ("ACC = 1E2", "acc", 100),
