@@ -2,13 +2,11 @@
 
 import os
 import re
+from pathlib import PurePath
 
 from autoft.metrics.timeline import Write
+from autoft.storage import kinds
 
-_MODEL = re.compile(
-    r"\.(pth?|ckpt|bin|safetensors|keras|h5|hdf5|pkl|pickle|joblib|tar|np[yz]|pdparams|onnx|model"
-    r"|msgpack|ubj|cbm|weights)$|\.data-\d+-of"
-)
 _NO_MODEL = re.compile(
     r"\.(log|csv|tsv|jsonl|ya?ml|md|png|jpe?g|svg|pdf|html|lock|py|wandb|db|arrow|parquet)$|tfevents"
 )
@@ -34,9 +32,10 @@ def tier(write: Write) -> int:
         return _NO_TIER
     if write.by_library:
         return 0 if OF_A_MODEL.search(name) else 1
-    if not _MODEL.search(name) and ("config" in name or "args" in name):
+    has_suffix = kinds.is_weights(PurePath(name))
+    if not has_suffix and ("config" in name or "args" in name):
         return _NO_TIER
-    signs = bool(_MODEL.search(name)) + bool(OF_A_MODEL.search(short_name(write.path)))
+    signs = has_suffix + bool(OF_A_MODEL.search(short_name(write.path)))
     return 3 - signs
 
 
