@@ -39,6 +39,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     model = trial_dir / MODEL
     moved = _take_from_copy(work, trial_dir, seen)
     moved |= _take_files_named_like_the_folder(recipe, trial_dir)
+    moved |= _take_checkpoints_among_logs(trial_dir, seen)
     scored = {moved.get(Path(path), Path(path)) for path in seen.checkpoint}
     others = {moved.get(Path(path), Path(path)) for path in seen.other_checkpoints}
 
@@ -118,6 +119,21 @@ def _take_files_named_like_the_folder(recipe: Recipe, trial_dir: Path) -> dict[P
         if path.name != os.path.basename(recipe.config_file or ""):
             model.mkdir(exist_ok=True)
             moved[path] = path.rename(model / path.name)
+    return moved
+
+
+def _take_checkpoints_among_logs(trial_dir: Path, seen: SeenFiles) -> dict[Path, Path]:
+    """Many scripts save their checkpoints into the folder that their log flag names."""
+    logs, moved = trial_dir / "logs", {}
+    paths = map(Path, [*seen.checkpoint, *seen.other_checkpoints])
+    for path in (path for path in paths if path.is_relative_to(logs) and path.is_file()):
+        _flag, *inside = path.relative_to(logs).parts
+        target = trial_dir.joinpath(MODEL, *inside or [path.name])
+        beside = [file for file in path.parent.iterdir() if file.is_file()]
+        for file in (f for f in beside if f == path or not is_log(f.relative_to(logs))):
+            if not (target.parent / file.name).exists():  # a config may be needed to load it
+                target.parent.mkdir(parents=True, exist_ok=True)
+                moved[file] = file.rename(target.parent / file.name)
     return moved
 
 

@@ -65,7 +65,8 @@ def _around(best: list[Path], rest: set[Path], files: list[Path]) -> tuple[dict[
         if _NUMBERED.fullmatch(home.name):
             break
         home = home.parent  # it is one part of a pipeline
-    if not (loads_as_folder(home) and all(name.is_relative_to(home) for name in best)):
+    by_own_name = any(name.suffix in (".pt", ".pth", ".ckpt") for name in best)
+    if by_own_name or not (loads_as_folder(home) and all(n.is_relative_to(home) for n in best)):
         named = min(best, key=lambda name: ("best" not in name.name.lower(), len(name.parts)))
         return {name: name for name in kept}, named.as_posix()
     # A loader must not find other weights at the top.

@@ -107,6 +107,14 @@ def test_a_stop_at_the_deadline_keeps_a_checkpoint_that_leads(project):
     assert best(project) == (0.9, "0.90")
 
 
+def test_a_checkpoint_in_the_log_folder_is_the_model(project):
+    flag = 'parser.add_argument("--log_dir", default="logs")\nargs, rest ='
+    into_it = "os.makedirs(args.log_dir, exist_ok=True)\nos.chdir(args.log_dir)\n"
+    project.whole_script(HEAD.replace("args, rest =", flag) + into_it + KEEPS_THE_BEST, RATES)
+    search(project, "--metric", "val_acc")
+    assert best(project) == (0.9, "0.90")
+
+
 def test_check_shows_what_was_observed(project):
     project.whole_script(HEAD + KEEPS_THE_BEST, RATES)
     shown = project.autoft("check", "train.py", "--metric", "val_acc").stdout

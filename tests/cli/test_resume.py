@@ -156,9 +156,9 @@ def test_a_damaged_or_newer_journal_is_refused_and_left_alone(project):
     project.run("--budget=1")
     path = project.out / "journal.jsonl"
     lines = path.read_text().splitlines(keepends=True)
-    newer = json.dumps({"event": "begun", "format": 2}) + "\n"
+    newer = json.dumps({"event": "begun", "format": 3}) + "\n"
     for content, cause in [
-        (newer, "format 2"),
+        (newer, "format 3"),
         ("".join([*lines[:2], "{oops\n", *lines[2:]]), "jsonl:3"),
     ]:
         path.write_text(content)
@@ -243,7 +243,8 @@ def test_sigterm_while_the_options_are_learnt_leaves_nothing(project):
 def test_a_mode_that_was_missing_is_not_silently_dropped(project):
     project.script("import autoft; autoft.report(x)")
     assert "add --mode" in project.run(status=2).stderr
-    assert "--mode was not given" in project.run("--resume", "--mode=max", status=2).stderr
+    project.run("--resume", "--mode=min", "--n_trials=2")
+    assert autoft.load(project.out).mode == "min"
 
 
 def test_a_killed_folder_of_format_1_takes_a_new_space_and_warms_a_new_search(project):
