@@ -107,8 +107,9 @@ class Record:
         self.sessions += 1
         self.recipe = Recipe.load(self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
-        if not self.history.has_scores and self.options.metric:  # it may be the user's answer
-            self.metric, self.history.mode = self.options.metric, self.options.mode or "max"
+        if not self.history.has_scores:  # these may be the user's answer to a question
+            self.metric = self.options.metric or self.metric
+            self.history.mode = self.options.mode or self.history.mode
         self.history.constraints = self.options.constraints
         self.history.find_best()
         if session.param_file:
