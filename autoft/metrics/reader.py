@@ -28,6 +28,7 @@ from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
 from autoft.metrics.timeline import Timeline
+from autoft.metrics.unobserved import kept_by_trainer
 
 Stream = Literal["stdout", "stderr"]
 _EPILOGUE = re.compile(r"[WE]\d{4} .*torch/distributed/elastic/multiprocessing/api")
@@ -148,6 +149,8 @@ class ScoreReader:
         """`stopped`: the training was cut short, so only a checkpoint that it kept can score."""
         for text in self._streams.values():
             text.close()
+        if not self._files and self._reports.chosen:  # they may tell which model was saved
+            self._files = self._log_files(Metric(self._reports.chosen))
         if self._files:
             self._files.poll(last=True)
         self.watches_files = False
@@ -301,12 +304,12 @@ class ScoreReader:
         if series.values[-1].progress == 0 and text and (text.clock.place.mark or 0) > 1:
             return Verdict(problem=f"{NO_SCORE}: '{self._name}' came before any training")
         rule = self._rule
-        if (
-            rule is None
-            and not self.timeline.files
-            and (self._folder / MODEL / "best_model").exists()
-        ):
-            rule = "best"  # its saves were not seen, so the folder's name is all there is
+        if rule is None and not self.timeline.files and not stopped:  # no save was seen
+            state = self._files and self._files.state
+            if state and (verdict := kept_by_trainer(state, self._folder)):
+                return verdict
+            if (self._folder / MODEL / "best_model").exists():
+                rule = "best"
         how = self.timeline, self._sign, rule, self.exists, stopped
         return scoring.score_of(choice, candidates, *how, "best" in (self._name or "").lower())
 

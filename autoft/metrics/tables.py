@@ -83,13 +83,17 @@ class TrainerState(Table):
         super().__init__(name, metric)
         self.clock.fractional = True
         self.reach = (-1, 0)  # orders the states of one training
+        self.best: tuple[str, float] | None = None  # the best checkpoint's folder and epoch
 
     def feed(self, data: bytes) -> None:
         with suppress(ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             state = json.loads(data)  # may be half written, or something else by the same name
+            best = re.split(r"[/\\]", state.get("best_model_checkpoint") or "")[-1]
             self.clock.epochs = round(state["epoch"] * state["max_steps"] / state["global_step"], 9)
             for row in state["log_history"]:
                 self.add({name: x for name, x in row.items() if type(x) in (int, float)})
+                if best == f"checkpoint-{row['step']}":
+                    self.best = best, row["epoch"]
             self.reach = int(state["global_step"]), len(state["log_history"])
 
 

@@ -1,5 +1,6 @@
 """Scores in the files of a trial's folder."""
 
+import json
 import time
 from pathlib import Path
 
@@ -45,6 +46,30 @@ def test_the_trainer_state_alone_tells_progress_and_total(read):
     files = {"model/checkpoint-96/trainer_state.json": recorded("hf_trainer_state.json")}
     seen = read("", "eval_accuracy", files=files | {"model/checkpoint-99/trainer_state.json": "{"})
     assert (seen.progress, seen.totals, seen.score) == ([1, 2, 3, 4], [4] * 4, 40 / 97)
+
+
+@pytest.mark.parametrize(
+    ("saved", "rule", "epoch"),
+    [
+        ("second", None, 2),
+        ("fourth", None, 4),
+        (None, None, 2),
+        (None, "last", 4),
+    ],
+)
+def test_the_score_is_that_of_the_checkpoint_which_the_trainer_handed_over(
+    read, saved, rule, epoch
+):
+    state = json.loads(recorded("hf_trainer_state.json"))
+    state["best_model_checkpoint"] = "/elsewhere/checkpoint-48"  # not the best by eval_loss
+    files = {
+        "model/checkpoint-48/model.safetensors": "second",
+        "model/checkpoint-96/trainer_state.json": json.dumps(state),
+    }
+    if saved is not None:
+        files["model/model.safetensors"] = saved
+    seen = read(recorded("hf_trainer.stdout"), "eval_loss", mode="min", rule=rule, files=files)
+    assert seen.score == state["log_history"][2 * epoch - 1]["eval_loss"]
 
 
 def test_a_closing_evaluation_is_the_score_but_no_further_reading(read):
