@@ -46,6 +46,15 @@ def last_value_of(name: str, lines: list[str]) -> float | None:
     )
 
 
+def names_beside(series: Series) -> list[str]:
+    """Those that are shown with the first validation, and have another value than it."""
+    first = series.values[0]
+    second = series.values[1].lines.number if len(series.values) > 1 else math.inf
+    near = [line for number, line in (*first.lines.before, *first.lines.after) if number < second]
+    pairs = _pairs(near) | _own(first)
+    return [name for name, score in pairs.items() if abs(score - first.score) > first.slack]
+
+
 def _own(value: Value) -> dict[str, float]:
     return dict(value.beside) | pairs_in(value.lines.own)
 

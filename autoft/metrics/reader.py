@@ -21,7 +21,7 @@ from autoft.metrics.files import LogFiles
 from autoft.metrics.live import LiveCurve
 from autoft.metrics.logged import Logged
 from autoft.metrics.metric import NUMBER, TRAINING, UNLABELLED, Metric
-from autoft.metrics.others import last_value_of, other_metrics
+from autoft.metrics.others import last_value_of, names_beside, other_metrics
 from autoft.metrics.reports import Reports
 from autoft.metrics.scoring import Verdict
 from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
@@ -293,7 +293,7 @@ class ScoreReader:
         if series is None:
             return scoring.ask_which(name, choice)
         if self._metric and series.rank.split in (UNLABELLED, TRAINING) and not self._wanted:
-            twin = self._metric.validation_twin(self._names())
+            twin = self._metric.validation_twin(names_beside(series))
             return scoring.ask_about_twin(name, series, twin) if twin else None
         return None
 

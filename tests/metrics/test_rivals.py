@@ -120,3 +120,9 @@ def test_numbers_in_words(read, shown, score):
 
 def test_a_curve_that_may_be_the_trainings_does_not_beat_the_only_test(read):
     assert "2 series" in read(epochs("Epoch {e} loss 0.3 acc {t}") + "Test acc: 0.8", "acc").problem
+
+
+def test_a_closing_copy_under_a_validation_name_raises_no_doubt(read):
+    output = epochs("epoch {e}: {{'accuracy': {v}}}") + "eval_accuracy = 0.68\n"
+    files = {"all_results.json": '{"eval_accuracy": 0.68}'}
+    assert read(output, "accuracy", files=files).score == 0.68
