@@ -14,6 +14,7 @@ PYTHON = [sys.executable] if NATIVE else ["wine", f"{os.environ['WINDOWS_PYTHON'
 INTERRUPT = signal.CTRL_BREAK_EVENT if NATIVE else signal.SIGINT
 OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if NATIVE else {}
 AUTOFT = [*PYTHON, "-m", "autoft"]
+PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 DAEMON = """
 flags_of_daemon = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
 daemon = [sys.executable, "-c", "import time; time.sleep(1000)"]
@@ -38,9 +39,7 @@ def wine():
     with subprocess.Popen(
         [*PYTHON, "-uc", "import sys; print(); sys.stdin.read()"],
         env=os.environ | env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        **PIPES,
     ) as first:
         assert first.stdout.readline()
         yield env
@@ -96,9 +95,10 @@ def test_trials_csv_may_be_open_in_another_program(user):
     search = user.start_run("--popsize=2", "--round=1", prefix=AUTOFT)
     wait_until(lambda: (user.out / "trials.csv").exists() and user.rows())
     hold = "import sys; file = open('out/trials.csv'); print(flush=True); sys.stdin.read()"
-    how = {"cwd": user.path, "env": user.env, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*PYTHON, "-c", hold], **how) as spreadsheet:
-        spreadsheet.stdout.readline()
+    with subprocess.Popen(
+        [*PYTHON, "-c", hold], cwd=user.path, env=user.env, **PIPES
+    ) as spreadsheet:
+        assert spreadsheet.stdout.readline()
         user.touch("go")
         assert search.wait() == 0, search.stderr.read()
     assert (user.out / "trials.new.csv").read_text().count("finished") == 2
