@@ -61,6 +61,7 @@ def test_the_main_job(user):
     assert float((user.out / "best_model/weights").read_text()) == float(best["x"])
     assert "✓" in (user.out / "trials/0000/log.txt").read_text("utf-8")
     assert "'" not in next(line for line in shown.stdout.splitlines() if "--x=" in line)
+    assert all(event["observed"]["python"] for event in user.events("ended"))
     assert (user.out / "report.html").exists()
     assert "finished" in user.autoft("status", "out", prefix=AUTOFT).stdout
 

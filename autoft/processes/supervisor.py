@@ -98,7 +98,7 @@ if sys.platform == "linux":
 elif sys.platform == "win32":
 
     def name_of_output() -> str:
-        return ""
+        return " "  # no inode and no path; Windows drops a variable that is empty
 
     def start_guarded(start: Callable[[], Child]) -> Child:
         return start()
