@@ -71,7 +71,7 @@ class Checkpoints:
             return False
         if self._timeline.steps:
             return self._moments[0].steps == self._timeline.steps
-        saves = [save for write in self.models for save in self._timeline.family(write)]
+        saves = [save for write in self.models for save in self._from_one_place(write)]
         return len(saves) > len(self.models) and all(
             s.moment.tick < self._moments[0].tick for s in saves
         )
@@ -196,8 +196,11 @@ class Checkpoints:
         return self._by_order(write) if is_training_loss else None
 
     def _by_order(self, write: Write) -> Value | None:
-        alike = [other for other in self._timeline.family(write) if other.site == write.site]
-        return self._next_to(write.moment, [other.moment for other in alike])
+        return self._next_to(write.moment, [other.moment for other in self._from_one_place(write)])
+
+    def _from_one_place(self, write: Write) -> list[Write]:
+        """Its family, without saves by other lines of the script, as of the untrained model."""
+        return [other for other in self._timeline.family(write) if other.site == write.site]
 
     def _next_to(self, moment: Moment, habit: list[Moment]) -> Value | None:
         """A script prints and then saves, or saves and then prints. `habit` shows which."""

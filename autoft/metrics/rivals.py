@@ -46,6 +46,8 @@ def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: st
     for why, narrow in _EVIDENCE:
         if len(rivals) > 1 and 0 < len(fewer := narrow(rivals, timeline, sign)) < len(rivals):
             rivals, evidence = fewer, why
+    if len(rivals) == 1:
+        rivals = _possible_validations(rivals[0], same_source, timeline) + rivals
     if len(rivals) > 1:
         return Choice(None, rivals)
     if mean := _mean_over_folds(rivals[0], candidates):
@@ -53,6 +55,19 @@ def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: st
     if folds := rivals[0].folds:
         return Choice(None, rivals, folds=folds)
     return _with_closing(rivals[0], same_source, timeline, evidence)
+
+
+def _possible_validations(series: Series, shown: list[Series], timeline: Timeline) -> list[Series]:
+    """Curves under a longer name, such as "unseen acc", where `series` is one test at the end."""
+    if series.count > 1 or not _says_test(series):
+        return []
+    curves = [s for s in shown if s.count > 1 and s.rank.split == UNLABELLED]
+    curves = [s for s in curves if s.rank.qualified > series.rank.qualified]
+    return _in_evaluation_mode(curves, timeline, 0) if timeline.steps else curves
+
+
+def _says_test(series: Series) -> bool:
+    return series.rank.split == TEST or bool(re.search(r"\btest", series.shape))
 
 
 def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) -> Choice:
@@ -248,7 +263,7 @@ def _not_the_test_set(rivals: list[Series], _: Timeline, __: float) -> list[Seri
     """Of two values that are each shown once, the one that does not say "test"."""
     if any(series.count > 1 for series in rivals):
         return rivals
-    return [s for s in rivals if s.rank.split != TEST and not re.search(r"\btest", s.shape)]
+    return [series for series in rivals if not _says_test(series)]
 
 
 def _of_the_saved_weights(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:

@@ -59,7 +59,7 @@ def test_the_runtime_reaches_a_script_behind_a_wrapper(project, tmp_path, line):
     ("line", "body", "cause"),
     [
         ('"$@" --lr 0.5', KEEPS_THE_BEST, "but is parsed as 0.5"),
-        ('"$1"', KEEPS_THE_BEST, "uses its default, 0.01"),
+        ('"$1"; shift', KEEPS_THE_BEST, "uses its default, 0.01"),
         ('"$@"', "print('val_acc 0.5')", "parses it, but never uses it"),
         ('"$@"', "args.lr = 0.05\n" + KEEPS_THE_BEST, "overwrites it before it is used"),
     ],
