@@ -148,6 +148,8 @@ class ScoreReader:
     def finish(self, stopped: bool = False) -> Outcome:
         """`stopped`: the training was cut short, so only a checkpoint that it kept can score."""
         for text in self._streams.values():
+            if stopped:
+                text.drop_unfinished()
             text.close()
         if not self._files and self._reports.chosen:  # they may tell which model was saved
             self._files = self._log_files(Metric(self._reports.chosen))

@@ -1,6 +1,7 @@
 """From the chosen series and the saved files to a trial's score, or to a question for the user."""
 
 import math
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -125,7 +126,7 @@ def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> V
 
 
 def _unscored(saves: Checkpoints) -> Verdict:
-    name = saves.models[-1].path.rpartition("/")[2]
+    name = os.path.basename(saves.models[-1].path)
     return Verdict(
         problem=f"{NO_SCORE}: no validation is known to belong to the saved model, {name}",
         question="The script trains on after its last validation, or saves other weights than it "

@@ -52,7 +52,7 @@ _JOINT = re.compile(r"(\[\d[\d:]{3,9}[<,][^\]]{0,400}\]|\}(?=, ?\{))")
 _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
 _KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
-_ONE_BATCH = re.compile(r"\[ *+0/0\]")  # timm's count of a validation in one batch
+_LAST_BATCH = re.compile(r"\[ *+(\d++)/ *+\1\]")
 _NEAR_LINES, _NEAR_BYTES = 8, 1000  # how far from a score other metrics are looked for
 _THOROUGH = 1 << 16  # settings are printed at the start, so this much is read line by line
 _FLOOD = 20_000  # past this many values, output that outruns the reader is sampled
@@ -131,6 +131,14 @@ class Text(Source):
         """Those after the metric's last value."""
         return [line for number, line in self._recent if number > self._value_line]
 
+    def drop_unfinished(self) -> None:
+        """For a stopped trial: a running mean over the first batches is no validation."""
+        self._held = {
+            shape: held
+            for shape, held in self._held.items()
+            if held.seen.mean is None or _LAST_BATCH.search(held.line)
+        }
+
     def close(self) -> None:
         self.feed(b"\n")
         self._release()
@@ -196,8 +204,8 @@ class Text(Source):
         for seen in sightings:
             if batch and seen.mean is not None:
                 self._hold(seen._replace(score=seen.mean), place, int(batch[1]), line)
-                if place.epoch is None and _ONE_BATCH.search(line):
-                    self._release()  # no lower count will tell where the next validation begins
+                if place.epoch is None and _LAST_BATCH.search(line):
+                    self._release()  # no label will tell where the next validation begins
             elif in_bar:
                 self._hold(seen, place, int(batch[1]) if batch else 1, line)
             else:

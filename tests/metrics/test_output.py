@@ -363,3 +363,11 @@ def test_a_line_that_counts_batches_yields_to_the_validation(read):
         f"epoch {n} | 5/ 9 batches | ppl 1\nepoch {n} | valid ppl {n}0\n" for n in "123"
     )
     assert read(output, "ppl").scores == [10, 20, 30]
+
+
+def test_a_running_mean_counts_at_its_last_batch_and_not_before(tmp_path):
+    reader = ScoreReader(tmp_path, "Acc@1", "max", None)
+    whole = b"Test: [  0/6]  Acc@1: 0.0 ( 0.0)\nTest: [  6/6]  Acc@1: 0.0 (16.0)\n"
+    assert [reading.score for reading in reader.feed("stdout", whole)] == [16.0]
+    assert reader.feed("stdout", b"Test: [  0/6]  Acc@1: 68.75 (68.75)\n") == []
+    assert reader.finish(stopped=True).readings == []
