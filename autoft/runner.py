@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 from autoft import script
 from autoft.backends.local import gpus
 from autoft.backends.local.inbox import Inbox, halt_before_time_limit, halt_on_signals
-from autoft.backends.mpi.world import World
 from autoft.backends.setup import find_private_folders, make_backend, serve_as_worker
+from autoft.backends.world import World
 from autoft.core import events
 from autoft.core.errors import explain
 from autoft.core.job import Halt, TrialSettings

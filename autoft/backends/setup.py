@@ -10,7 +10,7 @@ from pathlib import Path
 from autoft.backends.local.backend import LocalBackend, SlotPool
 from autoft.backends.local.inbox import Inbox, halt_on_signals
 from autoft.backends.mpi import disks
-from autoft.backends.mpi.world import World
+from autoft.backends.world import World
 from autoft.core.job import TrialSettings
 from autoft.core.trial import Slot
 from autoft.search.scheduler import Backend

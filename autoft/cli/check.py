@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoft import runner
-from autoft.backends.mpi.world import World, launched_rank
+from autoft.backends.world import World, launched_rank
 from autoft.core.errors import AutoftError
 from autoft.core.job import Exited, Halt, Launched, Message, Read
 from autoft.planning.new import plan_new

@@ -10,7 +10,7 @@ from typing import Any
 
 from autoft import runner
 from autoft.backends.mpi.join import join
-from autoft.backends.mpi.world import launched_by_mpi
+from autoft.backends.world import launched_by_mpi
 from autoft.core.direction import SELECTOR
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.events import DONE

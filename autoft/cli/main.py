@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _print_error(error: AutoftError) -> int:
-    from autoft.backends.mpi.world import NoMpiError, launched_rank
+    from autoft.backends.world import NoMpiError, launched_rank
     from autoft.reporting.formatting import printable
 
     if launched_rank() and not isinstance(error, NoMpiError):

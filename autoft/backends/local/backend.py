@@ -8,7 +8,7 @@ from pathlib import Path
 from autoft.backends.local.attempt import Attempt
 from autoft.backends.local.inbox import Inbox
 from autoft.backends.local.preloader import Preloader
-from autoft.backends.mpi.world import World
+from autoft.backends.world import World
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
 from autoft.processes import environment

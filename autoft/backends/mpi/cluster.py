@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar, cast
 
 from mpi4py import MPI
 
-from autoft.backends.mpi.world import World
+from autoft.backends.world import World
 from autoft.core.errors import AutoftError, explain
 from autoft.processes.environment import cores
 

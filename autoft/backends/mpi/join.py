@@ -4,7 +4,7 @@ import os
 import socket
 from contextlib import suppress
 
-from autoft.backends.mpi.world import (
+from autoft.backends.world import (
     NoMpiError,
     World,
     launched_by_mpi,
