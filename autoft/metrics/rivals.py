@@ -17,6 +17,7 @@ from autoft.metrics.timeline import Timeline
 
 MOST_SETS = 3  # that a script evaluates in a row; more values at one point are batches
 MOST_PARTS = 200  # classes, tasks or batches, each shown in evaluation mode
+_FOLLOWED = "the checkpoint is saved when it improves"
 _AVERAGE = re.compile(r"\b(mean|avg|average|overall|cv|oof)\b")
 
 
@@ -46,8 +47,9 @@ def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: st
     for why, narrow in _EVIDENCE:
         if len(rivals) > 1 and 0 < len(fewer := narrow(rivals, timeline, sign)) < len(rivals):
             rivals, evidence = fewer, why
-    if len(rivals) == 1:
-        rivals = _possible_validations(rivals[0], same_source, timeline) + rivals
+    if len(rivals) == 1 and (curves := _possible_validations(rivals[0], same_source, timeline)):
+        followed = _followed_by_the_checkpoint(curves, timeline, sign)
+        rivals, evidence = (followed, _FOLLOWED) if len(followed) == 1 else (curves + rivals, "")
     if len(rivals) > 1:
         return Choice(None, rivals)
     if mean := _mean_over_folds(rivals[0], candidates):
@@ -285,7 +287,7 @@ _EVIDENCE: list[tuple[str, Callable[[list[Series], Timeline, float], list[Series
     ("the others are shown for each batch", _not_for_each_batch),
     ("the other is the test set's", _not_the_test_set),
     ("it is of the weights that are saved", _of_the_saved_weights),
-    ("the checkpoint is saved when it improves", _followed_by_the_checkpoint),
+    (_FOLLOWED, _followed_by_the_checkpoint),
 ]
 
 
