@@ -175,7 +175,12 @@ class Checkpoints:
             if gaps and len(copies) < len(ticks) and len(gaps) >= len(copies) - 1:
                 return self._next_to(copies[-1], copies)  # made at some validations only
         records = _records(self._values, self._sign)
-        if records and says_best(write.path) and not write.states:
+        copied_once = any(  # at the first validation, just before its value was shown
+            [bisect(ticks, moment.tick) for moment in self._timeline.deep_copies[place]] == [0]
+            for place in self._timeline.copies_in_loops
+        )
+        is_best = says_best(write.path) or (copied_once and records == [0])
+        if records and is_best and not write.states:
             return self._values[records[-1]]
         return None
 
@@ -233,22 +238,18 @@ class Checkpoints:
             return self._values[records[-1] if records and says_best(write.path) else -1]
         return self._values[records[place]] if len(family) == len(records) else None
 
-    def _at_records(
-        self, moments: list[Moment], records: list[int], says_best: bool = False
-    ) -> bool:
+    def _at_records(self, moments: list[Moment], records: list[int]) -> bool:
         """Whether these came at each record of the series and at no other validation."""
         ticks = [moment.tick for moment in self._moments]
         gaps = {bisect(ticks, moment.tick) for moment in moments}
-        if len(records) == len(ticks) and not says_best:  # it may just as well save each time
+        if len(records) == len(ticks):  # it may just as well save each time
             return False
         return gaps - {0} == {index + 1 for index in records} or gaps == set(records)
 
     def follow_records(self) -> bool:
         records = _records(self._values, self._sign)
         return any(
-            self._at_records(
-                [w.moment for w in self._timeline.family(write)], records, says_best(write.path)
-            )
+            self._at_records([w.moment for w in self._timeline.family(write)], records)
             for write in self.models
         )
 

@@ -42,6 +42,7 @@ class Timeline:
         self.first_seen: dict[int, Moment] = {}  # of each state of weights
         self.builds: dict[int, tuple[int, int]] = {}  # a state's shapes, and the object that had it
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
+        self.copies_in_loops: set[str] = set()  # those of these lines that stand in a loop
         self.exiting = False  # a Python process has begun to exit since the last step
         self.terminated = False  # the training got SIGTERM, and handled it
         self._families: dict[str, list[Write]] = {}
@@ -86,6 +87,8 @@ class Timeline:
                 self._note_transfer(event["source"], event["path"], event["event"] == "move")
             case "deepcopy":
                 self._remember(self.deep_copies, event["place"])
+                if event["in_loop"]:
+                    self.copies_in_loops.add(event["place"])
 
     def _note_weights(self, why: str, number: int | None) -> None:
         if number is not None:

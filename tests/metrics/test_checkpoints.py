@@ -25,7 +25,7 @@ def outcome(script, folder, metric="acc"):
             case ("write", name):
                 reader.apply({"event": "write", "path": f"/p/{name}", "site": 0})
             case ("step",) | ("deepcopy",):
-                reader.apply({"event": item[0], "place": "train.py:9"})
+                reader.apply({"event": item[0], "place": "train.py:9", "in_loop": True})
             case dict():
                 reader.apply({"event": "metrics", **item})
     return reader.finish()

@@ -64,7 +64,8 @@ def test_an_ended_search(tmp_path, capsys, why, state):
     assert "Too few runs" in text and "torch.OutOfMemoryError" in text
     assert (data["state"], data["why"], data["confirmed"]["verdict"]) == (state, why, "too few")
     model = str(tmp_path / "best_model")
-    assert data["best"] == {"trial": 8, "params": best.params, "score": best.score, "model": model}
+    shown = {"trial": 8, "params": best.params, "score": best.score, "model": model}
+    assert data["best"] == {**shown, "metrics": {}}
     assert data["gain"] == best.score - data["baseline_score"]
     assert data["last_failure"]["reason"] == "out of memory"
 

@@ -13,13 +13,28 @@ if TYPE_CHECKING:
 
 _MOST_REPORTED = 10_000
 _reported = 0
+_in_loop: dict[str, bool] = {}
 
 
 def _report(caller: Any) -> None:
     global _reported
     if _reported < _MOST_REPORTED and "-packages" not in caller.f_code.co_filename:
         _reported += 1
-        channel.send("deepcopy", place=f"{caller.f_code.co_filename}:{caller.f_lineno}")
+        place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        if place not in _in_loop:
+            _in_loop[place] = _is_in_a_loop(caller)
+        channel.send("deepcopy", place=place, in_loop=_in_loop[place])
+
+
+def _is_in_a_loop(frame: Any) -> bool:
+    """Whether a later instruction jumps back over the one that runs now."""
+    import dis
+
+    jumps = {*dis.hasjrel, *dis.hasjabs}
+    return any(
+        each.opcode in jumps and each.argval <= frame.f_lasti <= each.offset
+        for each in dis.get_instructions(frame.f_code)
+    )
 
 
 def _patch(module: Any) -> None:
