@@ -179,7 +179,8 @@ class WorkDir:
         """The files and links that the trial made or changed."""
         if not self.project.is_private:
             return []
-        return [Path(path) for path in _files(str(self.root)) if self._is_new(path)]
+        files = _files(str(self.root)) if self.root.is_dir() else []
+        return [Path(path) for path in files if self._is_new(path)]
 
     def _is_new(self, path: str) -> bool:
         original = self.original(path)

@@ -27,6 +27,7 @@ COST_POWER = 0.25  # under 1, as longer trainings tend to be better in ways that
 LEARNING = 3.0  # the bonus for what a first report teaches about other configurations
 LEARNING_NEEDS = 3.0  # trainings that must be left for the whole bonus
 RERUN_CHANCE = 0.1  # a stopped trial is trained again only with this chance of winning
+APART = 0.02  # from an open trial's point. Any nearer, a seeded script would have the same luck
 LEADERS = 4  # points that are mutated
 
 _DRAWS = np.linspace(3, -3, 13)  # of a standard normal, the best first
@@ -71,6 +72,7 @@ class Acquisition:
             self._left /= 1 + self._costs.error
 
         others = [trial for trial in model.open if trial is not running]
+        self._open_points = [np.array(trial.point) for trial in others]
         forecasts = model.forecast(others)[0]
         likely = model.within_constraints(model.features.of_trials(others)) > 0.5
         best = max([model.best, *forecasts[likely]])
@@ -106,6 +108,8 @@ class Acquisition:
         carries_over = math.exp(-kernel.speed * EARLINESS[look])
         usable = np.clip((self._left - 1) / LEARNING_NEEDS, 0, 1)
         value *= 1 + LEARNING * can_stop * unknown * carries_over * usable
+        for point in self._open_points:
+            value *= np.linalg.norm(points - point, axis=1) > APART
 
         allowed = duration <= self._left
         if model.reader.curves:
