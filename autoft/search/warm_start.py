@@ -13,16 +13,20 @@ APART = 0.3  # the least distance between two leaders, per coordinate of their p
 
 
 def leaders(space: Space, earlier: Sequence[Earlier]) -> list[Params]:
-    """Each search's winner, then runners-up that differ from it. Their scores play no part."""
+    """Each search's winner, then runners-up that differ from it."""
     ranked = [_distinct(space, results) for results in earlier]
     in_turns = [params for params in chain(*zip_longest(*ranked)) if params is not None]
     return in_turns[: max(LEADERS, len(earlier))]
 
 
+def moved(space: Space, theirs: Params) -> Params:
+    return space.active({p.name: _nearest(p, theirs) for p in space.params})
+
+
 def _distinct(space: Space, results: Earlier) -> list[Params]:
     chosen: list[Params] = []
     for theirs, _ in results[: min(TOP, -(-len(results) // 2))]:
-        params = space.active({p.name: _nearest(p, theirs) for p in space.params})
+        params = moved(space, theirs)
         point = space.encode(params)
         distances = (math.dist(point, space.encode(other)) for other in chosen)
         if all(distance >= APART * math.sqrt(len(point)) for distance in distances):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from autoft.core.events import Earlier
+from autoft.planning.earlier import lessons
 
 from . import nights, sweeps, tasks
 
@@ -14,10 +15,9 @@ def run(
     task: sweeps.Task, seed: int, night: nights.Night, earlier: list[Earlier]
 ) -> tuple[float, Earlier]:
     search = nights.make("autoft", nights.param_file(task, seed), seed, night)
-    search.history.earlier = earlier
+    search.history.earlier = search.history._warm_starts = earlier
     regret = nights.regret(search, task, night)
-    results = [(trial.params, trial.score) for trial in search.trials if trial.state == "finished"]
-    return regret, sorted(results, key=lambda result: -result[1])
+    return regret, lessons(search.history)
 
 
 def misleading(task: sweeps.Task, seed: int) -> Earlier:
@@ -31,13 +31,14 @@ def misleading(task: sweeps.Task, seed: int) -> Earlier:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--suite", default="lcbench")
+    parser.add_argument("--suite", default="taskset")
     parser.add_argument("--night", default="1x6", choices=nights.NIGHTS)
     parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--first_seed", type=int, default=0)
     args = parser.parse_args()
     suite, night = sweeps.suite(args.suite, args.data), nights.NIGHTS[args.night]
     regrets = {"cold": [], "another task": [], "misleading": []}
-    for seed in range(args.seeds):
+    for seed in range(args.first_seed, args.first_seed + args.seeds):
         cold, results = zip(*(run(task, seed, night, []) for task in suite), strict=True)
         regrets["cold"] += cold
         donors = np.roll(np.arange(len(suite)), 1 + seed % (len(suite) - 1))

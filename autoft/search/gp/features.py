@@ -1,6 +1,6 @@
 """Points as the model sees them, many at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Features:
         self.parameter = np.repeat(np.arange(len(widths)), widths)  # of each column
         self.roles = [role_of(param) for param in space.params]
         self.prior = Prior(self.roles, self.parameter)
-        self.prior_mean = PriorMean(space, self.parameter)
+        self.prior_mean: Callable[[Array], Array] = PriorMean(space, self.parameter)
         self._one_hot = self.unordered[self.parameter]
         self._centres = np.concatenate([(2 * np.arange(n) + 1) / n - 1 for n in widths])
         self._resting = np.array(space.encode({}))

@@ -7,7 +7,7 @@
 | symbol | in the code | meaning |
 |---|---|---|
 | x | `features` | a configuration, with each column from 0 to 1 |
-| b(x) | `basis` | effects of single parameters, which hold across the whole space |
+| b(x) | `basis` | effects across the whole space: of single parameters, and of a warm start |
 | t | `percent` | how much of the training is done |
 | u | `earliness` | log10(100 / t): 1 at a tenth of the training, 0 at its end |
 | a(t) | `amplitude * fading ** u` | how much scores differ at t. Small: early ones tell little |
@@ -22,7 +22,7 @@ for Machine Learning".
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,8 +87,14 @@ class Inputs:
 class Prior:
     """Of the hyperparameters: a length scale for each parameter, then five that all share."""
 
-    def __init__(self, roles: Sequence[Role], parameter: Array) -> None:
-        """`parameter` gives the parameter's index for each column of the features."""
+    def __init__(
+        self,
+        roles: Sequence[Role],
+        parameter: Array,
+        effect: Callable[[Array], Array] | None = None,
+    ) -> None:
+        """`parameter` gives the parameter's index for each column. `effect` joins the basis."""
+        self._effect = effect
         usual = LENGTH[0] * len(roles) ** 0.5
         lengths = [(LENGTH_BY_ROLE.get(role, usual), LENGTH[1]) for role in roles]
         medians, self.deviations = np.array([*lengths, AMPLITUDE, FADING, SPEED, OWN, NOISE]).T
@@ -98,7 +104,8 @@ class Prior:
 
     def basis(self, features: Array) -> Array:
         squares = (features - 0.5) ** 2 - 1 / 12  # 0 on average
-        return np.where(self._category, CATEGORY * features, CURVATURE * squares)
+        basis = np.where(self._category, CATEGORY * features, CURVATURE * squares)
+        return np.column_stack([basis, self._effect(features)]) if self._effect else basis
 
     def kernel(self, offsets: Array | float = 0.0) -> Kernel:
         """`offsets` are in prior deviations."""

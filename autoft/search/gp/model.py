@@ -18,6 +18,7 @@ from .kernel import END, Inputs, Kernel, fit
 from .numerics import Array, normal_cdf
 from .posterior import Posterior
 from .scores import Reader, crashed, warp
+from .transfer import warmed
 
 # The model sees the best, the latest and a sample of the other ended trials, and the latest open
 # ones. So its cost has a ceiling.
@@ -166,7 +167,8 @@ class Surrogate:
         self._ended_at_fit = self._finished_at_fit = 0
 
     def model(self, history: History, including: Sequence[Trial] = ()) -> Model:
-        self._features = self._features or Features(history.space)
+        # Not `history.earlier`, which also has this search's trials from before a change of space.
+        self._features = self._features or warmed(history.space, history._warm_starts)
         if to_fit := self._catch_up(history):
             self._fitted = Model(history, self._features, to_fit, self.curves)
         latest_open = [history.open[number] for number in sorted(history.open)[-OPEN:]]

@@ -46,6 +46,13 @@ class Posterior:
         early = np.maximum(covariance(percent, percent), LEAST_VARIANCE)
         return explained[END] @ self._residuals, final, early, covariance(END, percent)
 
+    def final_mean(self, features: Array) -> Array:
+        """For new trials, up to a constant. It costs less than `of_new`."""
+        seen = self.inputs
+        near = self.kernel.in_space(features, seen.features).take(seen.row, axis=1)
+        weights = self._inverse_factor.T @ self._residuals
+        return np.asarray(near @ (self.kernel.shared[END, seen.percent] * weights))
+
     def left_out_errors(self) -> Array:
         """How far each score lies from what the other trials predict."""
         precision, row = self._inverse_factor.T @ self._inverse_factor, self.inputs.row
