@@ -41,7 +41,7 @@ class History:
         self.by_params: dict[str, list[Trial]] = {}  # see `space.key`
         self.best: Trial | None = None  # the first with the best score, within the constraints
         self.constraints: list[Constraint] = []
-        self._warm_starts = earlier
+        self.warm_starts = earlier
 
     @property
     def sign(self) -> float:
@@ -85,7 +85,7 @@ class History:
         others = [t for t in self.results if self.can_win(t) and not t.comparable]
         others.sort(key=self.signed_score, reverse=True)
         hints = [(trial.params, self.signed_score(trial)) for trial in others]
-        self.earlier = [*self._warm_starts, hints] if hints else self._warm_starts
+        self.earlier = [*self.warm_starts, hints] if hints else self.warm_starts
 
     def chain(self, trial: Trial) -> list[Trial]:
         """The trainings that led to a trial's model, itself last."""

@@ -15,7 +15,7 @@ def run(
     task: sweeps.Task, seed: int, night: nights.Night, earlier: list[Earlier]
 ) -> tuple[float, Earlier]:
     search = nights.make("autoft", nights.param_file(task, seed), seed, night)
-    search.history.earlier = search.history._warm_starts = earlier
+    search.history.earlier = search.history.warm_starts = earlier
     regret = nights.regret(search, task, night)
     return regret, lessons(search.history)
 

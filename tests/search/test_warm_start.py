@@ -14,7 +14,7 @@ def results(objective):
 
 def warm(earlier):
     search = search_of(evaluator="fulltrail")
-    search.history.earlier = search.history._warm_starts = [earlier]
+    search.history.earlier = search.history.warm_starts = [earlier]
     return search
 
 

@@ -168,7 +168,7 @@ class Surrogate:
 
     def model(self, history: History, including: Sequence[Trial] = ()) -> Model:
         # Not `history.earlier`, which also has this search's trials from before a change of space.
-        self._features = self._features or warmed(history.space, history._warm_starts)
+        self._features = self._features or warmed(history.space, history.warm_starts)
         if to_fit := self._catch_up(history):
             self._fitted = Model(history, self._features, to_fit, self.curves)
         latest_open = [history.open[number] for number in sorted(history.open)[-OPEN:]]
