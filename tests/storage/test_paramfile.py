@@ -110,6 +110,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in
         ("popsze: 3\n", ":1: unknown key 'popsze'; did you mean 'popsize'"),
         (CLEAN + "round: many\n", ":6: round must be"),
         ("param_list:\n\t- x\n", ":2: indent with spaces"),
+        ("metric:\xa0a\nround: 2\n", "line 1 has a no-break space"),
         ("#" * 1_000_001, "1 MB"),
         (BOMB, "aliases"),
         (f"a: &a {'x' * 20_000}\nb: [{'*a,' * 60}]", "aliases"),

@@ -13,6 +13,7 @@ from autoft.core.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted with aliases expanded
+_NO_BREAK_SPACE = "\xa0".encode()
 _WORDS = {"true": True, "false": False, "null": None}
 _INT = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
@@ -31,7 +32,11 @@ def parse(content: bytes, name: str) -> Node | None:
         if root:
             _check_tree(root, name)
     except yaml.MarkedYAMLError as error:
-        raise InputError(_syntax_message(name, error)) from None
+        message = _syntax_message(name, error)
+        if _NO_BREAK_SPACE in content:  # as in text that is copied from a web page
+            line = content.count(b"\n", 0, content.index(_NO_BREAK_SPACE)) + 1
+            message += f"; line {line} has a no-break space, so type a plain one there"
+        raise InputError(message) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise InputError(f"{name}:{line}: not text ({error.reason}); save it as UTF-8") from None
