@@ -43,7 +43,8 @@ def hosts(project, needs):
 
 def test_ranks_share_the_work_and_stops_cross_them(project):
     project.script(CURVE)
-    done = project.run("--metric=val_acc", "--budget=10", "--seed=1", **ranks(3))
+    words = ["--metric=val_acc", "--budget=12", "--seed=1", "--tuning_strategy=random"]
+    done = project.run(*words, **ranks(3))  # gp proposes too few poor trials to be sure of a stop
     rows = project.rows()
     assert {row["rank"] for row in rows} == {"0", "1", "2"}
     assert any(row["state"] == "stopped" and row["rank"] != "0" for row in rows)
