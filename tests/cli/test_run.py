@@ -111,7 +111,8 @@ def test_early_stopping_ends_real_processes(project):
             print(f"epoch {epoch}/8 val_acc={x * epoch / 8}"); time.sleep(0.05)
         save(); touch(f"done{trial}")
     """)
-    project.run("--metric", "val_acc", "--budget", 6, "--workers", 2, "--seed", 1)
+    words = ["--metric", "val_acc", "--budget", 8, "--workers", 2, "--seed", 1]
+    project.run(*words, "--tuning_strategy", "random")  # gp may propose no poor trial
     rows = project.rows()
     assert rows[0]["state"] == "finished"
     assert "stopped" in {row["state"] for row in rows}
