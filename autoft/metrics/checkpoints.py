@@ -238,20 +238,17 @@ class Checkpoints:
             return self._values[records[-1] if records and says_best(write.path) else -1]
         return self._values[records[place]] if len(family) == len(records) else None
 
-    def _at_records(self, moments: list[Moment], records: list[int]) -> bool:
-        """Whether these came at each record of the series and at no other validation."""
+    def follow_records(self) -> bool:
+        """Whether a model is saved at each record of the series and at no other validation."""
+        records = set(_records(self._values, self._sign))
         ticks = [moment.tick for moment in self._moments]
-        gaps = {bisect(ticks, moment.tick) for moment in moments}
         if len(records) == len(ticks):  # it may just as well save each time
             return False
-        return gaps - {0} == {index + 1 for index in records} or gaps == set(records)
-
-    def follow_records(self) -> bool:
-        records = _records(self._values, self._sign)
-        return any(
-            self._at_records([w.moment for w in self._timeline.family(write)], records)
-            for write in self.models
-        )
+        for write in self.models:
+            gaps = {bisect(ticks, save.moment.tick) for save in self._timeline.family(write)}
+            if gaps - {0} == {index + 1 for index in records} or gaps == records:
+                return True
+        return False
 
     def _went_on_after(self, write: Write) -> bool:
         validated = bool(self._moments) and self._moments[-1].tick > write.moment.tick
