@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Protocol, TypeVar
 
 from autoft import script
-from autoft.backends.local import gpus
+from autoft.backends.local import driver, gpus
 from autoft.backends.local.inbox import Inbox, halt_before_time_limit, halt_on_signals
 from autoft.backends.setup import find_private_folders, make_backend, serve_as_worker
 from autoft.backends.world import World
@@ -15,12 +15,12 @@ from autoft.core.errors import explain
 from autoft.core.job import Halt, TrialSettings
 from autoft.core.record import Record
 from autoft.core.trial import Slot
+from autoft.isolation import project, whole_copy
 from autoft.planning.plan import Plan
 from autoft.planning.retry import retries
 from autoft.processes import markers
 from autoft.reporting import formatting
 from autoft.reporting.masking import mask, masker
-from autoft.script import workdir
 from autoft.search.scheduler import Backend, Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints, code, journal, provenance
@@ -85,7 +85,8 @@ def run(command: Command[T], world: World) -> T | None:
                 search = OpenSearch(plan, recorder, inbox, notes, time_limit)
                 tuner = command.start(search)
                 halt = _run_trials(search, tuner, backend, command.publishes)
-            workdir.remove_copies(plan.folder, plan.opened.id)
+            project.remove_copies(plan.folder)
+            project.remove_compiled(settings.search_folder)
             return command.finish(search, halt)
 
         return world.from_root(lead)
@@ -101,10 +102,16 @@ def raise_if_halted(halt: Halt | None, record: Record) -> None:
 
 def _prepare_machine(plan: Plan) -> gpus.Machine:
     script.check_present(plan.recipe)
-    workdir.check_shared(plan.recipe.cwd, plan.options.shared or [])
+    recipe, shared = plan.recipe, plan.options.shared or []
+    project.check_shared(recipe.cwd, shared)
+    users = project.Project(recipe.cwd, recipe.script_file, [plan.folder], shared=shared)
+    whole_copy.check(users)
     if plan.resumed:  # first, since what a killed search has left may hold a GPU
         markers.sweep_search(plan.opened.id)
-    return gpus.survey(plan.options.gpu)
+    machine = gpus.survey(plan.options.gpu)
+    if machine.driver and machine.gpus and users.is_private:
+        driver.start_and_check(machine.gpus[0].entry)
+    return machine
 
 
 def _time_limit_note(seconds: float) -> str:
@@ -120,7 +127,7 @@ def _create_files(
     """The journal comes first: with it, a folder can be resumed whatever else is missing."""
     if not plan.resumed:
         journal.create(plan.folder, [plan.opened, _session_event(plan, slots, world, inbox)])
-    workdir.remove_copies(plan.folder, plan.opened.id)  # left by a kill
+    project.remove_copies(plan.folder)  # left by a kill
     recipe, folder = settings.recipe, settings.search_folder
     if not (folder / recipe.code).is_dir():
         code.freeze(code.read_project(recipe.cwd, recipe.script_file, folder), folder / recipe.code)

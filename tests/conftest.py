@@ -1,11 +1,18 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
-from support import Project
+from support import Project, signals_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def remove_signals():
+    yield
+    shutil.rmtree(signals_of(""), ignore_errors=True)
 
 
 @pytest.fixture

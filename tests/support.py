@@ -20,8 +20,8 @@ param_list:
 - {name: x, type: float, init_value: 0.1, greater_than: 0, lower_than: 1}
 """
 
-# What test scripts begin with. Each launch leaves a line in launches.jsonl. A trial's writes to the
-# project are private, so scripts talk to the test through a folder outside it.
+# What test scripts begin with. Each launch leaves a line in launches.jsonl. A trial's writes to any
+# disk are private, so scripts talk to the test through a folder in shared memory.
 PREAMBLE = """\
 import json, os, pathlib, signal, subprocess, sys, time
 flags = dict(word[2:].split("=", 1) for word in sys.argv[1:] if "=" in word)
@@ -53,6 +53,10 @@ def wait_until(condition, seconds=90):
     return result
 
 
+def signals_of(path):
+    return Path(f"/dev/shm/autoft-tests-{os.getpid()}{path}")
+
+
 class Project:
     def __init__(self, path):
         self.path = path
@@ -60,8 +64,8 @@ class Project:
         dropped = ("PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
         self.env = {name: value for name, value in os.environ.items() if name not in dropped}
         self.env["TEST_PROJECT"] = str(path)
-        self.signals = path.with_name(f"signals of {path.name}")
-        self.signals.mkdir(exist_ok=True)
+        self.signals = signals_of(path)
+        self.signals.mkdir(parents=True, exist_ok=True)
         self.env["TEST_SIGNALS"] = str(self.signals)
         self._started = []
 

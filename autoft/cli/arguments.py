@@ -71,7 +71,7 @@ class CommandParser(Parser):
                 how = {"action": "store_const", "const": True}
             elif name == "warm_start":
                 how |= {"action": "extend", "nargs": "+"}
-            elif name in ("saves", "shared", "constraint"):
+            elif name in ("saves", "shared", "starts_from", "constraint"):
                 how |= {"action": "append"}
             self.add_flag(name, help=about["help"], **how)
 

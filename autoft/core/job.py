@@ -17,7 +17,8 @@ class TrialSettings:
     recipe: Recipe
     folder: Path  # the output folder, absolute
     search_folder: Path  # has the frozen code; another than `folder` when confirming
-    shared: list[str]  # paths in the project that trials write to in place
+    shared: list[str]  # paths that trials write to in place
+    starts_from: list[str]  # the user's files that trials are meant to start from
     search_id: str
     timeout: float | None
     cold_start: bool  # never do the script's imports ahead

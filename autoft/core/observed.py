@@ -42,6 +42,7 @@ class Observed:
     model: Literal["", "matched", "assumed"] = ""  # how the score was tied to a saved model
     several_weights: bool = False  # that model's file holds other weights too, such as averaged
     question: bool = False  # the trial has no score, and only the user can settle why
+    old_state: list[str] = field(default_factory=list)  # the user's files that it did not see
     errors: list[str] = field(default_factory=list)  # of the runtime's patches
 
 

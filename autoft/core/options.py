@@ -187,7 +187,10 @@ class Options:
         None, _texts, "PATH", "the model, among what the script writes (default: found)"
     )
     shared: list[str] | None = _option(
-        None, _texts, "PATH", "a path in the project that all trials may write to (default: none)"
+        None, _texts, "PATH", "a file or folder that all trials write to in place (default: none)"
+    )
+    starts_from: list[str] | None = _option(
+        None, _texts, "PATH", "starting weights that the script saves over (default: none)"
     )
     new_code: bool = _option(False, to_bool, "", "on resume, run the code as it is now")
     flag_style: str | None = _option(
@@ -247,7 +250,16 @@ class Options:
 OPTIONS = {option.name: option for option in fields(Options)}
 # These say where and how long a search runs, so they may change when it is resumed.
 MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
-CHANGEABLE = (*MACHINE, "budget", "round", "n_trials", "max_to_keep", "shared", "new_code")
+CHANGEABLE = (
+    *MACHINE,
+    "budget",
+    "round",
+    "n_trials",
+    "max_to_keep",
+    "shared",
+    "starts_from",
+    "new_code",
+)
 # These may change until a trial has finished: they answer a question about the score.
 SCORING = ("metric", "mode", "score", "constraint")
 

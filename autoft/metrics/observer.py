@@ -6,6 +6,7 @@ With those records, a trial that has run can be read again under another metric.
 import json
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -27,8 +28,15 @@ _CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
 
 
 class Observer:
-    def __init__(self, job: Job, recipe: Recipe, trial_dir: Path, log: IO[bytes]) -> None:
-        self._job, self._log = job, log
+    def __init__(
+        self,
+        job: Job,
+        recipe: Recipe,
+        trial_dir: Path,
+        log: IO[bytes],
+        on_event: Callable[[Event], None],
+    ) -> None:
+        self._job, self._log, self._on_event = job, log, on_event
         self._since = time.time() - _CLOCK_SLACK
         self.reader = _reader(job, recipe, trial_dir, self._since)
         self._arrivals = Arrivals(recipe, job.params)
@@ -98,6 +106,7 @@ class Observer:
         if event["event"] == "error" and len(self._errors) < 5:
             self._errors.append(f"{event['where']}: {event['error']}")
         self._arrivals.apply(event)
+        self._on_event(event)
         return self.reader.apply(event)
 
     def _write_events(self) -> None:

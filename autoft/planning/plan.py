@@ -67,6 +67,7 @@ class Plan:
             folder=self.folder,
             search_folder=self.confirms or self.folder,
             shared=self.options.shared or [],
+            starts_from=self.options.starts_from or [],
             search_id=self.opened.id,
             timeout=self.options.timeout,
             cold_start=cold_start,

@@ -15,6 +15,7 @@ from autoft.core.options import CHANGEABLE, MACHINE, NO_CAP, SCORING, Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
+from autoft.isolation.project import runs_in_place
 from autoft.metrics import check_metric
 from autoft.planning.new_space import (
     check_grid,
@@ -26,7 +27,6 @@ from autoft.planning.new_space import (
 from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
-from autoft.script.workdir import runs_in_place
 from autoft.storage import folder as folders
 from autoft.storage import provenance
 from autoft.storage.journal import read_record

@@ -26,7 +26,7 @@ CANNOT_START = 127
 PR_SET_CHILD_SUBREAPER = 36
 PIPE = "AUTOFT_PIPE"  # see runtime/channel.py
 SUPERVISOR = "AUTOFT_SUPERVISOR"  # there too
-PRIVATE_COPY = "AUTOFT_PRIVATE_COPY"  # see runtime/isolation.py
+ISOLATION = "AUTOFT_ISOLATION"  # see runtime/isolation/policy.py
 ENDING_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGBREAK")
@@ -48,12 +48,12 @@ if sys.platform == "linux":
         return f"{os.fstat(1).st_ino} /proc/{os.getpid()}/fd/1"
 
     def start_guarded(start: Callable[[], Child]) -> Child:
-        if PRIVATE_COPY not in os.environ:
+        if ISOLATION not in os.environ:
             return start()
         make_autoft_importable()
-        from autoft.processes import write_guard
+        from autoft.isolation import guard
 
-        return write_guard.start_guarded(start)
+        return guard.start_guarded(start)
 
     def adopt_orphans() -> None:
         """Daemons become our children and not init's, so `wait_for` sees the last of them go."""

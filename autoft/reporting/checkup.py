@@ -47,6 +47,8 @@ class Checkup:
         observed = result.observed or Observed()
         for line in observations.value_lines(record.history.trials[0].params, observed):
             self._entry("Value", line)
+        if observed.old_state:
+            self._entry("Note", observations.old_state_line(observed))
         if record.metric:
             self._entry("Series", observations.series_line(observed))
         listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])

@@ -38,6 +38,11 @@ def series_line(observed: Observed) -> str:
     return f"'{observed.series}'{because}" + (f": {observed.line}" if observed.line else "")
 
 
+def old_state_line(observed: Observed) -> str:
+    names = formatting.printable(", ".join(observed.old_state).replace("[0-9]*", "*"))
+    return f"Trials ran without your {names}, since the script would go on from that earlier run."
+
+
 def summary_notes(record: Record) -> Iterator[str]:
     """Which checkpoint has the score, and in one line what could not be checked."""
     best = record.history.best
@@ -55,6 +60,8 @@ def summary_notes(record: Record) -> Iterator[str]:
             "and that the score is the saved model's."
         )
         return
+    if observed.old_state:
+        yield old_state_line(observed)
     if observed.several_weights and observed.line:
         line = formatting.safe(record, observed.line)
         yield f"The checkpoint holds several sets of weights. The score is of those in: {line}"

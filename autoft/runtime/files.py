@@ -6,19 +6,17 @@ import os
 import sys
 
 from . import channel, patching
+from .isolation import current, old_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
-
-# Called with the path before compiled code writes it, which no audit hook sees.
-before_write: list[Callable[[str], None]] = []
 
 _WRITES = os.O_WRONLY | os.O_RDWR
 _MOST_READS = 3
 _COPIES = ("shutil.copyfile", "os.link", "os.symlink")
 _written: set[str] = set()
+_names: set[str] = set()  # the last parts of those
 _reads: dict[str, int] = {}  # since each was last written; a data set is read again and again
 _copying: list[str] = []  # the two files that shutil is about to open
 
@@ -30,12 +28,17 @@ def watch() -> None:
 def compiled_write(file: Any) -> None:
     """For a library that is about to write `file` from compiled code."""
     if path := absolute(file):
-        for function in before_write:
-            function(path)
+        sys.audit(current.COMPILED_WRITE, path)
         _report_write(path, appends=False)
 
 
-def absolute(file: Any) -> str | None:
+def absolute(file: Any, follow: bool = True) -> str | None:
+    """Where the trial's own version of a file lies."""
+    path = _as_given(file)
+    return path and current.own_name(os.path.join(os.getcwd(), os.fsdecode(file)), follow)
+
+
+def _as_given(file: Any) -> str | None:
     """None for a descriptor, a buffer, and a file that cannot be the script's result."""
     if not isinstance(file, (str, bytes, os.PathLike)):
         return None
@@ -46,10 +49,16 @@ def absolute(file: Any) -> str | None:
 
 def _on_audit(event: str, args: tuple[Any, ...]) -> None:
     if event == "open":
-        if _written or args[2] & _WRITES:
+        if args[2] & _WRITES or (_written and _may_be_written(args[0])):
             patching.safely(_on_open, args[0], args[2])
     elif event == "os.rename" or event in _COPIES:
         patching.safely(_on_transfer, event, args[0], args[1])
+
+
+def _may_be_written(file: Any) -> bool:
+    """A quick look at the name alone, since a data set has very many files."""
+    is_path = isinstance(file, (str, bytes, os.PathLike))
+    return is_path and (bool(_copying) or os.path.basename(os.fsdecode(file)) in _names)
 
 
 def _on_open(file: Any, flags: int) -> None:
@@ -66,13 +75,20 @@ def _on_open(file: Any, flags: int) -> None:
 
 
 def _report_write(path: str, appends: bool) -> None:
-    _written.add(path)
+    _note_written(path, replaces=not appends)
     _reads.pop(path, None)
     channel.let_output_pass()
     if appends:  # what the file holds already is not this trial's
         channel.send("append", path=path, size=os.path.getsize(path) if os.path.isfile(path) else 0)
     else:
         channel.send("write", path=path, site=_call_site())
+
+
+def _note_written(path: str, replaces: bool) -> None:
+    _written.add(path)
+    _names.add(os.path.basename(path))
+    if replaces:
+        old_state.on_write(path)
 
 
 def _call_site() -> int:
@@ -88,11 +104,13 @@ def _call_site() -> int:
 def _on_transfer(event: str, source: Any, target: Any) -> None:
     if event == "os.symlink":  # a link's text counts from the link's folder
         source = os.path.join(os.path.dirname(os.fsdecode(target)), os.fsdecode(source))
-    source, target = absolute(source), absolute(target)
+    source = absolute(source, follow=event != "os.rename")
+    target = absolute(target, follow=event == "shutil.copyfile")
     if not (source and target):
         return
     inside = [path for path in _written if path.startswith(source + os.sep)]
-    _written.update([target, *(target + path[len(source) :] for path in inside)])
+    for path in (target, *(target + path[len(source) :] for path in inside)):
+        _note_written(path, replaces=True)
     if event == "shutil.copyfile":
         _copying[:] = [source, target]
     channel.let_output_pass()

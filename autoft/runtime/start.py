@@ -6,13 +6,14 @@ import atexit
 import os
 import sys
 
-from . import channel, files, isolation_python, patching, preload
+from . import channel, files, patching, preload
+from .isolation.install import install
 
 
 def start(as_started: dict[str, str]) -> None:
     """`as_started` is the environment before any sitecustomize changed it."""
     patching.watch_imports()
-    isolation_python.install()
+    install()
     if preload.PLAN in os.environ:
         preload.hold(as_started)
     files.watch()

@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoft.core.errors import InputError
 from autoft.core.job import Job
 from autoft.core.recipe import WORK, Recipe
 from autoft.core.space import Params
-from autoft.script import downloads
+from autoft.isolation.workdir import WorkDir
+from autoft.runtime.isolation import programs
+from autoft.runtime.isolation.view import RefusedError
 from autoft.script.delivery import deliver
 from autoft.script.distributed import port_words
-from autoft.script.workdir import WorkDir
 from autoft.storage.kinds import is_weights
 
 
@@ -39,7 +41,7 @@ def prepare(
     for folder in recipe.make:
         (trial_dir / folder).mkdir(parents=True, exist_ok=True)
     delivery = deliver(recipe, values, trial_dir)
-    downloads.add_to(work)
+    work.begin(trial_dir)
     for name, content in delivery.edits.items():
         work.replace_file(name, content)
     if work.project.is_private:
@@ -47,6 +49,11 @@ def prepare(
             (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
     argv, at = list(map(work.redirect, delivery.argv)), recipe.start - 1
     argv[at:at] = port_words(argv[:at], port) if port else []
+    if work.project.is_private and not work.project.guarded:
+        try:
+            programs.check(work.view, argv, work.cwd)
+        except RefusedError as error:
+            raise InputError(error.reason) from None
     return Launch(argv, work.cwd, delivery.variables)
 
 

@@ -1,7 +1,7 @@
 """The script's flags for its output, which are set to each trial's folder.
 
-This only keeps a trial from finding the user's earlier checkpoints, and covers paths outside the
-project. What a trial writes inside the project is private anyway; see workdir.py.
+This only keeps a trial from finding the user's earlier checkpoints. What a trial writes is private
+anyway; see autoft/isolation/.
 """
 
 import ast

@@ -8,12 +8,12 @@ from pathlib import Path
 from autoft import runtime
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
+from autoft.isolation.workdir import throwaway
 from autoft.metrics.terminal import shortened
 from autoft.processes.environment import inherited, with_runtime
 from autoft.processes.tree import run_briefly
 from autoft.script.program import Program
 from autoft.script.source import SourceCode, constants, read_module
-from autoft.script.workdir import throwaway
 
 SECONDS = 300.0
 _MARK = "\x1eautoft-options "
@@ -76,8 +76,8 @@ def _run_probe(
             "parses": source.parses,
             "remainder": bool(source.keywords("return_remaining_strings")),
         }
-        scratch = str(work.project.output_folder)
-        env = {**inherited(), **_ALONE, "TMPDIR": scratch, "AUTOFT_TRIAL_DIR": scratch}
+        scratch = str(work.project.outputs[0])
+        env = {**inherited(), **_ALONE, "AUTOFT_TRIAL_DIR": scratch}
         env = with_runtime(env | work.variables)
         if program.words[: len(program.python)] != program.python:  # a launcher would set them
             env |= _ONE_RANK

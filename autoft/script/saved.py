@@ -1,6 +1,7 @@
 """After a trial: moves what it wrote into its folder, and finds its model among that."""
 
 import glob
+import math
 import os
 import shutil
 from collections.abc import Collection
@@ -9,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoft.core.recipe import MODEL, WORK, Recipe
-from autoft.runtime.isolation import is_inside
-from autoft.script import downloads
-from autoft.script.workdir import WorkDir
+from autoft.isolation.workdir import WorkDir
+from autoft.script import scratch
 from autoft.storage import code, selection
 from autoft.storage.checkpoints import move
 from autoft.storage.kinds import is_log, is_weights
@@ -26,6 +26,7 @@ class SeenFiles:
     first_score_at: float | None = None  # as time.time()
     checkpoint: Collection[str] = ()  # the files that hold the model that scored
     other_checkpoints: Collection[str] = ()  # other states of it, and optimizer states
+    began_at: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Saved:
 def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> Saved | None:
     """Takes the private copy down. None if the trial saved no model."""
     model = trial_dir / MODEL
-    moved = _take_from_copy(work, trial_dir, seen)
+    moved, prepared = _take_from_copy(work, trial_dir, seen)
     moved |= _take_files_named_like_the_folder(recipe, trial_dir)
     moved |= _take_checkpoints_among_logs(trial_dir, seen)
     scored = {moved.get(Path(path), Path(path)) for path in seen.checkpoint}
@@ -46,6 +47,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     files = [path for path in moved.values() if path.is_relative_to(trial_dir / WORK)]
     chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
     if not chosen:
+        files = [path for path in files if path not in prepared]
         chosen = _model_files(recipe, files, trial_dir, scored, seen.first_score_at)
         base = _common_folder(chosen, scored) if chosen else base
     joined = _join_model(chosen, base, trial_dir)
@@ -60,36 +62,49 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     return Saved(folder, selection.choose(folder, trial_dir, scored, others))
 
 
-def _take_from_copy(work: WorkDir, trial_dir: Path, seen: SeenFiles) -> dict[Path, Path]:
-    """Returns the new place of each file."""
+def _take_from_copy(
+    work: WorkDir, trial_dir: Path, seen: SeenFiles
+) -> tuple[dict[Path, Path], set[Path]]:
+    """Returns the new place of each file, and the new places of the data that it prepared."""
     if (trial_dir / WORK).is_symlink():
         (trial_dir / WORK).unlink()
-    links = [path for path in work.written() if path.is_symlink()]
-    links += [path for path in trial_dir.rglob("*") if path.is_symlink()]
+    scored, in_model = set(map(Path, seen.checkpoint)), _files_in(trial_dir / MODEL)
+    written = set(work.written())
+    temporary = scratch.temporary_files(work, written, scored, in_model)
+    links = [path for path in (*written - temporary, *trial_dir.rglob("*")) if path.is_symlink()]
     for link in links:
         _detach(link, work)
-    written = set(work.written())
-    if seen.first_score_at is not None:  # until then, a download may be incomplete
-        candidates = written - set(map(Path, seen.checkpoint))
-        written -= downloads.share(work, candidates, seen.first_score_at)
+    written = (set(work.written()) if links else written) - temporary
+    results = {path.parent for path in scored} - {Path(work.cwd)}
+    fetched, prepared = scratch.fetched_files(
+        work,
+        {path for path in written - scored if results.isdisjoint(path.parents)},
+        seen.began_at,
+        seen.first_score_at or math.inf,
+    )
     moved = {}
-    for path in written:
+    for path in written - fetched:
         moved[path] = trial_dir / WORK / code.stored_name(work.original(path), work.project.cwd)
         moved[path].parent.mkdir(parents=True, exist_ok=True)
         move(path, moved[path])
     work.remove()
-    return moved
+    return moved, {moved[path] for path in prepared}
 
 
 def _detach(link: Path, work: WorkDir) -> None:
     """A link of the script's must not depend on the copy, which is about to be removed."""
-    root = str(work.root)
-    first_step = os.path.normpath(link.parent / link.readlink())
-    if not (link.is_relative_to(root) or is_inside(first_step, root)):
+    if not work.project.is_private:
         return
-    target = Path(os.path.realpath(link))
+    is_own = work.view.policy.is_own
+    try:
+        target = Path(work.view.find(str(link)).place)
+        first_step = work.view.find(str(link.parent / link.readlink()), follow=False).place
+    except OSError:  # it leads nowhere
+        return
+    if not (is_own(str(link)) or is_own(first_step)):
+        return
     link.unlink()
-    if not target.is_relative_to(root):
+    if not is_own(str(target)):
         link.symlink_to(target)
     elif target.is_file():
         _link_or_copy(target, link)
@@ -204,13 +219,13 @@ def _join_model(files: list[Path], base: Path, trial_dir: Path) -> dict[Path, Pa
 
 def _restore_paths(work: WorkDir, model: Path) -> None:
     """A config may name the base model by its path in the copy, which no longer exists."""
-    root = os.fsencode(f"{work.root}/")
     for path in _files_in(model):
         if path.suffix not in (".json", ".yaml", ".yml", ".md") or path.is_symlink():
             continue
         status = path.stat()
-        if status.st_size <= _MAX_TEXT_BYTES and root in (text := path.read_bytes()):
-            path.write_bytes(text.replace(root, b"/"))
+        text = os.fsdecode(path.read_bytes()) if status.st_size <= _MAX_TEXT_BYTES else ""
+        if (restored := work.as_user_sees(text)) != text:
+            path.write_bytes(os.fsencode(restored))
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 

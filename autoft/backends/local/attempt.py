@@ -26,10 +26,11 @@ from autoft.core.job import (
     TrialSettings,
 )
 from autoft.core.trial import TIMEOUT
+from autoft.isolation.old_state import OldState
+from autoft.isolation.workdir import WorkDir
 from autoft.metrics import Observer
 from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
-from autoft.script.workdir import WorkDir
 from autoft.storage import checkpoints, privacy
 from autoft.storage.atomic import OWNER_ONLY
 
@@ -41,6 +42,7 @@ QUESTION_SECONDS = 10.0  # how often a trial is checked for a doubt about its sc
 # How long an early stop waits for a script to end by itself:
 UNSURE_SECONDS = 0.25  # if nothing shows whether it trains on
 CLOSING_SECONDS, CLOSING_SHARE = 10.0, 0.25  # if it has stopped training; or this share of its time
+_CLOCK_SECONDS = 60.0  # by which a network disk's clock may lag behind ours
 _SHUTDOWN = {128 + number for number in ENDING_SIGNALS}
 
 
@@ -67,7 +69,7 @@ class Attempt:
         self._tree: Tree | None = None
         self._stopped, self._gone = threading.Event(), threading.Event()
         self._stop_asked_at: float | None = None
-        self._timed_out = self._broken = False
+        self._timed_out = self._broken = self._restarts = False
         self._reading = threading.Lock()  # the reader, the log and the counts below
         self._seen = self._posted = 0
         self._first_score_at: float | None = None
@@ -93,12 +95,17 @@ class Attempt:
 
     def _run(self) -> None:
         try:
-            result = self._train()
+            while (result := self._train()) is None:
+                self._tree, self._stop_asked_at, self._restarts = None, None, True
+                self._seen = self._posted = 0
+                self._first_score_at = self._held_back = None
+                self._gone.clear()
         except Exception as error:
             self._break(error)
             if self._tree:
                 self._tree.wait()
-        if self._broken:  # autoft's trouble, not the trial's
+            result = None
+        if self._broken or result is None:  # autoft's trouble, not the trial's
             result = Exited(self._job.folder, self._seconds, stopped=True)
         self._send(result)
 
@@ -107,7 +114,8 @@ class Attempt:
         self._send(Halt(error))
         self.stop()
 
-    def _train(self) -> Exited:
+    def _train(self) -> Exited | None:
+        """None if it went on from an old state of the user's, and must start again without that."""
         job, settings = self._job, self._settings
         if job.parent_model and not (parent := settings.folder / job.parent_model).exists():
             raise AutoftError(f"trial {job.trial} continues {parent}, which is missing")
@@ -122,7 +130,16 @@ class Attempt:
             launch = script.prepare(
                 settings.recipe, job, settings.folder, work, self._variables["MASTER_PORT"]
             )
-            self._observer = Observer(job, settings.recipe, self._folder, self._log)
+            self._launched_at = time.time() - _CLOCK_SECONDS
+            hidden = sorted(work.hidden_state)
+            self._old_state = OldState(
+                settings.recipe.cwd,
+                settings.starts_from,
+                [work.as_user_sees(word) for word in launch.argv],
+            )
+            self._observer = Observer(
+                job, settings.recipe, self._folder, self._log, self._old_state.apply
+            )
             self._reader = self._observer.reader
             self._log.write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
             self._log.flush()
@@ -143,10 +160,22 @@ class Attempt:
             self._gone.set()
             for helper in helpers:
                 helper.join()
+        found = set() if self._broken else set(self._old_state_to_hide(completed=status == 0))
+        if found - set(hidden):
+            work.project.old_state.update(found)
+            work.remove()
+            return Exited(job.folder, seconds, stopped=True) if self._stopped.is_set() else None
         result = self._result(status, seconds, work)
+        if hidden and result.observed:
+            names = [os.path.relpath(path, settings.recipe.cwd) for path in hidden]
+            result = replace(result, observed=replace(result.observed, old_state=names))
         privacy.hide_secrets(self._folder, lambda text: settings.mask([*launch.argv, text])[-1])
         privacy.set_mode(self._folder, usual_mode)
-        return replace(result, output=result.output.replace(f"{work.root}/", "/"))
+        return replace(result, output=work.as_user_sees(result.output))
+
+    def _old_state_to_hide(self, completed: bool) -> list[str]:
+        with self._reading:
+            return [] if self._job.parent_model else self._old_state.to_hide(completed)
 
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
         if status == 0 and self._reader.timeline.terminated:  # so it has not trained to its end
@@ -159,7 +188,9 @@ class Attempt:
         self._post(outcome.readings)
         if self._held_back:
             self._send(self._held_back)
-        seen = script.SeenFiles(self._first_score_at, outcome.checkpoint, outcome.other_checkpoints)
+        seen = script.SeenFiles(
+            self._first_score_at, outcome.checkpoint, outcome.other_checkpoints, self._launched_at
+        )
         if seen.first_score_at is None and status == 0:
             seen = replace(seen, first_score_at=time.time())
         saved = script.collect(self._settings.recipe, work, self._folder, seen)
@@ -243,6 +274,8 @@ class Attempt:
     def _stop_if_due(self) -> None:
         if self._observer.lost or self._observer.question:
             self.stop()
+        if self._tree and not self._broken and self._old_state_to_hide(completed=False):
+            self._tree.stop()
         if self._stop_asked_at is None:
             return
         with self._reading:
@@ -254,6 +287,9 @@ class Attempt:
 
     def _post(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
+            self._old_state.see(reading)
+            if self._restarts and not self._seen:
+                reading = replace(reading, restarts=True)
             self._first_score_at = self._first_score_at or time.time()
             self._seen += 1
             self._held_back = Read(self._job.folder, reading, self._seconds)

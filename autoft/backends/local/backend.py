@@ -1,9 +1,6 @@
 """The backend for this machine's slots."""
 
-import os
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from autoft.backends.local.attempt import Attempt
 from autoft.backends.local.inbox import Inbox
@@ -11,10 +8,9 @@ from autoft.backends.local.preloader import Preloader
 from autoft.backends.world import World
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
+from autoft.isolation.project import Project
 from autoft.processes import environment
 from autoft.runtime import trackers
-from autoft.runtime.frameworks.nt import READ_ONLY
-from autoft.script.workdir import Project
 
 
 class SlotPool:
@@ -31,12 +27,7 @@ class SlotPool:
         project = Project.of(settings)
         sharers = sum(slot.rank in world.on_same_cores for slot in slots)
         self._preloaders = {
-            slot_id: Preloader(
-                settings,
-                environment.for_slot(slot, sharers) | _read_only_on_windows(project),
-                project,
-                slot_id,
-            )
+            slot_id: Preloader(settings, environment.for_slot(slot, sharers), project, slot_id)
             for slot_id, slot in enumerate(slots)
             if slot.rank == world.rank
         }
@@ -77,16 +68,6 @@ def _run_name(job: Job) -> str:
     if not job.folder.startswith("trials/"):
         return job.folder.replace("s/", "-")  # as control-0
     return f"trial-{job.trial}" if job.seed is None else f"confirm-{job.trial}"
-
-
-def _read_only_on_windows(project: Project) -> dict[str, str]:
-    if sys.platform != "win32":
-        return {}
-    caches = [*map(Path, project.shared_prefixes), *Path.home().glob(".*")]
-    paths = [path for path in caches if not Path(project.cwd).is_relative_to(path)]
-    paths += [project.output_folder, *(Path(project.cwd, path) for path in project.shared)]
-    allowed = map(os.path.realpath, paths)
-    return {READ_ONLY: f"{os.pathsep.join(project.folders)}\n{os.pathsep.join(allowed)}"}
 
 
 class LocalBackend:

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from autoft.backends.local.imports import early_imports
 from autoft.core.job import TrialSettings
+from autoft.isolation.project import Project, folder_for_copies
+from autoft.isolation.workdir import WorkDir
 from autoft.processes.environment import HOOK_FOLDER, with_runtime
 from autoft.processes.tree import Tree, run_briefly
 from autoft.runtime import channel, preload
 from autoft.script import Launch
-from autoft.script.workdir import Project, WorkDir, folder_for_copies
 
 
 class _Waiting:
@@ -62,7 +63,7 @@ class Preloader:
     ) -> None:
         self._settings, self._env, self._project = settings, with_runtime(env), project
         self._cold = settings.cold_start or sys.platform == "win32"
-        copies = folder_for_copies(settings.folder, settings.search_id)
+        copies = folder_for_copies(settings.folder)
         self._roots = [copies / f"{slot_id}{side}" for side in "ab"]
         self._spare: _Waiting | None = None
         self._handing_over: threading.Thread | None = None
@@ -103,6 +104,9 @@ class Preloader:
     def close(self) -> None:
         self._closed = True
         self._settle_spare()
+        for root in self._roots:
+            with suppress(OSError):  # the output folder may be gone
+                WorkDir(self._project, root).remove()
 
     def _settle_spare(self) -> None:
         """Waits until the spare has been started, and dismisses one that is of no use."""

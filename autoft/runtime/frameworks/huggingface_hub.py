@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from typing import Any
+
+from ..isolation import current
 
 # The beginnings of the names of HfApi's methods that change a repository or a bucket.
 _CHANGES = (
@@ -65,7 +68,37 @@ def _skip_push(*names: str) -> Any:
     return patch
 
 
+def _share_downloads(*names: str) -> Any:
+    """What each trial would download into a folder of its own goes into one cache for all."""
+
+    def with_shared_cache(original: Any) -> Any:
+        @functools.wraps(original)
+        def download(repo_id: str, *args: Any, **kwargs: Any) -> Any:
+            cache = kwargs.get("cache_dir") or sys.modules["huggingface_hub.constants"].HF_HUB_CACHE
+            name = "--".join([f"{kwargs.get('repo_type') or 'model'}s", *repo_id.split("/")])
+            known = os.path.join(os.path.expanduser(cache), name)
+            if current.view and len(args) < 2 and not os.path.isdir(known):
+                if current.is_private(known):
+                    kwargs["cache_dir"] = os.path.join(current.view.policy.store, "hub")
+                local = kwargs.get("local_dir")
+                if local and current.is_private(local) and not os.path.exists(local):
+                    original(
+                        repo_id, *args, **{**kwargs, "local_dir": None}
+                    )  # it copies from there
+            return original(repo_id, *args, **kwargs)
+
+        return download
+
+    def patch(module: Any) -> None:
+        for name in names:
+            setattr(module, name, with_shared_cache(getattr(module, name)))
+
+    return patch
+
+
 PATCHES = {
+    "huggingface_hub.file_download": _share_downloads("hf_hub_download", "try_to_load_from_cache"),
+    "huggingface_hub._snapshot_download": _share_downloads("snapshot_download"),
     "huggingface_hub.hf_api": _patch_api,
     "huggingface_hub.repository": _skip_push("Repository"),
     "transformers.utils.hub": _skip_push("PushToHubMixin"),

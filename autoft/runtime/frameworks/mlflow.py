@@ -10,7 +10,8 @@ import os
 from typing import Any
 from urllib.parse import quote, unquote
 
-from .. import channel, isolation_python, trackers, training
+from .. import channel, trackers, training
+from ..isolation import current
 from ..patching import wrap
 
 
@@ -77,30 +78,16 @@ def _local_path(uri: Any) -> tuple[str, str, str] | None:
     return ("", text, "") if text and "://" not in text else None
 
 
-def _shared_places(uris: tuple[Any, ...]) -> list[Any]:
-    """For a store and its artifacts. The user's own store gets the runs, if there is one.
-
-    A new one in the project goes into the output folder, where all trials find it.
-    """
-    places, in_output = [], None
-    for uri in uris:
-        local = _local_path(uri)
-        original = local and isolation_python.project_path(local[1])
-        if not (local and original):
-            places.append(uri)
-            continue
-        if in_output is None:
-            in_output = not isolation_python.exists_in_project(original)
-        if in_output:
-            output_folder = os.path.dirname(os.path.dirname(os.environ["AUTOFT_TRIAL_DIR"]))
-            path = os.path.join(output_folder, "mlflow", os.path.basename(original))
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-        else:
-            isolation_python.share(original)
-            path = original
-        scheme, _, query = local
-        places.append(scheme + (quote(path) if scheme == "file://" else path) + query)
-    return places
+def _shared_place(uri: Any) -> Any:
+    """A store that the user has not shared moves to the output folder, where all trials find it."""
+    local = _local_path(uri)
+    if not (local and current.view and current.is_private(local[1])):
+        return uri
+    scheme, path, query = local
+    folder = os.path.join(os.path.dirname(current.view.policy.store), "mlflow")
+    os.makedirs(folder, exist_ok=True)
+    path = os.path.join(folder, os.path.basename(os.path.abspath(path)))
+    return scheme + (quote(path) if scheme == "file://" else path) + query
 
 
 def _share_store(class_name: str) -> Any:
@@ -110,7 +97,7 @@ def _share_store(class_name: str) -> Any:
 
         @functools.wraps(original)
         def __init__(store: Any, *uris: Any, **kwargs: Any) -> None:
-            original(store, *_shared_places(uris), **kwargs)
+            original(store, *map(_shared_place, uris), **kwargs)
 
         if trackers.GROUP in os.environ:
             store_class.__init__ = __init__

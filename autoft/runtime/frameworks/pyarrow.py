@@ -2,6 +2,6 @@
 
 from __future__ import annotations
 
-from ..isolation_python import redirect_argument
+from ..isolation.current import redirect_argument
 
 PATCHES = {"pyarrow": lambda module: redirect_argument(module, "memory_map", 0, "path")}

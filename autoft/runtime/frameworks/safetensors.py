@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import files, training
-from ..isolation_python import redirect_argument
+from ..isolation.current import redirect_argument
 from ..patching import wrap
 
 
@@ -21,12 +21,12 @@ def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **_
 
 def _patch_torch(module: Any) -> None:
     wrap(module, "save_file", _before_save, _after_save)
-    redirect_argument(module, "save_file", 1, "filename")
+    redirect_argument(module, "save_file", 1, "filename", writes=True)
 
 
 def _patch_other(module: Any) -> None:
     wrap(module, "save_file", _before_save)
-    redirect_argument(module, "save_file", 1, "filename")
+    redirect_argument(module, "save_file", 1, "filename", writes=True)
 
 
 PATCHES = {

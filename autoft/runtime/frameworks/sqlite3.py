@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
-from ..isolation_python import before_compiled_write, redirect_argument
-from ..patching import wrap
-
-
-def _before_connect(database: Any, *_: Any, **__: Any) -> None:
-    if not os.fsdecode(database).startswith(("file:", ":memory:")):
-        before_compiled_write(database)
+from ..isolation.current import redirect_argument
 
 
 def _patch(module: Any) -> None:
-    # SQLite follows links by itself, so under the write guard too it must find a real file.
-    wrap(module, "connect", _before_connect)
-    redirect_argument(module, "connect", 0, "database")
+    def names_file(database: Any, *_: Any, **__: Any) -> bool | None:
+        return None if str(database).startswith(("file:", ":memory:")) or not database else True
+
+    redirect_argument(module, "connect", 0, "database", names_file)
 
 
 PATCHES = {"sqlite3.dbapi2": _patch}

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import channel, files, training
-from ..isolation_python import redirect_argument
+from ..isolation import old_state
+from ..isolation.current import redirect_argument
 from ..patching import safely, wrap
 
 _SETTINGS = ("lr", "weight_decay", "momentum")
@@ -49,6 +50,11 @@ def _after_step(optimizer: Any) -> None:
     training.step()
 
 
+def _before_optimizer_load(_: Any, state_dict: Any) -> None:
+    if state_dict.get("state") and not _steps:  # accelerate loads an empty one, to move it
+        old_state.on_optimizer_load()
+
+
 def _report_weights(why: str, model: Any) -> None:
     if not _is_compiling():
         weights = [tensor for tensor in model.parameters() if _is_plain(tensor)]
@@ -72,12 +78,13 @@ def _patch_torch(torch: Any) -> None:
             safely(_after_step, optimizer)
 
     wrap(torch, "save", lambda obj, f, *_, **__: files.compiled_write(f), _after_save)
-    redirect_argument(torch, "save", 1, "f")
+    redirect_argument(torch, "save", 1, "f", writes=True)
     redirect_argument(torch, "load", 0, "f")
     torch.serialization.save, torch.serialization.load = torch.save, torch.load
     wrap(torch.jit, "save", lambda m, f, *_, **__: files.compiled_write(f))
     wrap(torch.jit.RecursiveScriptModule, "save", lambda _, f, **__: files.compiled_write(f))
-    redirect_argument(torch.jit, "save", 1, "f")
+    redirect_argument(torch.jit.RecursiveScriptModule, "save", 1, "f", writes=True)
+    redirect_argument(torch.jit, "save", 1, "f", writes=True)
     redirect_argument(torch.jit, "load", 0, "f")
     module = torch.nn.Module
     wrap(module, "eval", after=lambda _, model: _report_weights("eval", model))
@@ -85,6 +92,7 @@ def _patch_torch(torch: Any) -> None:
         module, "load_state_dict", after=lambda _, model, *__, **___: _report_weights("load", model)
     )
     wrap(module, "state_dict", after=_after_state_dict)
+    wrap(torch.optim.Optimizer, "load_state_dict", _before_optimizer_load)
     sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(on_step)
 
 

@@ -1,0 +1,27 @@
+"""`datasets` names its cache's files by what is in them, so all trials can use one cache."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+from ..isolation import current
+
+
+def _share_cache(module: Any) -> None:
+    original = module.DatasetBuilder.__init__
+
+    @functools.wraps(original)
+    def __init__(builder: Any, *args: Any, **kwargs: Any) -> None:
+        original(builder, *args, **kwargs)
+        folder = builder.cache_dir
+        is_new = "://" not in folder and not os.path.exists(folder)
+        if current.view and not args and is_new and current.is_private(folder):
+            shared = os.path.join(current.view.policy.store, "datasets")
+            original(builder, **{**kwargs, "cache_dir": shared})
+
+    module.DatasetBuilder.__init__ = __init__
+
+
+PATCHES = {"datasets.builder": _share_cache}

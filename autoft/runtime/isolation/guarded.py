@@ -1,0 +1,60 @@
+"""Under the guard, Python needs no help to be right. This spares its reads the way through it."""
+
+from __future__ import annotations
+
+import os
+
+from . import current, stand_ins
+from .policy import USERS
+from .view import RESOLVED, Spot, View
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Python would not try these again when a signal comes while they wait for the guard.
+_RETRIED = (
+    "chmod link listdir mkdir readlink remove rename replace rmdir scandir symlink unlink utime"
+)
+
+
+def install(view: View) -> None:
+    def open_file(original: Any, file: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
+        reads = mode in ("r", "rb", "rt") and len(args) < 5 and not kwargs.get("opener")
+        if reads and _is_plain(file) and _is_in_place(spot := current.find_to_read(file)):
+            kwargs["opener"] = lambda _, flags: _by_place(os.open, file, spot, flags)
+        return original(file, mode, *args, **kwargs)
+
+    def status(original: Any, path: Any, **kwargs: Any) -> Any:
+        if kwargs.get("dir_fd") is None and _is_plain(path):
+            follow = original.__name__ == "stat" and kwargs.get("follow_symlinks", True)
+            if _is_in_place(spot := view.find(current.absolute(path), follow)):
+                return _by_place(original, path, spot, **kwargs)
+        return original(path, **kwargs)
+
+    def change_folder(original: Any, path: Any) -> Any:
+        return original(stand_ins.own_place(view, path) if _is_plain(path) else path)
+
+    stand_ins.replace_open(open_file)
+    stand_ins.replace("stat", status)
+    stand_ins.replace("lstat", status)
+    stand_ins.replace("chdir", change_folder)
+    for name in _RETRIED.split():
+        stand_ins.replace(name, lambda original, *args, **kwargs: original(*args, **kwargs))
+
+
+def _is_plain(file: Any) -> bool:
+    """The other paths fail or succeed in ways that are best left to the kernel."""
+    return current.is_path(file) and os.fsdecode(file)[-1:] not in ("", "/", ".")
+
+
+def _is_in_place(spot: Spot) -> bool:
+    return spot.owner == USERS and spot.place == spot.path
+
+
+def _by_place(function: Any, given: Any, spot: Spot, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return function(spot.place, *args, **{**kwargs, "dir_fd": RESOLVED})
+    except OSError as error:
+        error.filename = os.fspath(given)
+        raise

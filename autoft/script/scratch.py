@@ -1,0 +1,77 @@
+"""Which of the files that a trial wrote are no result of it: its scratch files and downloads."""
+
+import filecmp
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from autoft.isolation.workdir import WorkDir
+from autoft.runtime.isolation.downloads import BODY
+from autoft.storage.kinds import is_weights
+
+_MANY_FILES = 100  # so many beside a download were unpacked from it
+
+
+def temporary_files(
+    work: WorkDir, written: set[Path], scored: Collection[Path], model: Collection[Path]
+) -> set[Path]:
+    """Those in a temporary folder or a hidden one of the home, unless the model is only there.
+
+    `model` has the files in the trial's own folder.
+    """
+    bases = {path: base for path in written if (base := _scratch_folder(work, path))}
+    lasting = [path for path in (*written, *model) if path not in bases]
+    if not set(scored).isdisjoint(lasting) or (not scored and any(map(is_weights, lasting))):
+        return set(bases)
+    kept = set(scored) or {
+        path for path, base in bases.items() if is_weights(path) and base != Path.home()
+    }
+    folders = {p.parent for p in kept if p in bases and Path(work.original(p.parent)) != bases[p]}
+    return {path for path in bases if path not in kept and folders.isdisjoint(path.parents)}
+
+
+def _scratch_folder(work: WorkDir, place: Path) -> Path | None:
+    if place.is_relative_to(work.root):
+        return None
+    path, cwd = Path(work.original(place)), Path(work.project.cwd)
+    for base in (work.temporary.parents[1], Path("/tmp"), Path("/var/tmp"), Path.home()):
+        if path.is_relative_to(base) and path != base:
+            top = base / path.relative_to(base).parts[0]
+            is_scratch = base != Path.home() or top.name.startswith(".")
+            return base if is_scratch and not cwd.is_relative_to(top) else None
+    return None
+
+
+def fetched_files(
+    work: WorkDir, written: set[Path], began_at: float, first_score_at: float
+) -> tuple[set[Path], set[Path]]:
+    """What was downloaded or unpacked, and what the script has prepared beside that.
+
+    An unpacker, wget and `cp -a` give a file its old time.
+    """
+    status = {path: path.lstat() for path in written}
+    stored = {body.stat().st_size: body for body in work.project.store.glob(f"*{BODY}")}
+    downloads = {
+        path
+        for path, found in status.items()
+        if found.st_size in stored and filecmp.cmp(path, stored[found.st_size], shallow=False)
+    }
+    folders: dict[Path | None, set[Path]] = {}
+    tops = {folder: _highest_new_folder(work, folder) for folder in {p.parent for p in written}}
+    for path in written:
+        folders.setdefault(tops[path.parent], set()).add(path)
+    fetched, prepared = downloads & folders.pop(None, set()), set()
+    for files in folders.values():
+        old = {path for path in files if path in downloads or status[path].st_mtime < began_at}
+        has_results = any(status[path].st_mtime > first_score_at for path in files)
+        if old and not has_results:
+            fetched |= files if len(files - old) > _MANY_FILES else old
+            prepared |= files
+    return fetched, prepared - fetched
+
+
+def _highest_new_folder(work: WorkDir, folder: Path) -> Path | None:
+    highest = None
+    while not os.path.lexists(work.original(folder)):
+        highest, folder = folder, folder.parent
+    return highest
