@@ -48,9 +48,9 @@ $(VENV)/test.stamp: $(VENV)/demo.stamp .ci/requirements.txt
 	$(INSTALL) --editable '.[mpi,tensorboard,torch]' --requirement .ci/requirements.txt
 	touch $@
 
-# The report's tests need Chromium, and those across two hosts need iproute2.
+# The report's tests need Chromium, those across two hosts iproute2, and those of isolation rsync.
 system-packages:
-	@if command -v chromium >/dev/null && command -v ip >/dev/null; then :; \
+	@if command -v chromium >/dev/null && command -v ip >/dev/null && command -v rsync >/dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		apt-get update -qq && apt-get install -y -qq chromium iproute2 >/dev/null; \
-	else echo "Without chromium and iproute2, the tests that need them are skipped."; fi
+		apt-get update -qq && apt-get install -y -qq chromium iproute2 rsync >/dev/null; \
+	else echo "Without chromium, iproute2 and rsync, the tests that need them are skipped."; fi

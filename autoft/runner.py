@@ -20,7 +20,7 @@ from autoft.planning.plan import Plan
 from autoft.planning.retry import retries
 from autoft.processes import markers
 from autoft.reporting import formatting
-from autoft.reporting.masking import mask, masker
+from autoft.reporting.masking import masker, masker_of_command
 from autoft.search.scheduler import Backend, Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints, code, journal, provenance
@@ -67,7 +67,7 @@ def run(command: Command[T], world: World) -> T | None:
         machines = world.from_all(lambda: _prepare_machine(plan))
         slots = gpus.make_slots(machines, plan.options, plan.recipe.ranks)
         cleanup.enter_context(halt_on_signals(inbox.post))
-        settings = plan.trial_settings(mask)
+        settings = plan.trial_settings(masker_of_command)
         world.from_root(lambda: _create_files(plan, settings, slots, world, inbox))
         private_folders = find_private_folders(world, settings, cleanup)
         if world.rank > 0:

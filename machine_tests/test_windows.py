@@ -109,6 +109,6 @@ def test_a_trial_may_write_into_the_project_only_where_it_is_shared(user):
     mine = user.write("model.pt", "mine")
     user.script("open('model.pt', 'w').write('new'); print(x)")
     done = user.run("--popsize=1", "--round=1", prefix=AUTOFT, status=1)
-    assert "--shared PATH" in done.stderr and mine.read_text() == "mine"
+    assert "add --shared" in done.stderr and mine.read_text() == "mine"
     user.autoft("resume", "out", "--shared=model.pt", prefix=AUTOFT)
     assert mine.read_text() == "new"

@@ -23,7 +23,7 @@ class TrialSettings:
     timeout: float | None
     cold_start: bool  # never do the script's imports ahead
     merge_streams: bool  # keeps the order of stdout and stderr, but loses which is which
-    mask: Callable[[list[str]], list[str]]  # hides the secrets in a command line
+    masker: Callable[[list[str]], Callable[[str], str]]  # hides a command line's secrets
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Plan:
         python = os.path.expanduser(self.options.python or sys.executable)
         return replace(recipe, program=[python, recipe.program[1]])
 
-    def trial_settings(self, mask: Callable[[list[str]], list[str]]) -> TrialSettings:
+    def trial_settings(self, masker: Callable[[list[str]], Callable[[str], str]]) -> TrialSettings:
         # A library that is imported ahead would miss a tuned variable.
         cold_start = self.options.cold_start or not self.python_file or self.recipe.sets_variables
         return TrialSettings(
@@ -72,5 +72,5 @@ class Plan:
             timeout=self.options.timeout,
             cold_start=cold_start,
             merge_streams=self.options.metric is not None,  # else stdout's last line is the score
-            mask=mask,
+            masker=masker,
         )

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from autoft.core import events
 from autoft.core.record import Record
@@ -14,6 +14,8 @@ from autoft.reporting import formatting
 from autoft.reporting.masking import MASK, masker
 from autoft.search import budget
 from autoft.search.budget import OUT_OF_TIME
+
+RETRAIN = "retrain.txt"  # the whole command, where other files hide a part of it
 
 
 def script(record: Record) -> str:
@@ -233,6 +235,15 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
     heading = "Retrain the winner"
     if best.parent is not None:
         heading = "Train the last trial's values from scratch (this gives another model)"
+    command = retrain_command(record, best, shown, masker(record))
+    if command != retrain_command(record, best, shown):
+        heading += f" ({path(shown, RETRAIN)} has the values for {MASK})"
+    return heading, command
+
+
+def retrain_command(
+    record: Record, best: Trial, shown: str, hide: Callable[[str], str] = str
+) -> str:
     recipe = record.recipe
     shown, before = from_working_folder(record, shown)
     paths = recipe.retrain_values({}, shown)
@@ -240,11 +251,8 @@ def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
         parents = [] if sys.platform == "win32" else ["-p"]
         before.append(["mkdir", *parents, *folders])
     before += recipe.before_retrain(shown)
-    argv = recipe.retrain(best.params, shown)
-    hidden = list(map(masker(record), argv))
-    if hidden != argv:
-        heading += f", with your own values for {MASK}"
-    return heading, " && ".join(map(formatting.command, [*before, hidden]))
+    argv = list(map(hide, recipe.retrain(best.params, shown)))
+    return " && ".join(map(formatting.command, [*before, argv]))
 
 
 def log_path(shown: str, trial: Trial) -> str:

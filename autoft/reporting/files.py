@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.reporting.masking import mask, masker
+from autoft.reporting.masking import masker
 from autoft.reporting.summary import write_summary
 from autoft.reporting.tensorboard import TensorBoardWriter
 from autoft.script import write_best_config
@@ -52,7 +52,7 @@ def _config(record: Record) -> dict[str, object]:
     options, recipe, request = record.options, record.recipe, record.opened.request
     fixed = [f"--{name}={value}" for name, value in request["fixed"].items()]
     return {
-        "command": mask([*recipe.program, *request["args"], *fixed]),
+        "command": list(map(masker(record), [*recipe.program, *request["args"], *fixed])),
         "working_folder": recipe.cwd,
         "options": asdict(options)
         | {"metric": record.metric, "mode": record.history.mode}

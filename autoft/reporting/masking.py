@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from autoft.core.record import Record
 from autoft.core.space import Params, Value
+from autoft.reporting import opaque
 
 MASK = "***"
 LONG = 8  # a value this long is not also an ordinary word of a log line
@@ -43,24 +44,27 @@ def _is_secret(name: str, value: str) -> bool:
 
 def _given(argv: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The names and values in `--name value`, `--name=value` and `name=value`."""
-    for word, following in zip(argv, [*argv[1:], ""], strict=False):
-        name, equals, value = word.partition("=")
-        if equals:
-            yield name, value
-        elif word.startswith("-") and not following.startswith("--"):
-            yield word, following
+    flag = ""
+    for word in argv:
+        if assignment := re.fullmatch(r"(?s)([\w.+~@-]+)=(.*[^=].*)", word):
+            yield assignment[1], assignment[2]
+        if flag and not word.startswith("--"):
+            yield flag, word
+        elif not (assignment or word.startswith("-")):
+            yield "", word
+        flag = word if word.startswith("-") and "=" not in word else ""
 
 
 class Masker:
     """Hides the secret ones among some named values, and whatever else looks like a credential."""
 
-    def __init__(self, named: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, named: Iterable[tuple[str, str]], also: Iterable[str] = ()) -> None:
         # A script that fails to log in may well print what it found in its environment.
         inherited = [pair for pair in os.environ.items() if len(pair[1]) >= LONG]
         secrets = {value for name, value in [*named, *inherited] if _is_secret(name, value)}
         self._patterns = [
             re.compile(re.escape(s) if len(s) >= LONG else rf"(?<!\w){re.escape(s)}(?!\w)")
-            for s in sorted(secrets, key=len, reverse=True)
+            for s in sorted({*secrets, *also}, key=len, reverse=True)
         ]
 
     def __call__(self, text: str) -> str:
@@ -72,27 +76,55 @@ class Masker:
         return _BY_SHAPE.sub(MASK, text)
 
 
-def mask(argv: list[str]) -> list[str]:
-    """A command line with its credentials hidden."""
-    return list(map(Masker(_given(argv)), argv))
+def masker_of_command(argv: list[str]) -> Callable[[str], str]:
+    """Hides a command line's credentials, and leaves other text as it is."""
+    given = list(_given(argv))
+    return Masker(given, filter(opaque.is_long_and_random, _opaque_among(given, os.curdir)))
 
 
-@lru_cache(maxsize=1)
-def masker(record: Record) -> Masker:
-    """Hides the credentials that the user gave to a search."""
-    request = record.opened.request
-    words = [*record.recipe.program, *map(str, request.get("args", []))]
+def _opaque_among(given: Iterable[tuple[str, str]], cwd: str) -> list[str]:
+    return [part for name, value in given for part in opaque.in_value(name, value, cwd)]
+
+
+def _secrets(record: Record) -> tuple[list[tuple[str, str]], list[str]]:
+    """The named values that the user gave, and their parts that are not plainly harmless."""
+    request, recipe = record.opened.request, record.recipe
+    words = [*recipe.program, *map(str, request.get("args", []))]
     fixed = [(name, str(value)) for name, value in request.get("fixed", {}).items()]
     tuned = [
         (param.name, value)
         for param in record.space.params
         for value in param.values
         # A choice among plain words is a result to show, whatever its name.
-        if isinstance(value, str) and (len(param.values) == 1 or _RANDOM.fullmatch(value))
+        if isinstance(value, str) and (len(param.values) == 1 or not _is_plain_choice(value))
     ]
     given = [*_given(words), *fixed, *tuned]
-    nested = "\n".join([record.recipe.config_text, *(value for _, value in given)])
-    return Masker([*given, *_ASSIGNMENT.findall(nested)])
+    nested = "\n".join([recipe.config_text, *(value for _, value in given)])
+    return [*given, *_ASSIGNMENT.findall(nested)], _opaque_among(given, recipe.cwd)
+
+
+def _is_plain_choice(value: str) -> bool:
+    return not (opaque.is_long_and_random(value) or ("://" in value and "?" in value))
+
+
+@lru_cache(maxsize=1)
+def masker(record: Record) -> Callable[[str], str]:
+    """For all that users may pass on. It shows the tuned values, and what is plainly harmless."""
+    hide_given = Masker(*_secrets(record))
+    choices = [v for param in record.space.params if len(param.values) > 1 for v in param.values]
+    shown = {v for v in choices if isinstance(v, str) and _is_plain_choice(v) and "://" in v}
+    own_paths = [
+        path for path in (record.recipe.cwd, *record.recipe.program) if os.path.isabs(path)
+    ]
+    names = sorted({*shown, *filter(opaque.is_long_and_random, own_paths)}, key=len, reverse=True)
+    known = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})")
+
+    def hide(text: str) -> str:
+        pieces = known.split(text)
+        pieces[::2] = [hide_given(opaque.hidden(piece, MASK)) for piece in pieces[::2]]
+        return _BY_SHAPE.sub(MASK, "".join(pieces))
+
+    return hide
 
 
 def masked_params(record: Record, params: Params) -> Params:

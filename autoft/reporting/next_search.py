@@ -31,7 +31,7 @@ def next_params(record: Record) -> str | None:
     entries = [_entry(param, record.history.best.params) for param in params]
     lines = [f"{name}: {to_yaml(value, flow=True)}" for name, value in _options(record).items()]
     lines += ["param_list:", *(f"- {to_yaml(entry, flow=True)}" for entry in entries)]
-    return masker(record)("\n".join(lines) + "\n")
+    return "\n".join(lines) + "\n"
 
 
 def next_command(record: Record, shown: str) -> str | None:
@@ -53,7 +53,7 @@ def file_name(folder: Path) -> str:
 def write_next_params(record: Record, folder: Path) -> None:
     path = folder / file_name(folder)
     if text := next_params(record):
-        write_text(path, f"{_heading(text)}\n{text}")
+        write_text(path, f"{_heading(text)}\n{text}", private=masker(record)(text) != text)
     else:
         path.unlink(missing_ok=True)
 

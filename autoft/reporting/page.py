@@ -14,6 +14,7 @@ from autoft.reporting.caveats import caveats
 from autoft.reporting.charts import Charts, Figure
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.markup import Html, quiet, section, tag
+from autoft.reporting.masking import masker
 from autoft.reporting.trial_table import output, trial_table
 from autoft.search import gp
 from autoft.storage.atomic import write_text
@@ -218,7 +219,7 @@ def _advice(record: Record, shown: str) -> Iterator[Html]:
     if text := next_search.next_params(record):
         path = facts.path(shown, next_search.file_name(Path(shown)))
         parts.append(tag("h3", f"The next search: {path}"))
-        parts.append(markup.copyable("next-params", "the parameter file", text))
+        parts.append(markup.copyable("next-params", "the parameter file", masker(record)(text)))
     if command := next_search.next_command(record, shown):
         parts += [tag("h3", "Follow the advice"), _where_to_run(record)]
         parts.append(markup.command("next-command", command))

@@ -30,6 +30,11 @@ def write_summary(record: Record, folder: Path, shown: str) -> None:
     write_text(folder / "trials.csv", _table(record, ended, shown))
     if best:
         write_text(folder / "best_params.yaml", to_yaml(masked_params(record, best.params)) + "\n")
+        command = facts.retrain_command(record, best, shown)
+        if command != facts.retrain_command(record, best, shown, masker(record)):
+            write_text(folder / facts.RETRAIN, command + "\n", private=True)
+        else:
+            (folder / facts.RETRAIN).unlink(missing_ok=True)
 
 
 def to_yaml(value: object, flow: bool = False) -> str:

@@ -38,7 +38,8 @@ def _scratch_folder(work: WorkDir, place: Path) -> Path | None:
         if path.is_relative_to(base) and path != base:
             top = base / path.relative_to(base).parts[0]
             is_scratch = base != Path.home() or top.name.startswith(".")
-            return base if is_scratch and not cwd.is_relative_to(top) else None
+            if is_scratch and not cwd.is_relative_to(top):
+                return base
     return None
 
 

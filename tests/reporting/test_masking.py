@@ -2,9 +2,13 @@ import pytest
 from reporting.searches import Scripted
 
 from autoft.core.space import Param
-from autoft.reporting.masking import Masker, mask, masker
+from autoft.reporting.masking import Masker, masker, masker_of_command
 
 HF = "hf_" + "aB3" * 12
+
+
+def mask(argv):
+    return list(map(masker_of_command(argv), argv))
 
 
 @pytest.mark.parametrize(
@@ -75,3 +79,41 @@ def test_a_credential_from_the_environment_is_masked(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "correct-horse")
     monkeypatch.setenv("PWD", "/home/somebody")
     assert Masker([])("correct-horse in /home/somebody") == "*** in /home/somebody"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *["3f2b8c1e-9d4a-4e6b-a1c7-5e8f0b2d4c6a", "wJalrXUtnF/K7MDENG/bPxRfiCYq", "Tr0ub4dor&3"],
+        *[
+            "AAHdqTcvCH1vGWJxfSeofSA",
+            "hooks.example.org/T0/x9Kq2LmZ7vBn",
+            "c2VjcmV0OnZhbHVl==",
+        ],
+        *["qzkxwvbnmtrplkjh", "84629175038461927354", "correct-horse-battery-staple"],
+    ],
+)
+def test_an_opaque_value_is_hidden_under_any_name(value):
+    search = Scripted([Param("x", "choice", 1, values=[1, 2])], args=["--extra", value])
+    assert masker(search.record)(f"cannot use {value} here") == "cannot use *** here"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["--model_name_or_path", "meta-llama/Llama-3.2-1B-Instruct", "--lr", "2e-05", "--bf16"],
+        ["--base", "Qwen/Qwen2.5-0.5B", "--lora", "q_proj,k_proj,v_proj,gate_proj", "--seed=1234"],
+        ["--lr_scheduler_type=cosine_with_restarts", "--per_device_train_batch_size", "16"],
+        ["--net", "resnet50", "--save", "/scratch/runs/2027-01-02/exp_12/best.pt", "train"],
+        ["--notes", "a baseline with more warmup", "--model", "microsoft/MiniLM-L12-H384-uncased"],
+    ],
+)
+def test_a_plain_value_is_shown(args):
+    search = Scripted([Param("x", "choice", 1, values=[1, 2])], args=args)
+    assert list(map(masker(search.record), args)) == args
+
+
+def test_tuned_addresses_can_be_told_apart():
+    urls = ["https://example.org/small.zip", "https://example.org/large.zip"]
+    hide = masker(Scripted([Param("data", "choice", urls[0], values=urls)]).record)
+    assert list(map(hide, [*urls, "https://example.org/a"])) == [*urls, "https://example.org/***"]

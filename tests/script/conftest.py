@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import textwrap
 from pathlib import Path
@@ -8,9 +9,12 @@ import pytest
 
 from autoft.core.job import Job
 from autoft.core.options import Options
+from autoft.isolation.project import Project, remove_copies
+from autoft.isolation.workdir import WorkDir
 from autoft.processes.environment import with_runtime
+from autoft.processes.tree import run_briefly
+from autoft.runtime.channel import MARK
 from autoft.script import SeenFiles, collect, detect_recipe, prepare
-from autoft.script.workdir import Project, WorkDir
 from autoft.storage.paramfile import read_params
 
 
@@ -19,6 +23,7 @@ class Bench:
 
     def __init__(self, folder):
         self.folder, self.out, self.trials = folder, folder / "out put", 0
+        self.guarded = True
 
     def write(self, name, text):
         path = self.folder / name
@@ -50,7 +55,9 @@ class Bench:
         self.model = self.trial_dir / "model"
         job = Job(self.trials, f"trials/{self.trials:04}", params, **job)
         self.trials += 1
-        project = Project(recipe.cwd, recipe.script_file, self.out, hidden=recipe.saves)
+        project = Project(
+            recipe.cwd, recipe.script_file, [self.out], hidden=recipe.saves, guarded=self.guarded
+        )
         self.work = WorkDir(project, self.out / ".work" / str(self.trials)).create()
         return prepare(recipe, job, self.out, self.work)
 
@@ -62,7 +69,9 @@ class Bench:
     def run(self, recipe, params, **job):
         launch = self.prepare(recipe, params, **job)
         env = with_runtime(os.environ) | self.work.variables | launch.variables
-        return self.call(launch.argv, launch.cwd, env)
+        status, stdout, stderr = run_briefly(launch.argv, cwd=launch.cwd, env=env, seconds=200)
+        assert status == 0, stderr.decode()
+        return json.loads(re.sub(MARK + b".*\n", b"", stdout).splitlines()[-1])
 
     def call(self, argv, cwd=None, env=None):
         done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True)
@@ -84,4 +93,5 @@ def bench(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    return Bench(folder)
+    yield (bench := Bench(folder))
+    remove_copies(bench.out)

@@ -7,8 +7,9 @@ import pytest
 
 from autoft.core.job import Job
 from autoft.core.recipe import Recipe
+from autoft.isolation.project import Project
+from autoft.isolation.workdir import WorkDir
 from autoft.script import SeenFiles, collect, prepare
-from autoft.script.workdir import Project, WorkDir
 from autoft.storage import checkpoints
 
 HF = ["config.json", "model.safetensors", "optimizer.pt", "rng_state.pth"]
@@ -26,7 +27,7 @@ class Ran:
         self.recipe = Recipe(str(bench.folder), ["python", "train.py"], outputs=outputs)
         self.out, self.folder = bench.out, bench.out / "trials/0000"
         self.folder.mkdir(parents=True)
-        self.work = WorkDir(Project(str(bench.folder), None, self.out), self.out / ".work/0")
+        self.work = WorkDir(Project(str(bench.folder), None, [self.out]), self.out / ".work/0")
         prepare(self.recipe, Job(0, "trials/0000", {}), self.out, self.work.create())
         for name in written:
             self.path(name).parent.mkdir(parents=True, exist_ok=True)

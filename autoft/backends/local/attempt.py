@@ -141,7 +141,8 @@ class Attempt:
                 job, settings.recipe, self._folder, self._log, self._old_state.apply
             )
             self._reader = self._observer.reader
-            self._log.write(os.fsencode(f"$ {shlex.join(settings.mask(launch.argv))}\n"))
+            mask = settings.masker(launch.argv)
+            self._log.write(os.fsencode(f"$ {shlex.join(map(mask, launch.argv))}\n"))
             self._log.flush()
             variables = {**launch.variables, **self._observer.variables(), **self._variables}
             self._send(Launched(job.folder, launch.argv))
@@ -169,7 +170,7 @@ class Attempt:
         if hidden and result.observed:
             names = [os.path.relpath(path, settings.recipe.cwd) for path in hidden]
             result = replace(result, observed=replace(result.observed, old_state=names))
-        privacy.hide_secrets(self._folder, lambda text: settings.mask([*launch.argv, text])[-1])
+        privacy.hide_secrets(self._folder, mask)
         privacy.set_mode(self._folder, usual_mode)
         return replace(result, output=work.as_user_sees(result.output))
 

@@ -65,6 +65,8 @@ def install(view: View) -> None:
 
     stand_ins.replace("open", open_descriptor)
     stand_ins.replace("scandir", list_entries)
+    stand_ins.replace("fchmod", lambda _, *args: os.chmod(*args))
+    stand_ins.replace("fchown", lambda _, *args: os.chown(*args))
     stand_ins.replace("listdir", list_names)
     stand_ins.replace_open(open_file)
 

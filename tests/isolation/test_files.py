@@ -1,12 +1,10 @@
 """A search never harms the user's files."""
 
-import http.server
-import io
+import os
 import shutil
 import stat
+import subprocess
 import sys
-import tarfile
-import threading
 
 import pytest
 from support import PARAMS
@@ -29,8 +27,7 @@ def users(project):
 
 
 def unchanged(project):
-    files = project.snapshot(project.path.parent)
-    return {path: data for path, data in files.items() if project.signals not in path.parents}
+    return project.snapshot(project.path.parent)
 
 
 def test_shells_and_compiled_code_write_into_the_trials_own_copy(users):
@@ -56,7 +53,7 @@ def test_shells_and_compiled_code_write_into_the_trials_own_copy(users):
     assert unchanged(users) == before and not (users.out / ".work").exists()
 
 
-def test_absolute_paths_lead_into_the_copy_or_are_refused(users):
+def test_absolute_paths_lead_into_the_copy(users):
     users.write("lib/helper.py", "import pathlib\nHERE = pathlib.Path(__file__).resolve().parent")
     users.script("""
         home = os.environ["TEST_PROJECT"]
@@ -66,7 +63,8 @@ def test_absolute_paths_lead_into_the_copy_or_are_refused(users):
         (helper.HERE / "made").write_text("")
         open(home + "/big/net.bin", "w").write(str(x))
         assert open("big/net.bin").read() == str(x)
-        assert subprocess.run(["cp", "results.csv", home + "/net.bin"]).returncode
+        subprocess.run(["cp", "big/net.bin", home + "/net.bin"], check=True)
+        assert subprocess.check_output(["cat", home + "/net.bin"], text=True) == str(x)
         print(x)
     """)
     wrapper = f'cd "$TEST_PROJECT"; rm -r gone; {sys.executable} train.py "$@" | tee -a results.csv'
@@ -75,7 +73,6 @@ def test_absolute_paths_lead_into_the_copy_or_are_refused(users):
     users.autoft("run", "sh run.sh", "--output_dir=out", *TWO)
     assert [row["state"] for row in users.rows()] == ["finished"] * 2
     assert unchanged(users) == before
-    assert "may not change your" in (users.out / "trials/0000/log.txt").read_text()
 
 
 def test_a_python_without_the_runtime_finds_the_same_files(users):
@@ -107,59 +104,103 @@ def test_an_output_folder_that_cannot_hold_links(project):
         os.symlink = symlink
     """,
     )
-    env = {"PYTHONPATH": str(project.path / "site"), "TMPDIR": str(project.signals)}
+    (temporary := project.path.with_name("tmp")).mkdir()
+    env = {"PYTHONPATH": str(project.path / "site"), "TMPDIR": str(temporary)}
     project.run("--budget=1", env=env)
     assert (project.out / "best_model/net.pt").read_text() == "0.1"
-    assert [path.name for path in project.signals.iterdir()] == ["launches.jsonl"]
+    assert list(temporary.iterdir()) == []
 
 
-@pytest.fixture
-def server():
-    """Serves one archive on loopback, and counts the requests."""
-    archive, requests = io.BytesIO(), []
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        tar.add(__file__, "set/rows")
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.path)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(archive.getvalue())))
-            self.end_headers()
-            self.wfile.write(archive.getvalue())
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}/", requests
-        httpd.shutdown()
-
-
-@pytest.mark.parametrize(
-    "fetch",
-    [
-        "urlretrieve(url, 'data/a.tar'); shutil.unpack_archive('data/a.tar', 'data')",
-        "open('data/a.tar', 'wb').write(urlopen(url).read()); os.system('tar xf data/*r -C data')",
-    ],
-)
-def test_a_download_is_fetched_once_but_what_is_made_from_it_is_private(project, server, fetch):
-    url, requests = server
-    project.script(f"""
-        import shutil
-        from urllib.request import urlopen, urlretrieve
-        url = {url!r}
-        if not os.path.exists("data"):
-            os.mkdir("data"); {fetch}
-            open("data/labels", "w").write("a b")
-        if not os.path.exists("data/features"):
-            open("data/features", "w").write(str(x))
-        assert open("data/set/rows").read() and open("data/labels").read()
-        save(); print(open("data/features").read())
+def test_a_copy_of_the_data_is_safe_to_remove(users, needs):
+    needs(shutil.which("rsync"), "rsync")
+    users.script("""
+        import glob, tempfile
+        tar = "tar c big -C .. beside | tar x -C {}"
+        for copy in ("cp -r ../beside big {}", tar, "rsync -a big ../beside {}"):
+            for above in (None, "/tmp"):
+                with tempfile.TemporaryDirectory(dir=above) as scratch:
+                    subprocess.run(copy.format(scratch), shell=True, check=True)
+                    assert len(glob.glob(scratch + "/big/*.jpg")) == 400
+                    assert open(scratch + "/beside/c").read(4) == "mine"
+                    assert not any(path.is_symlink() for path in pathlib.Path(scratch).rglob("*"))
+        print(subprocess.check_output("find big -type f | wc -l", shell=True, text=True))
     """)
-    before = project.snapshot()
-    project.run("--popsize=3", "--round=1", env={"no_proxy": "127.0.0.1"})
-    assert len(requests) == 1 and project.snapshot() == before
-    assert all(float(row["score"]) == float(row["x"]) for row in project.rows())
-    assert [path.name for path in (project.out / "best_model").iterdir()] == ["weights"]
+    before = unchanged(users)
+    users.run("--budget=1")
+    assert users.rows()[0]["score"] == "402.0" and unchanged(users) == before
+
+
+@pytest.mark.parametrize("variable", ["WANDB_DIR", "HF_HOME", "HF_HUB_CACHE", "TRITON_CACHE_DIR"])
+def test_a_model_that_is_saved_elsewhere_is_the_trials_own(users, variable):
+    far = users.path.parent / "disk/ck"
+    users.whole_script(f"""
+        import argparse, os, shutil
+        parser = argparse.ArgumentParser(); parser.add_argument("--x")
+        x = parser.parse_args().x
+        shutil.rmtree({str(far)!r}, ignore_errors=True); os.makedirs({str(far)!r}, exist_ok=True)
+        print(x); open({str(far / "best.bin")!r}, "w").write(x)
+    """)
+    users.run("--budget=1", env={variable: str(far)})
+    assert (far / "best.bin").read_text() == LARGE
+    assert (users.out / "best_model/best.bin").read_text() == "0.1"
+
+
+def test_git_sees_the_project_as_it_is_and_commits_only_for_the_trial(users):
+    def git(*words, cwd=users.path):
+        return subprocess.check_output(["git", *words], cwd=cwd, env=users.env, text=True)
+
+    users.env |= {
+        f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    users.script("""
+        status = subprocess.check_output(["git", "status", "--porcelain"], text=True)
+        assert status == " M results.csv\\n?? new/\\n", status
+        subprocess.run("git add -A && git commit -qm result", shell=True, check=True)
+        print(subprocess.check_output(["git", "rev-list", "--count", "HEAD"], text=True))
+    """)
+    tree = users.path.with_name("tree")
+    git("init", "-q"), git("add", "-A"), git("commit", "-qm", "first")
+    git("worktree", "add", "-q", str(tree))
+    users.write("../tree/results.csv", "edited"), users.write("../tree/new/file", "")
+    users.run(*TWO, cwd=tree)
+    assert [row["score"] for row in users.rows(tree / "out")] == ["2.0"] * 2
+    assert git("rev-list", "--count", "HEAD", cwd=tree) == "1\n"
+
+
+def test_trials_share_no_temporary_file_and_leave_none(project):
+    (temporary := project.path.with_name("tmp")).mkdir()
+    (temporary / "staged").write_text("rows")
+    project.script(f"""
+        import tempfile
+        names = [tempfile.gettempdir() + "/a", {str(temporary / "b")!r}]
+        names.append(os.path.expanduser("~/.cache/c"))
+        assert open(os.environ["TMPDIR"] + "/staged").read() == "rows"
+        for name in names:
+            os.makedirs(os.path.dirname(name), exist_ok=True); open(name, "x").write(str(x))
+        touch(f"wrote {{trial}}"); wait_for("wrote 0"); wait_for("wrote 1")
+        assert all(open(name).read() == str(x) for name in names)
+        save(); print(x)
+    """)
+    home = project.write("../home/.profile", "").parent
+    project.run(*TWO, "--workers=2", env={"TMPDIR": str(temporary), "HOME": str(home)})
+    assert [row["state"] for row in project.rows()] == ["finished"] * 2
+    assert os.listdir(temporary) == ["staged"] and not (home / ".cache/c").exists()
+    assert not (project.out / "trials/0000/work").exists()
+
+
+def test_a_shell_makes_its_output_folder_and_cannot_write_beside_it(project):
+    project.write(
+        "run.sh",
+        """
+        set -e; folder=${1#*=}
+        mkdir -p "$folder/last"; cd "$folder/last"; echo weights > net.pt
+        echo x >> "$folder/../../../journal.jsonl" || echo 1
+        """,
+    )
+    project.write("params.yaml", PARAMS)
+    project.autoft("run", "bash run.sh", "--output_dir=out", "--budget=1", "--checkpoint_flag=to")
+    assert next((project.out / "best_model").rglob("net.pt")).read_text() == "weights\n"
+    assert "may not change" in (project.out / "trials/0000/log.txt").read_text()
 
 
 def test_the_code_is_frozen_until_the_user_asks_for_the_new(project):
@@ -213,6 +254,28 @@ def test_only_the_owner_can_read_a_secret(project):
     assert {"args.json", "journal.jsonl", "log.txt", "c.yaml"} <= {path.name for path in holders}
     assert [path for path in holders if path.stat().st_mode & 0o077] == []
     assert (project.out / "best_model/net.pt").stat().st_mode & stat.S_IRGRP
+
+
+def test_files_that_people_pass_on_hold_no_credential_under_any_name(project):
+    secrets = [
+        "B024BE7LD/vJq81xLk",
+        "9f8e7d6c5b4a",
+        "Xk29dLq0vB7tRm4z",
+        "purple-monkey-dish-washer",
+    ]
+    given = [
+        *("--notify", f"https://hooks.example.org/services/{secrets[0]}"),
+        *("--data", f"https://store.example.org/a.csv?sig={secrets[1]}&sv=2"),
+        *(f"--lic={secrets[2]}", "--door", secrets[3], "--model", "distilbert-base-uncased"),
+    ]
+    project.script("assert trial != 1, sys.argv; print(x)")
+    shown = project.run(*TWO, "--", *given).stdout
+    for name in ("report.html", "config.json", "log_file.txt", "trials.csv"):
+        shown += (project.out / name).read_text()
+    assert [secret for secret in secrets if secret in shown] == []
+    assert "https://hooks.example.org/***" in shown and "distilbert-base-uncased" in shown
+    whole = project.out / "retrain.txt"
+    assert all(s in whole.read_text() for s in secrets) and not whole.stat().st_mode & 0o077
 
 
 def test_a_vanished_output_folder_ends_the_search_with_its_cause(project):
