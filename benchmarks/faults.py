@@ -72,16 +72,19 @@ class Victim:
         self.command = [sys.executable, "-m", "autoft", "run", "train.py", "--output_dir=out"]
         self.command += ["--resume", "--workers=2", "--max_to_keep=2", f"--evaluator={evaluator}"]
         self.command += ["--popsize=4", f"--round={TRIALS // 4}", f"--seed={seed}"]
+        self.command += [f"--shared={folder / 'launches'}"]
         self.scores: dict[str, float] = {}
         self.launches_when_finished: dict[str, int] = {}
         for name, text in USERS_FILES.items():
             (self.project / name).parent.mkdir(parents=True, exist_ok=True)
             (self.project / name).write_text(text)
         (folder / "launches").touch()
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir()
 
     def run(self, kill_after: float | None) -> bool:
         """Whether it was killed before its end."""
-        env = os.environ | {"FAULT_BENCHMARK": str(self.folder)}
+        env = os.environ | {"FAULT_BENCHMARK": str(self.folder), "TMPDIR": str(self.temporary)}
         search = subprocess.Popen(
             self.command, cwd=self.project, env=env, stdout=subprocess.DEVNULL
         )
@@ -130,7 +133,9 @@ class Victim:
         found = {str(f.relative_to(self.project)): f.read_text() for f in files if f.is_file()}
         self.counts["user's files changed"] += found != USERS_FILES
         if over:
-            self.counts["copies left"] += (self.out / ".work").exists()
+            self.counts["copies left"] += (self.out / ".work").exists() or any(
+                self.temporary.iterdir()
+            )
             self.counts["trials lost"] += TRIALS - sum(row["state"] != "failed" for row in rows)
 
     def _rows(self) -> list[dict[str, str]]:

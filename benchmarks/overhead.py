@@ -152,8 +152,11 @@ def files() -> None:
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (short, imports, start, scale, files)}
     for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["SPANS"] = f"{folder}/spans"  # outside the project, so trials share it
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tempfile.NamedTemporaryFile(dir="/dev/shm") as spans,
+        ):
+            os.environ["SPANS"] = spans.name  # trials share what is in memory
             os.mkdir(f"{folder}/project")
             with contextlib.chdir(f"{folder}/project"):
                 Path("params.yaml").write_text(PARAMS)

@@ -34,7 +34,7 @@ class Observer:
         recipe: Recipe,
         trial_dir: Path,
         log: IO[bytes],
-        on_event: Callable[[Event], None],
+        on_event: Callable[[Event], None] = lambda _: None,
     ) -> None:
         self._job, self._log, self._on_event = job, log, on_event
         self._since = time.time() - _CLOCK_SLACK

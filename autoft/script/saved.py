@@ -38,7 +38,7 @@ class Saved:
 def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> Saved | None:
     """Takes the private copy down. None if the trial saved no model."""
     model = trial_dir / MODEL
-    moved, prepared = _take_from_copy(work, trial_dir, seen)
+    moved, aside = _take_from_copy(work, trial_dir, seen)
     moved |= _take_files_named_like_the_folder(recipe, trial_dir)
     moved |= _take_checkpoints_among_logs(trial_dir, seen)
     scored = {moved.get(Path(path), Path(path)) for path in seen.checkpoint}
@@ -47,7 +47,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     files = [path for path in moved.values() if path.is_relative_to(trial_dir / WORK)]
     chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
     if not chosen:
-        files = [path for path in files if path not in prepared]
+        files = [path for path in files if path not in aside]
         chosen = _model_files(recipe, files, trial_dir, scored, seen.first_score_at)
         base = _common_folder(chosen, scored) if chosen else base
     joined = _join_model(chosen, base, trial_dir)
@@ -65,7 +65,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
 def _take_from_copy(
     work: WorkDir, trial_dir: Path, seen: SeenFiles
 ) -> tuple[dict[Path, Path], set[Path]]:
-    """Returns the new place of each file, and the new places of the data that it prepared."""
+    """Returns the new place of each file, and of those that are no part of the model."""
     if (trial_dir / WORK).is_symlink():
         (trial_dir / WORK).unlink()
     scored, in_model = set(map(Path, seen.checkpoint)), _files_in(trial_dir / MODEL)
@@ -88,7 +88,19 @@ def _take_from_copy(
         moved[path].parent.mkdir(parents=True, exist_ok=True)
         move(path, moved[path])
     work.remove()
-    return moved, {moved[path] for path in prepared}
+    aside = prepared | _far_from_model(work, set(moved), scored, bool(in_model))
+    return moved, {moved[path] for path in aside}
+
+
+def _far_from_model(
+    work: WorkDir, files: set[Path], scored: set[Path], has_model: bool
+) -> set[Path]:
+    """Those outside the project, unless they lie with weights, or may be all that was saved."""
+    outside = {path for path in files if not path.is_relative_to(work.root)}
+    folders = {path.parent for path in outside if path in scored or is_weights(path)}
+    if not (folders or has_model or any(not is_log(path) for path in files - outside)):
+        return set()
+    return {path for path in outside if folders.isdisjoint(path.parents)}
 
 
 def _detach(link: Path, work: WorkDir) -> None:

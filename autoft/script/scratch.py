@@ -3,12 +3,14 @@
 import filecmp
 import os
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 
 from autoft.isolation.workdir import WorkDir
 from autoft.runtime.isolation.downloads import BODY
 from autoft.storage.kinds import is_weights
 
+_SYSTEM_TEMPORARY = [Path(name).resolve() for name in ("/tmp", "/var/tmp")]
 _MANY_FILES = 100  # so many beside a download were unpacked from it
 
 
@@ -24,7 +26,7 @@ def temporary_files(
     if not set(scored).isdisjoint(lasting) or (not scored and any(map(is_weights, lasting))):
         return set(bases)
     kept = set(scored) or {
-        path for path, base in bases.items() if is_weights(path) and base != Path.home()
+        path for path, base in bases.items() if is_weights(path) and base != _home()
     }
     folders = {p.parent for p in kept if p in bases and Path(work.original(p.parent)) != bases[p]}
     return {path for path in bases if path not in kept and folders.isdisjoint(path.parents)}
@@ -34,13 +36,18 @@ def _scratch_folder(work: WorkDir, place: Path) -> Path | None:
     if place.is_relative_to(work.root):
         return None
     path, cwd = Path(work.original(place)), Path(work.project.cwd)
-    for base in (work.temporary.parents[1], Path("/tmp"), Path("/var/tmp"), Path.home()):
+    for base in (work.temporary.parents[1], *_SYSTEM_TEMPORARY, _home()):
         if path.is_relative_to(base) and path != base:
             top = base / path.relative_to(base).parts[0]
-            is_scratch = base != Path.home() or top.name.startswith(".")
+            is_scratch = base != _home() or top.name.startswith(".")
             if is_scratch and not cwd.is_relative_to(top):
                 return base
     return None
+
+
+@cache
+def _home() -> Path:
+    return Path.home().resolve()
 
 
 def fetched_files(

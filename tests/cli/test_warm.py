@@ -17,7 +17,7 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         squares = pool.map(square, [2, 3])
     varying = ("AUTOFT_MARKER", "AUTOFT_PIPE", "MASTER_PORT", "PET_MASTER_PORT")
-    varying += ("AUTOFT_PRIVATE_COPY", "AUTOFT_RUN_GROUP", "AUTOFT_SUPERVISOR")
+    varying += ("AUTOFT_ISOLATION", "TMPDIR", "AUTOFT_RUN_GROUP", "AUTOFT_SUPERVISOR")
     seen = {
         "argv": [sys.argv, sys.orig_argv], "path": sys.path, "file": __file__, "cwd": os.getcwd(),
         "globals": sorted(globals()), "loader": type(__loader__).__name__, "spec": __spec__,

@@ -12,6 +12,9 @@ class Platform(str):
         file = sys._getframe(1).f_code.co_filename
         is_ours = "/autoft/" in file and "site-packages" not in file
         return other == ("darwin" if is_ours else "linux")
+    def __ne__(self, other):
+        is_ours = "/autoft/" in sys._getframe(1).f_code.co_filename
+        return other != ("darwin" if is_ours else "linux")
     __hash__ = str.__hash__
 sys.platform = Platform("linux")
 """

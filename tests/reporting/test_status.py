@@ -105,7 +105,9 @@ def test_no_view_shows_a_credential_or_a_host(tmp_path, capsys, monkeypatch):
     status(str(tmp_path), as_json=False)
     status(str(tmp_path), as_json=True)
     assert report(str(tmp_path)) == 0
-    (tmp_path / journal.NAME).unlink()
+    for owners in (journal.NAME, "retrain.txt"):
+        assert not (tmp_path / owners).stat().st_mode & 0o077
+        (tmp_path / owners).unlink()
     out, err = capsys.readouterr()
     assert "--hub_token '***'" in out and "*** *** *** ***" in err
     files = [path.read_bytes().decode("latin-1") for path in tmp_path.rglob("*") if path.is_file()]

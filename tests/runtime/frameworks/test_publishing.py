@@ -72,12 +72,12 @@ mlflow.start_run(run_name="net"); mlflow.log_text("text", f"{trial}.txt")
         + STOPPED_SECOND
     )
     project.write("runs.db", "")
-    project.run(*TWO, env={"MLFLOW_DISABLE_TELEMETRY": "true"})
+    project.run(*TWO, "--shared=runs.db", env={"MLFLOW_DISABLE_TELEMETRY": "true"})
     store = sqlite3.connect(project.path / "runs.db")
     runs = store.execute("select name, status from runs order by name").fetchall()
     assert runs == [("net-trial-0", "FINISHED"), ("net-trial-1", "KILLED")]
     assert len(store.execute("select * from tags where key = 'autoft.search'").fetchall()) == 2
-    assert len(list(project.path.glob("mlruns/*/*/artifacts/*.txt"))) == 2
+    assert len(list(project.out.glob("mlflow/mlruns/*/*/artifacts/*.txt"))) == 2
 
 
 def test_a_new_mlflow_store_is_made_in_the_output_folder(project):
