@@ -132,7 +132,8 @@ class _Guard:
         place = self._place(call, path, use, follow=not flags & os.O_NOFOLLOW)
         if flags & os.O_DIRECTORY and use == READ:
             place = self._same_folder_again(call, path, place)
-        if place is None:
+        is_plain_read = use == READ and not flags & os.O_NOFOLLOW and not path.startswith(_SYSTEM)
+        if place is None or (is_plain_read and _is_same_file(path, place)):  # the faster way
             call.proceed()
             return
         if flags & os.O_PATH:  # such a descriptor cannot be handed over
@@ -335,7 +336,10 @@ def _proceed_with_path(call: Call, place: str) -> bool:
 def _is_same_file(path: str, place: str) -> bool:
     if path.startswith(("/proc/", "/dev/fd/")):  # another process's `self`
         return True
-    return os.path.exists(path) and os.path.samefile(path, place or "/")
+    try:
+        return os.path.samefile(path, place or "/")
+    except OSError:
+        return False
 
 
 def _first_line(path: str) -> bytes:

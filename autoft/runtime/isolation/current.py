@@ -25,7 +25,7 @@ def is_path(file: Any) -> bool:
 
 def absolute(file: Any) -> str:
     """Unlike os.path.abspath, this leaves "..", whose meaning depends on links."""
-    path = os.fsdecode(file)
+    path = file if isinstance(file, str) else os.fsdecode(file)
     return path if path[:1] in ("/", "") else f"{os.getcwd().rstrip('/')}/{path}"
 
 

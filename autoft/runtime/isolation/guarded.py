@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+import sys
 
 from . import current, stand_ins
 from .policy import USERS
@@ -35,10 +37,19 @@ def install(view: View) -> None:
     def change_folder(original: Any, path: Any) -> Any:
         return original(stand_ins.own_place(view, path) if _is_plain(path) else path)
 
+    def read_module(loader: Any, path: str) -> Any:
+        if not (_is_plain(path) and _is_in_place(spot := view.find(current.absolute(path)))):
+            return get_data(loader, path)
+        with io.FileIO(_by_place(os.open, path, spot, os.O_RDONLY)) as file:
+            return file.read()
+
     stand_ins.replace_open(open_file)
     stand_ins.replace("stat", status)
     stand_ins.replace("lstat", status)
     stand_ins.replace("chdir", change_folder)
+    importer: Any = sys.modules["_frozen_importlib_external"]  # it does not go through `os`
+    get_data = importer.SourceFileLoader.get_data
+    importer.SourceFileLoader.get_data, importer._path_stat = read_module, os.stat
     for name in _RETRIED.split():
         stand_ins.replace(name, lambda original, *args, **kwargs: original(*args, **kwargs))
 
