@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from autoft.runtime.isolation.downloads import BODY
 from autoft.storage.kinds import is_weights
 
 _SYSTEM_TEMPORARY = [Path(name).resolve() for name in ("/tmp", "/var/tmp")]
+_FROM_HUB = re.compile(r"/((models|datasets)--[^/]+|\.cache/huggingface)/")
 _MANY_FILES = 100  # so many beside a download were unpacked from it
 
 
@@ -71,6 +73,7 @@ def fetched_files(
     fetched, prepared = downloads & folders.pop(None, set()), set()
     for files in folders.values():
         old = {path for path in files if path in downloads or status[path].st_mtime < began_at}
+        old |= {path for path in files if _FROM_HUB.search(str(path))}
         has_results = any(status[path].st_mtime > first_score_at for path in files)
         if old and not has_results:
             fetched |= files if len(files - old) > _MANY_FILES else old

@@ -67,3 +67,15 @@ def test_a_service_is_asked_each_time(project, server):
     project.script(f"import urllib.request as r; print(int(r.urlopen('{server[0]}/count').read()))")
     project.run(*THREE, env=LOOPBACK)
     assert [float(row["score"]) for row in project.rows()] == [1, 2, 3]
+
+
+def test_the_hub_fills_one_cache_whatever_folder_the_script_names(project):
+    project.script("""
+        from huggingface_hub import hf_hub_download
+        path = hf_hub_download("distilbert/distilgpt2", "config.json", cache_dir="cache")
+        print(os.stat(path).st_ino); open("net.pt", "w").close()
+    """)
+    project.run("--popsize=2", "--round=1", env={"HF_HUB_DISABLE_TELEMETRY": "1"})
+    (fetched,) = project.out.glob("downloads/hub/*/snapshots/*/config.json")
+    assert [float(row["score"]) for row in project.rows()] == [fetched.stat().st_ino] * 2
+    assert [path.name for path in (project.out / "best_model").iterdir()] == ["net.pt"]

@@ -16,8 +16,7 @@ def _share_cache(module: Any) -> None:
     def __init__(builder: Any, *args: Any, **kwargs: Any) -> None:
         original(builder, *args, **kwargs)
         folder = builder.cache_dir
-        is_new = "://" not in folder and not os.path.exists(folder)
-        if current.view and not args and is_new and current.is_private(folder):
+        if current.view and not args and "://" not in folder and current.is_new(folder):
             shared = os.path.join(current.view.policy.store, "datasets")
             original(builder, **{**kwargs, "cache_dir": shared})
 

@@ -77,14 +77,11 @@ def _share_downloads(*names: str) -> Any:
             cache = kwargs.get("cache_dir") or sys.modules["huggingface_hub.constants"].HF_HUB_CACHE
             name = "--".join([f"{kwargs.get('repo_type') or 'model'}s", *repo_id.split("/")])
             known = os.path.join(os.path.expanduser(cache), name)
-            if current.view and len(args) < 2 and not os.path.isdir(known):
-                if current.is_private(known):
+            if current.view and len(args) < 2:
+                if current.is_new(known):
                     kwargs["cache_dir"] = os.path.join(current.view.policy.store, "hub")
-                local = kwargs.get("local_dir")
-                if local and current.is_private(local) and not os.path.exists(local):
-                    original(
-                        repo_id, *args, **{**kwargs, "local_dir": None}
-                    )  # it copies from there
+                if kwargs.get("local_dir") and current.is_new(kwargs["local_dir"]):
+                    original(repo_id, *args, **{**kwargs, "local_dir": None})  # it copies from that
             return original(repo_id, *args, **kwargs)
 
         return download

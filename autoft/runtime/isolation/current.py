@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .policy import OWN, USERS, Policy
-from .view import READ, WRITE, Spot, View
+from .view import READ, RESOLVED, WRITE, Spot, View
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 COMPILED_WRITE = "autoft.compiled_write"  # an audit event, since Python has none for this
 
+_stat = os.stat
 policy = Policy.from_environment()
 view = View(policy) if policy and os.name != "nt" else None
 on_read: list[Callable[[Spot], None]] = []
@@ -39,6 +40,17 @@ def own_name(path: str, follow: bool = True) -> str:
 def is_private(file: Any) -> bool:
     """Whether what this trial writes there would be lost to the others."""
     return view is not None and view.find(absolute(file)).owner in (OWN, USERS)
+
+
+def is_new(file: Any) -> bool:
+    """Whether a path is private, and the user has nothing there."""
+    if not (view and is_private(file)):
+        return False
+    try:
+        _stat(view.find(absolute(file)).path, dir_fd=RESOLVED)
+    except OSError:
+        return True
+    return False
 
 
 def find_to_read(file: Any) -> Spot:
