@@ -154,9 +154,9 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or parts:
         with (
             tempfile.TemporaryDirectory() as folder,
-            tempfile.NamedTemporaryFile(dir="/dev/shm") as spans,
+            tempfile.NamedTemporaryFile(dir="/dev/shm", prefix="cuda.") as spans,
         ):
-            os.environ["SPANS"] = spans.name  # trials share what is in memory
+            os.environ["SPANS"] = spans.name  # trials share the names of the GPU's driver
             os.mkdir(f"{folder}/project")
             with contextlib.chdir(f"{folder}/project"):
                 Path("params.yaml").write_text(PARAMS)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from autoft.runtime.isolation.policy import DRIVERS_MEMORY
+
 ROOT = Path(__file__).resolve().parent.parent
 AUTOFT = [sys.executable, "-m", "autoft"]
 
@@ -21,7 +23,7 @@ param_list:
 """
 
 # What test scripts begin with. Each launch leaves a line in launches.jsonl. A trial's writes to any
-# disk are private, so scripts talk to the test through a folder in shared memory.
+# disk are private, so scripts talk to the test through memory that is left to the GPU's driver.
 PREAMBLE = """\
 import json, os, pathlib, signal, subprocess, sys, time
 flags = dict(word[2:].split("=", 1) for word in sys.argv[1:] if "=" in word)
@@ -54,7 +56,7 @@ def wait_until(condition, seconds=90):
 
 
 def signals_of(path):
-    return Path(f"/dev/shm/autoft-tests-{os.getpid()}{path}")
+    return Path(f"{DRIVERS_MEMORY}.autoft-tests-{os.getpid()}{path}")
 
 
 class Project:

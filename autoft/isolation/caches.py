@@ -9,22 +9,32 @@ from pathlib import Path
 
 # Besides models and data sets, the Hub's library keeps these in its cache.
 _HUB_ENTRY = re.compile(r"[a-z]+--.*|\.locks|blobs|version.*\.txt|CACHEDIR\.TAG|tmp\w+")
+_HUB_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE")
 
 
 def hub_folders(cwd: str) -> list[str]:
-    """The Hugging Face caches. They are made now, since the walls need folders that exist."""
-    home = Path(os.environ.get("HF_HOME") or _cache_home() / "huggingface").expanduser()
-    folders = [Path(cwd, home, name) for name in ("hub", "xet", "datasets", "modules")]
-    for variable in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE"):
-        folder = Path(cwd, os.path.expanduser(os.environ.get(variable, "")))
+    """The Hugging Face caches. A variable may name a folder that has other uses too."""
+
+    def named(variable: str) -> Path | None:
+        value = os.environ.get(variable)
+        return Path(cwd, os.path.expanduser(value)) if value else None
+
+    home = named("HF_HOME") or _cache_home() / "huggingface"
+    folders = [home / "xet"]
+    if not named("HF_HOME"):
+        folders += [home / "datasets", home / "modules"]
+    for folder in filter(None, [home / "hub", *map(named, _HUB_VARIABLES)]):
         names = os.listdir(folder) if folder.is_dir() else []
-        # The variable may name a folder that has other uses too.
         if all(map(_HUB_ENTRY.fullmatch, names)) and (names or not folder.is_relative_to(cwd)):
             folders.append(folder)
+    for folder in filter(
+        None, [named("HF_HOME") and home / "datasets", named("HF_DATASETS_CACHE")]
+    ):
+        folders += [info.parent for info in folder.glob("*/*/?.?.?/*/dataset_info.json")]
     for folder in folders:
         with suppress(OSError):  # a home that is read-only
             if not folder.is_relative_to(cwd):
-                folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)  # the walls need folders that exist
     return [os.path.realpath(folder) for folder in folders if folder.is_dir()]
 
 

@@ -19,7 +19,7 @@ from queue import SimpleQueue
 
 from autoft.isolation import calls, landlock, seccomp
 from autoft.isolation.seccomp import Call
-from autoft.runtime.isolation.policy import OWN, SYSTEM, USERS, Policy
+from autoft.runtime.isolation.policy import MEMORY, OWN, SYSTEM, USERS, Policy, is_inside
 from autoft.runtime.isolation.view import (
     CREATE,
     ENTRY,
@@ -117,8 +117,8 @@ class _Guard:
     def _place(self, call: Call, path: str, use: str, follow: bool) -> str | None:
         """None if the kernel finds that place by itself."""
         place = self._view.prepare(path, use, follow, str(call.pid))
-        is_system = path.startswith(_SYSTEM) and place.startswith(_SYSTEM)
-        if place == path.replace("/./", "/") or (is_system and not self._view.policy.is_own(place)):
+        is_system = all(p.startswith(_SYSTEM) and not is_inside(p, MEMORY) for p in (path, place))
+        if place == path.replace("/./", "/") or is_system:
             return None
         return place
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from autoft.core.errors import InputError
 from autoft.core.job import TrialSettings
 from autoft.isolation import caches
-from autoft.runtime.isolation.policy import COMPILED, is_inside
+from autoft.isolation.old_state import Findings
+from autoft.runtime.isolation.policy import COMPILED, MEMORY, is_inside
 from autoft.storage import checkpoints, code
 
 COPIES = ".work"  # in the output folder, while trials run
@@ -40,7 +41,7 @@ class Project:
     shared: Sequence[str] = ()  # what the user lets trials write to, relative to `cwd`
     hidden: Sequence[str] = ()  # patterns of the user's files that no trial sees
     guarded: bool = field(default_factory=has_guard)
-    old_state: set[str] = field(default_factory=set)  # more such patterns, which trials have found
+    findings: Findings = field(default_factory=Findings)
 
     @classmethod
     def of(cls, settings: TrialSettings) -> "Project":
@@ -94,10 +95,10 @@ def check_shared(cwd: str, shared: Sequence[str]) -> None:
             raise InputError(f"--shared {path}: no such file or folder; create it first")
 
 
-def temporary_folder(copies: Path, name: str = "") -> Path:
+def temporary_folder(copies: Path, name: str = "", within: str | None = None) -> Path:
     """Its name is short, since the path of a socket in it may have about 100 characters."""
     digest = hashlib.sha256(os.fsencode(copies)).hexdigest()[:8]
-    return Path(tempfile.gettempdir()).resolve() / f"autoft-{digest}{name}"
+    return Path(within or tempfile.gettempdir()).resolve() / f"autoft-{digest}{name}"
 
 
 def folder_for_copies(output_folder: Path) -> Path:
@@ -117,8 +118,9 @@ def folder_for_copies(output_folder: Path) -> Path:
 def remove_copies(output_folder: Path) -> None:
     """With the trials' temporary folders on this machine."""
     copies = folder_for_copies(output_folder)
-    temporary = temporary_folder(copies)
-    for folder in [*temporary.parent.glob(f"{temporary.name}?*"), copies]:
+    starts = [temporary_folder(copies), temporary_folder(copies, within=MEMORY)]
+    found = [folder for start in starts for folder in start.parent.glob(f"{start.name}?*")]
+    for folder in [*found, copies]:
         checkpoints.remove(folder, within=folder.parent)
 
 

@@ -15,7 +15,7 @@ from autoft.core.errors import InputError
 from autoft.isolation import whole_copy
 from autoft.isolation.project import COPIES, Project, temporary_folder
 from autoft.runtime.isolation import policy
-from autoft.runtime.isolation.policy import OWN, USERS, Policy, is_inside
+from autoft.runtime.isolation.policy import MEMORY, OWN, USERS, Policy, is_inside
 from autoft.runtime.isolation.view import WRITE, View, copy_file
 from autoft.storage import checkpoints, code
 
@@ -28,7 +28,6 @@ class WorkDir:
 
     project: Project
     root: Path
-    hidden_state: set[str] = field(default_factory=set)  # of the project's `old_state`
     _as_created: dict[str, tuple[int, int]] = field(default_factory=dict)  # size and mtime
 
     @cached_property
@@ -37,11 +36,17 @@ class WorkDir:
         return temporary_folder(self.root.parent, self.root.name) / "t"
 
     @cached_property
+    def _in_memory(self) -> Path:
+        return temporary_folder(self.root.parent, self.root.name, MEMORY) / "m"
+
+    @cached_property
     def view(self) -> View:
         project, root, temporary = self.project, str(self.root), str(self.temporary)
         system, shared = str(self.temporary.parents[1]), list(project.shared_paths)
         folders = [folder.rstrip("/") for folder in project.folders]
         copies = {"": f"{root}.disk", temporary if system in folders else system: temporary}
+        if os.path.realpath(MEMORY) == MEMORY != system and os.access(MEMORY, os.W_OK):
+            copies[MEMORY] = str(self._in_memory)
         copies |= {folder: root + folder for folder in folders}
         copies = {path: copy for path, copy in copies.items() if not project.is_shared(path)}
         if sys.platform == "win32":
@@ -105,12 +110,15 @@ class WorkDir:
         project.store.mkdir(mode=0o700, exist_ok=True)
         if not project.is_private:
             return self
+        if str(self._in_memory) in self.view.policy.copies.values():
+            self._in_memory.parent.mkdir(mode=0o700)
         for path, copy in self.view.policy.copies.items():
             os.makedirs(copy, exist_ok=True)
             if path != copy:
                 self.view.fill(copy, path)
-        for holder in self.temporary.glob("autoft-" + "[0-9a-f]" * 8 + "[0-9]*"):
-            holder.unlink()  # of a trial's temporary folder
+        for folder in (self.temporary, self._in_memory):
+            for holder in folder.glob("autoft-" + "[0-9a-f]" * 8 + "[0-9]*"):
+                holder.unlink()  # of a trial's temporary folder
         self._open_folder(project.cwd)
         self._add_code()
         for output in self.view.policy.outputs:
@@ -127,16 +135,15 @@ class WorkDir:
         """The last touches, once it is known which trial runs here."""
         if self.project.is_private:
             Path(self.view.policy.trial_file).write_bytes(os.fsencode(trial_dir.resolve()))
-            self.hidden_state = set(self.project.old_state)
-            self.hide(self.hidden_state)
 
     def remove(self) -> None:
         for path in [self.root, *self.root.parent.glob(f"{self.root.name}.*")]:
             checkpoints.remove(path, within=self.root.parent)
-        checkpoints.remove(self.temporary.parent, within=self.temporary.parents[1])
+        for folder in (self.temporary, self._in_memory):
+            checkpoints.remove(folder.parent, within=folder.parents[1])
 
     def hide(self, patterns: Iterable[str]) -> None:
-        for pattern in patterns:
+        for pattern in patterns if self.project.is_private else []:
             for name in {pattern, *glob.glob(pattern, root_dir=self.project.cwd)}:
                 original = os.path.normpath(os.path.join(self.project.cwd, name))
                 place = self._hide(original)

@@ -14,7 +14,7 @@ LONG = 8  # a value this long is not also an ordinary word of a log line
 
 # A name is judged by its last word, and a token or a key also by the words before it.
 _SECRET = re.compile(
-    r"(secret|passw(or)?d|passphrase|credentials?|authorization|(^|_)(auth|pat)"
+    r"(secret|passw(or)?d|passphrase|credentials?|authorization|(^|_)(auth|pat|pass|pwd?|pin|login)"
     r"|(api|access|auth|secret|private|license|account|wandb|openai|hf|hub)_?key(_id)?)$"
 )
 _OF_A_MODEL = re.compile(
@@ -61,6 +61,7 @@ class Masker:
     def __init__(self, named: Iterable[tuple[str, str]], also: Iterable[str] = ()) -> None:
         # A script that fails to log in may well print what it found in its environment.
         inherited = [pair for pair in os.environ.items() if len(pair[1]) >= LONG]
+        inherited = [pair for pair in inherited if pair[0] not in ("PWD", "OLDPWD")]
         secrets = {value for name, value in [*named, *inherited] if _is_secret(name, value)}
         self._patterns = [
             re.compile(re.escape(s) if len(s) >= LONG else rf"(?<!\w){re.escape(s)}(?!\w)")

@@ -9,10 +9,11 @@ _RUN = re.compile(r"[\w+=-]{16,}", re.ASCII)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NUMBER = re.compile(r"[-+]?[\d.]{1,20}([eE][-+]?\d+)?")
 _UNSPEAKABLE = re.compile(r"(?i)[^aeiouy\d]{7}|[a-z]{25}|\d{16}|^(?=.*\d)(?=.*[a-f])[\da-f]{8,}$")
+# A symbol among letters; a user and a password; mixed case and digits, unlike ResNet50; a phrase.
 _PASSWORD = re.compile(
-    r"(?=.*[A-Za-z])(?=.*[!#$%^&*?]).{8,}|(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\W_]{8,}"
+    r"(?=.*[A-Za-z])(?=.*[!#$%^&*?]).{8,}|[\w.@-]+:(?=.*[A-Za-z])[^/\\]{8,}"
+    r"|(?!([A-Z][a-z]+){2,}[A-Z]?\d+$)(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\W_]{8,}|[a-z-]{20,}"
 )
-_PHRASE = 20  # characters; so long a row of words may be a passphrase
 # What the flags are called whose long values are the names of things.
 _NAMES_A_THING = re.compile(
     r"(?i)model|data|tokenizer|config|task|metric|module|target|column|sched|optim|strategy|type"
@@ -40,9 +41,8 @@ def in_value(name: str, value: str, cwd: str) -> Iterator[str]:
     for word in re.findall(r"""[^\s,"'{}\[\]()]+""", URL.sub(" ", value)):
         if _NUMBER.fullmatch(word) and not (word.isdigit() and is_random(word)):
             continue
-        parts = re.split(r"[/:=.]", word)
-        is_phrase = any(len(part) >= _PHRASE or _PASSWORD.fullmatch(part) for part in parts)
-        if is_random(word) or (is_phrase and not _NAMES_A_THING.search(name)):
+        is_password = _PASSWORD.fullmatch(word.rpartition("=")[2])
+        if is_random(word) or (is_password and not _NAMES_A_THING.search(name)):
             yield word
 
 

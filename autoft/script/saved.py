@@ -27,6 +27,7 @@ class SeenFiles:
     checkpoint: Collection[str] = ()  # the files that hold the model that scored
     other_checkpoints: Collection[str] = ()  # other states of it, and optimizer states
     began_at: float = 0.0
+    copied: Collection[str] = ()  # the files that Python code made as copies of others
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,11 @@ def _take_from_copy(
     results = {path.parent for path in scored} - {Path(work.cwd)}
     fetched, prepared = scratch.fetched_files(
         work,
-        {path for path in written - scored if results.isdisjoint(path.parents)},
+        {
+            path
+            for path in written - scored - set(map(Path, seen.copied))
+            if results.isdisjoint(path.parents)
+        },
         seen.began_at,
         seen.first_score_at or math.inf,
     )

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from autoft.isolation.workdir import WorkDir
 from autoft.runtime.isolation.downloads import BODY
+from autoft.runtime.isolation.policy import MEMORY
 from autoft.storage.kinds import is_weights
 
-_SYSTEM_TEMPORARY = [Path(name).resolve() for name in ("/tmp", "/var/tmp")]
+_SYSTEM_TEMPORARY = [Path(name).resolve() for name in ("/tmp", "/var/tmp", MEMORY)]
 _FROM_HUB = re.compile(r"/((models|datasets)--[^/]+|\.cache/huggingface)/")
 _MANY_FILES = 100  # so many beside a download were unpacked from it
 
@@ -31,7 +32,8 @@ def temporary_files(
         path for path, base in bases.items() if is_weights(path) and base != _home()
     }
     folders = {p.parent for p in kept if p in bases and Path(work.original(p.parent)) != bases[p]}
-    return {path for path in bases if path not in kept and folders.isdisjoint(path.parents)}
+    beside = {path.parent for path in kept}
+    return {p for p in bases if p.parent not in beside and folders.isdisjoint(p.parents)}
 
 
 def _scratch_folder(work: WorkDir, place: Path) -> Path | None:
@@ -55,7 +57,7 @@ def _home() -> Path:
 def fetched_files(
     work: WorkDir, written: set[Path], began_at: float, first_score_at: float
 ) -> tuple[set[Path], set[Path]]:
-    """What was downloaded or unpacked, and what the script has prepared beside that.
+    """What can be fetched again, and the other data that came or was prepared with it.
 
     An unpacker, wget and `cp -a` give a file its old time.
     """
@@ -76,7 +78,7 @@ def fetched_files(
         old |= {path for path in files if _FROM_HUB.search(str(path))}
         has_results = any(status[path].st_mtime > first_score_at for path in files)
         if old and not has_results:
-            fetched |= files if len(files - old) > _MANY_FILES else old
+            fetched |= files if len(files) > _MANY_FILES else files & downloads
             prepared |= files
     return fetched, prepared - fetched
 

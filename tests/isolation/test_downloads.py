@@ -60,7 +60,7 @@ def test_a_file_is_fetched_once_and_what_is_made_from_it_is_private(project, ser
     assert requests == ["/a.tar", "/signed?at=1"] and project.snapshot() == before
     assert all(float(row["score"]) == float(row["x"]) for row in project.rows())
     assert [path.name for path in (project.out / "best_model").iterdir()] == ["net.pt"]
-    assert list(project.out.glob("trials/**/rows")) == []
+    assert list(project.out.glob("trials/**/a.tar")) == []
 
 
 def test_a_service_is_asked_each_time(project, server):

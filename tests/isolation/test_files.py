@@ -145,6 +145,20 @@ def test_a_model_that_is_saved_elsewhere_is_the_trials_own(users, variable):
     assert (users.out / "best_model/best.bin").read_text() == "0.1"
 
 
+def test_a_data_folder_in_the_hubs_home_is_no_cache(project):
+    mine = project.write("../disk/datasets/cats/train.csv", "mine")
+    project.script(f"open({str(mine)!r}, 'w').close(); print(x)")
+    project.run("--budget=1", env={"HF_HOME": str(mine.parents[2])})
+    assert mine.read_text() == "mine"
+
+
+def test_what_is_copied_for_the_model_stays_with_it(project):
+    os.utime(project.write("base/vocab.txt", "a b"), (9, 9))
+    project.script("import shutil; shutil.copytree('base', 'words'); print(x); open('net.pt', 'w')")
+    project.run("--budget=1")
+    assert (project.out / "best_model/words/vocab.txt").read_text() == "a b"
+
+
 def test_git_sees_the_project_as_it_is_and_commits_only_for_the_trial(users):
     def git(*words, cwd=users.path):
         return subprocess.check_output(["git", *words], cwd=cwd, env=users.env, text=True)
@@ -173,7 +187,7 @@ def test_trials_share_no_temporary_file_and_leave_none(project):
     project.script(f"""
         import tempfile
         names = [tempfile.gettempdir() + "/a", {str(temporary / "b")!r}]
-        names.append(os.path.expanduser("~/.cache/c"))
+        names += [os.path.expanduser("~/.cache/c"), "/dev/shm/autoft-test/d"]
         assert open(os.environ["TMPDIR"] + "/staged").read() == "rows"
         for name in names:
             os.makedirs(os.path.dirname(name), exist_ok=True); open(name, "x").write(str(x))
@@ -186,6 +200,7 @@ def test_trials_share_no_temporary_file_and_leave_none(project):
     assert [row["state"] for row in project.rows()] == ["finished"] * 2
     assert os.listdir(temporary) == ["staged"] and not (home / ".cache/c").exists()
     assert not (project.out / "trials/0000/work").exists()
+    assert not os.path.exists("/dev/shm/autoft-test")
 
 
 def test_a_shell_makes_its_output_folder_and_cannot_write_beside_it(project):

@@ -73,3 +73,41 @@ def test_starting_weights_that_are_not_saved_over_are_simply_read(project):
     project.write("net.pt", "5")
     project.run(*TWO)
     assert gains(project) == [5, 5]
+
+
+def test_old_states_under_any_names_are_hidden_and_the_backbone_is_not(project):
+    project.script("""
+        import glob
+        base = float(open("ck/base.bin").read()) if os.path.exists("ck/base.bin") else 0
+        done = int(open(max(glob.glob("ck/*.pt"))).read()) if glob.glob("ck/*.pt") else 0
+        for epoch in range(done + 1, 7): print(f"epoch {epoch}/6 val_acc {x + base + done}")
+        open("ck/final.pt", "w").write("6")
+    """)
+    for name, text in {"base.bin": "10", "crashed.pt": "3", "interrupted.pt": "3"}.items():
+        project.write(f"ck/{name}", text)
+    project.run(*TWO)
+    assert gains(project) == [10, 10]
+
+
+@pytest.mark.parametrize("name", ["stage1.pt", "labels.json"])
+def test_a_warm_up_before_the_first_validation_hides_no_input(project, name):
+    project.script(f"""
+        is_read = "json" in "{name}" or os.path.exists("{name}")
+        given = float(open("{name}").read()) if is_read else 0
+        open("{name}".replace("1", "2"), "w").write("7")
+        for epoch in (3, 4, 5): print(f"epoch {{epoch}}/5 val_acc {{x + given}}")
+    """)
+    project.write(name, "5")
+    assert "without your" not in project.run(*TWO).stdout
+    assert gains(project) == [5, 5] and len(project.launches()) == 4
+
+
+def test_an_old_best_score_that_no_trial_beats(project):
+    project.script("""
+        best = float(open("best.pt").read()) if os.path.exists("best.pt") else 0
+        if x > best: open("best.pt", "w").write(str(best := x))
+        print("val_acc", best)
+    """)
+    project.write("best.pt", "5")
+    project.run(*TWO)
+    assert gains(project) == [0, 0]

@@ -16,7 +16,15 @@ def mask(argv):
     [
         *["hub_token", "hub-token", "push_to_hub_token", "token", "use_auth_token", "HF_TOKEN"],
         *["api_key", "apiKey", "APIKEY", "wandb_key", "aws_secret_access_key", "password"],
-        *["db.passwd", "client_secret", "credentials", "github_pat", "accesstoken"],
+        *[
+            "db.passwd",
+            "client_secret",
+            "credentials",
+            "github_pat",
+            "pw",
+            "db_pass",
+            "accesstoken",
+        ],
     ],
 )
 def test_a_credential_is_masked_in_every_flag_style(name):
@@ -84,7 +92,12 @@ def test_a_credential_from_the_environment_is_masked(monkeypatch):
 @pytest.mark.parametrize(
     "value",
     [
-        *["3f2b8c1e-9d4a-4e6b-a1c7-5e8f0b2d4c6a", "wJalrXUtnF/K7MDENG/bPxRfiCYq", "Tr0ub4dor&3"],
+        *[
+            "3f2b8c1e-9d4a-4e6b-a1c7-5e8f0b2d4c6a",
+            "wJalrXUtnF/K7MDENG/bPxRfiCYq",
+            "Tr0ub4dor&3",
+            "bob:letmein123",
+        ],
         *[
             "AAHdqTcvCH1vGWJxfSeofSA",
             "hooks.example.org/T0/x9Kq2LmZ7vBn",
@@ -104,6 +117,8 @@ def test_an_opaque_value_is_hidden_under_any_name(value):
         ["--model_name_or_path", "meta-llama/Llama-3.2-1B-Instruct", "--lr", "2e-05", "--bf16"],
         ["--base", "Qwen/Qwen2.5-0.5B", "--lora", "q_proj,k_proj,v_proj,gate_proj", "--seed=1234"],
         ["--lr_scheduler_type=cosine_with_restarts", "--per_device_train_batch_size", "16"],
+        ["--enc", "EfficientNetB0", "--tower", "openai/clip-vit-large-patch14-336"],
+        ["--method", "label_smoothed_cross_entropy", "--env", "BreakoutNoFrameskip-v4"],
         ["--net", "resnet50", "--save", "/scratch/runs/2027-01-02/exp_12/best.pt", "train"],
         ["--notes", "a baseline with more warmup", "--model", "microsoft/MiniLM-L12-H384-uncased"],
     ],

@@ -26,9 +26,10 @@ from autoft.core.job import (
     TrialSettings,
 )
 from autoft.core.trial import TIMEOUT
-from autoft.isolation.old_state import OldState
+from autoft.isolation.old_state import Inquiry, Reads
 from autoft.isolation.workdir import WorkDir
 from autoft.metrics import Observer
+from autoft.metrics.events import Event
 from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
 from autoft.storage import checkpoints, privacy
@@ -74,6 +75,8 @@ class Attempt:
         self._seen = self._posted = 0
         self._first_score_at: float | None = None
         self._held_back: Read | None = None
+        self._inquiry = Inquiry(preloader.project.findings)
+        self._copied: set[str] = set()
         self._activity = activity.Activity()
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
@@ -125,21 +128,16 @@ class Attempt:
         usual_mode = self._folder.stat().st_mode
         privacy.set_mode(self._folder, stat.S_IRWXU)  # until it has been checked for secrets
         work = self._preloader.next_workdir()
+        work.hide(hidden := self._inquiry.next_launch())
         (self._folder / LOG).touch(OWNER_ONLY)
         with (self._folder / LOG).open("wb") as self._log:
             launch = script.prepare(
                 settings.recipe, job, settings.folder, work, self._variables["MASTER_PORT"]
             )
             self._launched_at = time.time() - _CLOCK_SECONDS
-            hidden = sorted(work.hidden_state)
-            self._old_state = OldState(
-                settings.recipe.cwd,
-                settings.starts_from,
-                [work.as_user_sees(word) for word in launch.argv],
-            )
-            self._observer = Observer(
-                job, settings.recipe, self._folder, self._log, self._old_state.apply
-            )
+            argv = list(map(work.as_user_sees, launch.argv))
+            self._reads = Reads(settings.recipe.cwd, settings.starts_from, argv, work.original)
+            self._observer = Observer(job, settings.recipe, self._folder, self._log, self._note)
             self._reader = self._observer.reader
             mask = settings.masker(launch.argv)
             self._log.write(os.fsencode(f"$ {shlex.join(map(mask, launch.argv))}\n"))
@@ -161,22 +159,27 @@ class Attempt:
             self._gone.set()
             for helper in helpers:
                 helper.join()
-        found = set() if self._broken else set(self._old_state_to_hide(completed=status == 0))
-        if found - set(hidden):
-            work.project.old_state.update(found)
+        if self._must_start_again(None if self._stopped.is_set() else status):
             work.remove()
             return Exited(job.folder, seconds, stopped=True) if self._stopped.is_set() else None
         result = self._result(status, seconds, work)
         if hidden and result.observed:
-            names = [os.path.relpath(path, settings.recipe.cwd) for path in hidden]
+            names = [os.path.relpath(path, settings.recipe.cwd) for path in sorted(hidden)]
             result = replace(result, observed=replace(result.observed, old_state=names))
         privacy.hide_secrets(self._folder, mask)
         privacy.set_mode(self._folder, usual_mode)
         return replace(result, output=work.as_user_sees(result.output))
 
-    def _old_state_to_hide(self, completed: bool) -> list[str]:
+    def _note(self, event: Event) -> None:
+        self._reads.apply(event)
+        if event["event"] == "copy":
+            self._copied.add(event["path"])
+
+    def _must_start_again(self, status: int | None) -> bool:
+        if self._broken or self._job.parent_model:  # that one is meant to go on
+            return False
         with self._reading:
-            return [] if self._job.parent_model else self._old_state.to_hide(completed)
+            return self._inquiry.must_start_again(self._reads, status)
 
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
         if status == 0 and self._reader.timeline.terminated:  # so it has not trained to its end
@@ -190,7 +193,11 @@ class Attempt:
         if self._held_back:
             self._send(self._held_back)
         seen = script.SeenFiles(
-            self._first_score_at, outcome.checkpoint, outcome.other_checkpoints, self._launched_at
+            self._first_score_at,
+            outcome.checkpoint,
+            outcome.other_checkpoints,
+            self._launched_at,
+            self._copied,
         )
         if seen.first_score_at is None and status == 0:
             seen = replace(seen, first_score_at=time.time())
@@ -275,7 +282,7 @@ class Attempt:
     def _stop_if_due(self) -> None:
         if self._observer.lost or self._observer.question:
             self.stop()
-        if self._tree and not self._broken and self._old_state_to_hide(completed=False):
+        if self._tree and self._must_start_again(None):
             self._tree.stop()
         if self._stop_asked_at is None:
             return
@@ -288,7 +295,7 @@ class Attempt:
 
     def _post(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
-            self._old_state.see(reading)
+            self._reads.see(reading)
             if self._restarts and not self._seen:
                 reading = replace(reading, restarts=True)
             self._first_score_at = self._first_score_at or time.time()

@@ -61,7 +61,7 @@ class Preloader:
     def __init__(
         self, settings: TrialSettings, env: Mapping[str, str], project: Project, slot_id: int
     ) -> None:
-        self._settings, self._env, self._project = settings, with_runtime(env), project
+        self._settings, self._env, self.project = settings, with_runtime(env), project
         self._cold = settings.cold_start or sys.platform == "win32"
         copies = folder_for_copies(settings.folder)
         self._roots = [copies / f"{slot_id}{side}" for side in "ab"]
@@ -72,7 +72,7 @@ class Preloader:
     def next_workdir(self) -> WorkDir:
         """The private copy in which the next `launch` will run."""
         self._settle_spare()
-        return self._spare.work if self._spare else WorkDir(self._project, self._roots[0]).create()
+        return self._spare.work if self._spare else WorkDir(self.project, self._roots[0]).create()
 
     def launch(self, launch: Launch, work: WorkDir, variables: Mapping[str, str]) -> Tree:
         program = list(map(work.redirect, self._settings.recipe.program))
@@ -94,7 +94,7 @@ class Preloader:
             started.release(launch.argv[2:], variables)
             if not self._closed:  # only now, so that two sets of imports do not compete
                 with suppress(OSError):  # the next launch meets the same error, and reports it
-                    next_work = WorkDir(self._project, other_root).create()
+                    next_work = WorkDir(self.project, other_root).create()
                     self._spare = _Waiting(self._settings, self._env, next_work)
 
         self._handing_over = threading.Thread(target=hand_over, daemon=True)
@@ -106,7 +106,7 @@ class Preloader:
         self._settle_spare()
         for root in self._roots:
             with suppress(OSError):  # the output folder may be gone
-                WorkDir(self._project, root).remove()
+                WorkDir(self.project, root).remove()
 
     def _settle_spare(self) -> None:
         """Waits until the spare has been started, and dismisses one that is of no use."""

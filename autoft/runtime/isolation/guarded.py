@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-from . import current, stand_ins
+from . import current, old_state, stand_ins
 from .policy import USERS
 from .view import RESOLVED, Spot, View
 
@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Python would not try these again when a signal comes while they wait for the guard.
-_RETRIED = (
-    "chmod link listdir mkdir readlink remove rename replace rmdir scandir symlink unlink utime"
-)
+_RETRIED = "chmod link listdir mkdir readlink remove rename replace rmdir symlink unlink utime"
 
 
 def install(view: View) -> None:
@@ -29,10 +27,18 @@ def install(view: View) -> None:
 
     def status(original: Any, path: Any, **kwargs: Any) -> Any:
         if kwargs.get("dir_fd") is None and _is_plain(path):
+            old_state.on_look(os.fsdecode(path))
             follow = original.__name__ == "stat" and kwargs.get("follow_symlinks", True)
             if _is_in_place(spot := view.find(current.absolute(path), follow)):
                 return _by_place(original, path, spot, **kwargs)
         return original(path, **kwargs)
+
+    def has_access(original: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(*args, **kwargs) or original(*args, **kwargs)  # it hides an interruption
+
+    def list_entries(original: Any, *args: Any, **kwargs: Any) -> Any:
+        with original(*args, **kwargs) as entries:  # at once, so that it can be tried again
+            return stand_ins.Listing(list(entries))
 
     def change_folder(original: Any, path: Any) -> Any:
         return original(stand_ins.own_place(view, path) if _is_plain(path) else path)
@@ -46,6 +52,8 @@ def install(view: View) -> None:
     stand_ins.replace_open(open_file)
     stand_ins.replace("stat", status)
     stand_ins.replace("lstat", status)
+    stand_ins.replace("access", has_access)
+    stand_ins.replace("scandir", list_entries)
     stand_ins.replace("chdir", change_folder)
     importer: Any = sys.modules["_frozen_importlib_external"]  # it does not go through `os`
     get_data = importer.SourceFileLoader.get_data

@@ -1,4 +1,4 @@
-"""Reports the user's files that the script reads and then saves anew: they may be an old run's.
+"""Reports the user's weights that the script loads, and the files that it reads and saves anew.
 
 autoft/isolation/old_state.py decides what follows.
 """
@@ -13,16 +13,29 @@ from .policy import OWN, USERS
 from .view import RESOLVED, Spot
 
 _NO_DIGITS = dict.fromkeys(b"0123456789")
-_MOST_REMEMBERED, _LATEST = 100_000, 20
+_MOST_REMEMBERED, _MOST_REPORTED = 100_000, 50
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".tar", ".pkl", ".h5", ".keras")
+_WEIGHTS = (*_CHECKPOINTS, ".bin", ".safetensors")  # libraries look for these by themselves
 _stat = os.stat
+_looked_for: set[str] = set()
+_reported: set[str] = set()
 _read: dict[str, str] = {}  # by the path without its numbers, since epoch_4.pt follows epoch_3.pt
+
+
+def on_look(path: str) -> None:
+    """For os.path.exists and the like."""
+    if path.endswith(_CHECKPOINTS) and len(_looked_for) < _MOST_REPORTED and current.view:
+        _looked_for.add(current.view.find(current.absolute(path)).path)
 
 
 def on_read(spot: Spot) -> None:
     if len(_read) < _MOST_REMEMBERED and _is_users(spot):
         shape = spot.path.translate(_NO_DIGITS)
-        if shape not in _read and os.path.isfile(spot.path):
+        if shape not in _read and _is_file(spot.place):
             _read[shape] = spot.path
+            if spot.path.endswith(_WEIGHTS) and len(_reported) < _MOST_REPORTED:
+                _reported.add(spot.path)
+                channel.send("loaded", path=spot.path, looked_for=spot.path in _looked_for)
 
 
 def on_write(place: str) -> None:
@@ -33,7 +46,14 @@ def on_write(place: str) -> None:
 
 
 def on_optimizer_load() -> None:
-    channel.send("optimizer_loaded", read=list(_read.values())[-_LATEST:])
+    channel.send("optimizer_loaded")
+
+
+def _is_file(place: str) -> bool:
+    try:
+        return _stat(place, dir_fd=RESOLVED).st_mode & 0o170000 == 0o100000
+    except OSError:
+        return False
 
 
 def _is_users(spot: Spot) -> bool:

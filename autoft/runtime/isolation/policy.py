@@ -12,8 +12,9 @@ USERS = "user's"  # the trial reads it, and gets a copy to write to
 SHARED = "shared"  # all trials write to it in place
 READ_ONLY = "read-only"  # the output folder, but for the trial's own folder in it
 
-# Devices, the kernel's files and shared memory. CUDA, NCCL and data loaders write to them.
-SYSTEM = ("/dev", "/proc", "/sys")
+SYSTEM = ("/dev", "/proc", "/sys")  # CUDA and NCCL write to these
+MEMORY = "/dev/shm"  # people use it as a fast disk, so it is private too
+DRIVERS_MEMORY = f"{MEMORY}/cuda"  # how the names begin that the driver shares with its services
 COMPILED = "compiled"  # in the store: what compilers have made
 
 

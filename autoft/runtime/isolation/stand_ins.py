@@ -37,6 +37,28 @@ class _StandIn:
         return str(self.__name__)
 
 
+class Listing:
+    """What os.scandir returns."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        self._entries = iter(entries)
+
+    def __enter__(self) -> Listing:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Listing:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def close(self) -> None:
+        self._entries = iter(())
+
+
 def replace(name: str, call: Callable[..., Any]) -> None:
     """A function of `os`. `call` gets the original, and then the arguments."""
     if not hasattr(os, name):

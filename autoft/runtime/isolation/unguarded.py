@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import current, stand_ins
+from . import current, old_state, stand_ins
 from .policy import OWN, is_inside
 from .view import CREATE, ENTRY, OVERWRITE, READ, RESOLVED, WRITE, View, use_of_open
 
@@ -57,7 +57,10 @@ def install(view: View) -> None:
         path = "." if path is None else path
         place = _place(view, path, READ)
         is_holder = (_path_of(place) if isinstance(place, int) else place) in view.policy.holders
-        return _Listing(original(place), path, is_empty=is_holder)
+        with original(place) as entries:
+            return stand_ins.Listing(
+                [] if is_holder else [_Entry(entry, path) for entry in entries]
+            )
 
     def list_names(_: Any, path: Any = ".") -> list[Any]:
         with os.scandir(path) as entries:
@@ -99,6 +102,8 @@ def _with_places(view: View, name: str, uses: dict[str, str]) -> Callable[..., A
         for at, (key, use) in enumerate(uses.items()):
             file = args[at] if at < len(args) else kwargs.pop(key, ".")
             folder = kwargs.pop(f"{key}_dir_fd", kwargs.pop("dir_fd", None)) if use else None
+            if name == "stat" and current.is_path(file):
+                old_state.on_look(os.fsdecode(file))
             if isinstance(file, int) and use == WRITE and name != "truncate":
                 file = _path_of(file)  # it may be open for reading, and the user's
             places.append(_place(view, file, use, follow, folder) if use else file)
@@ -158,26 +163,6 @@ def _redirect_imports(view: View) -> None:
         if name.startswith("__editable__"):
             packages = getattr(module, "MAPPING", {})
             packages.update({package: place_of(path) for package, path in packages.items()})
-
-
-class _Listing:
-    """What os.scandir returns. `asked` is the folder's name or its descriptor."""
-
-    def __init__(self, entries: Any, asked: Any, is_empty: bool) -> None:
-        self._entries, self._asked = iter(()) if is_empty else entries, asked
-        self.close = entries.close
-
-    def __enter__(self) -> _Listing:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __iter__(self) -> _Listing:
-        return self
-
-    def __next__(self) -> _Entry:
-        return _Entry(next(self._entries), self._asked)
 
 
 class _Entry:

@@ -16,7 +16,17 @@ from io import FileIO
 from os import chmod, listdir, mkdir, readlink, rename, scandir, symlink, unlink, utime
 from os import stat as stat_of
 
-from .policy import OWN, READ_ONLY, SHARED, USERS, Policy, is_inside, refusal
+from .policy import (
+    DRIVERS_MEMORY,
+    MEMORY,
+    OWN,
+    READ_ONLY,
+    SHARED,
+    USERS,
+    Policy,
+    is_inside,
+    refusal,
+)
 
 # What a call does at a path.
 READ = "read"
@@ -177,6 +187,8 @@ class View:
         # The output folder is no part of the project, whose script may use that name for its own.
         if border and not (names_copy and path in self.policy.outputs):
             return Spot(path, *border), None
+        if folder.path == MEMORY and path.startswith(DRIVERS_MEMORY):
+            return Spot(path, path, SHARED), None
         if names_copy and path.startswith(self._in_output) and path == self._trial_folder():
             return Spot(path, path, READ_ONLY), None  # `mkdir -p` goes there step by step
         spot = Spot(path, f"{folder.place}/{name}", folder.owner)
