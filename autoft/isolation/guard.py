@@ -74,6 +74,8 @@ def start_guarded(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Po
         except Exception as error:
             results.put(error)
 
+    # Before Python 3.11.5, vfork keeps the GIL, which the guard needs to let the child's exec pass.
+    vars(subprocess)["_USE_VFORK"] = False
     threading.Thread(target=filter_and_start, daemon=True).start()
     if (listener := listeners.get()) is not None:
         guard = _Guard(View(policy))
