@@ -127,7 +127,7 @@ for language, step, *paths in json.loads(sys.argv[2]):
             command = step.replace("$a", a).replace("$b", b)
             done = subprocess.run(command, shell=True, stdout=-1, stderr=-3, text=True)
             result = [done.returncode > 0, done.stdout]
-    except OSError as error:
+    except (OSError, RuntimeError) as error:  # pathlib raises the second at a loop of links
         result = "refused" if "autoft:" in str(error) else "failed"
     results.append(result)
     print("step", file=sys.stderr, flush=True)
@@ -230,7 +230,9 @@ def main() -> None:
         counts[verdict if verdict in ("right", "refused") else "wrong"] += 1
         if verdict not in ("right", "refused"):
             print(f"seed {seed}: {verdict}", flush=True)
-    print(", ".join(f"{counts[name]} {name}" for name in ("right", "refused", "wrong")))
+        if counts.total() % 500 == 0 or counts.total() == args.sequences:
+            names = ("right", "refused", "wrong")
+            print(", ".join(f"{counts[name]} {name}" for name in names), flush=True)
     sys.exit(counts["wrong"] > 0)
 
 

@@ -164,6 +164,15 @@ def _status(parser: CommandParser, words: list[str]) -> int:
     return status(given.own.DIR, given.own.json)
 
 
+def _explain(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("TRIAL")
+    parser.add_argument("TRIAL", type=int, help="a trial's number")
+    given = parser.read(words)
+    from autoft.cli.explain import explain
+
+    return explain(given.own.DIR, given.own.TRIAL)
+
+
 def _report(parser: CommandParser, words: list[str]) -> int:
     parser.add_folder()
     given = parser.read(words)
@@ -221,6 +230,7 @@ COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
     "init": (_init, "draft params.yaml from the script's own values"),
     "check": (_check, "run the first trial only, and show where its scores are read"),
     "status": (_status, "look at a running or ended search"),
+    "explain": (_explain, "show what was decided about a trial, and on what evidence"),
     "report": (_report, "write a search's report.html"),
     "add": (_add, "train a configuration of your own next"),
     "cancel": (_cancel, "end a running trial"),

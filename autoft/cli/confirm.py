@@ -70,7 +70,7 @@ class ConfirmCommand:
         if earlier:  # runs on other seeds than today's must not use up the cap
             trial_cap += len(earlier.history.trials)
         options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
-        options = replace(options, n_trials=None, constraint=None)
+        options = replace(options, n_trials=None, constraint=None, score=searched.score_rule)
         version = earlier.recipe.code if earlier else recipe.code
         if earlier:
             recipe = replace(recipe, sources=earlier.recipe.sources, flags=earlier.recipe.flags)

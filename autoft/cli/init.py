@@ -6,9 +6,11 @@ import shlex
 import sys
 from pathlib import Path
 
+from autoft.cli.first_trial import SECONDS, metrics_shown
 from autoft.core.errors import InputError
 from autoft.core.flag import yaml_float
 from autoft.core.space import Value
+from autoft.planning.plan import Request
 from autoft.script.likely_metric import likely_metric
 from autoft.script.script import Script
 from autoft.script.usual import Suggestion, config_with_rate, suggest_params
@@ -38,8 +40,16 @@ def init(
     tuned = [one.entry["name"] for one in suggestions if one.is_tuned]
     if not tuned:
         raise InputError(_nothing_to_tune(found, suggestions, param_file))
-    metric = likely_metric(found)
-    text = _draft(metric, {"python": python, "config_file": config_file}, suggestions)
+    options = {
+        key: value for key, value in [("python", python), ("config_file", config_file)] if value
+    }
+    entries = {"param_list": [one.entry for one in suggestions if one.is_tuned]}
+    sys.stdout.write(f"Running {found.name} for at most {SECONDS} s, to see what it shows.\n")
+    sys.stdout.flush()
+    guess = likely_metric(found)
+    shown = metrics_shown(Request(script, args, {}, entries, options), guess)
+    metric = shown.validation or guess
+    text = _draft(metric, options, suggestions)
     try:
         with open(param_file, "x", encoding="utf-8") as file:
             file.write(text)
@@ -50,7 +60,11 @@ def init(
     if param_file != "params.yaml":
         words += ["--param_file", param_file]
     if metric is None and not found.source.calls("report_final_result"):
-        words += ["--metric", "NAME"]
+        words += ["--metric", shown.test or "NAME"]
+        if shown.test:
+            sys.stdout.write(
+                f"It shows no validation. To tune on the test set, name '{shown.test}'.\n"
+            )
     if args:
         words += ["--", *args]
     by = f" for the best {metric}" if metric else ""
@@ -67,10 +81,10 @@ def _nothing_to_tune(script: Script, suggestions: list[Suggestion], param_file: 
     return f"{script.name} leaves none of the usual parameters to tune; {advice}"
 
 
-def _draft(metric: str | None, options: dict[str, Value], suggestions: list[Suggestion]) -> str:
+def _draft(metric: str | None, options: dict[str, str], suggestions: list[Suggestion]) -> str:
     first = f"metric: {_yaml(metric)}" if metric else "# metric: val_accuracy"
     lines = [f"{first}  # the score's name in the output; with none, the last line is the score"]
-    lines += [f"{key}: {_yaml(value)}" for key, value in options.items() if value]
+    lines += [f"{key}: {_yaml(value)}" for key, value in options.items()]
     lines.append("param_list:")
     lines += [_line(one) for one in suggestions if one.is_tuned]
     if others := [f"# {_line(one)}" for one in suggestions if not one.is_tuned]:

@@ -32,3 +32,10 @@ def mode_for(metric: str) -> str:
             "add --mode max or --mode min"
         )
     return "max" if high else "min"
+
+
+def has_direction(metric: str) -> bool:
+    try:
+        return bool(mode_for(metric))
+    except InputError:
+        return False

@@ -9,7 +9,7 @@ from typing import Any
 from autoft.core.space import Params
 from autoft.core.trial import State
 
-FORMAT = 2  # it adds fields with defaults to format 1, `Restarted` and `Requested`
+FORMAT = 3  # each format adds events, and fields with defaults, to the one before
 
 Earlier = list[tuple[Params, float]]  # another search's results, best first; higher is better
 

@@ -16,6 +16,8 @@ Arrival = Literal[
     "written",  # autoft wrote it into the trial's copy of the code or the config
     "unseen",
 ]
+# The strongest first. Journals of format 2 have the last two.
+Evidence = Literal["weights", "steps", "order", "names", "", "matched", "assumed"]
 # The optimizer's settings, and the names under which scripts take them.
 _ROLES = {
     "lr": "lr learning_rate learningrate base_lr init_lr initial_lr max_lr peak_lr lr0 blr",
@@ -39,7 +41,10 @@ class Observed:
     series: str = ""  # the shape of the score's series, where there were several
     line: str = ""  # a line of that series
     evidence: str = ""  # why that one
-    model: Literal["", "matched", "assumed"] = ""  # how the score was tied to a saved model
+    model: Evidence = ""  # what ties the score to the saved model
+    saves: list[str] = field(default_factory=list)  # each model's file, with its validation
+    other_series: list[str] = field(default_factory=list)  # a line of each that was not chosen
+    data_set: str = ""  # of the score's series, where its name or its line says so
     several_weights: bool = False  # that model's file holds other weights too, such as averaged
     question: bool = False  # the trial has no score, and only the user can settle why
     old_state: list[str] = field(default_factory=list)  # the user's files that it did not see

@@ -1,5 +1,6 @@
 """A search's whole state, as its events built it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -38,6 +39,7 @@ class Record:
         self.confirmed: events.Confirmed | None = None
         self.observed: dict[int, Observed] = {}  # by trial
         self.checkpoints: dict[int, str] = {}  # the one that scored, within a trial's model
+        self.sources: dict[int, str] = {}  # where each score was read, and why it is that value
         self.series = ""  # the shape of the score's series, once a trial has settled it
         self._begin(session)
 
@@ -46,6 +48,15 @@ class Record:
         """Whether best_model/ holds the model of the current winner."""
         best = self.history.best
         return bool(best and best.saved and self.published == best.id)
+
+    @property
+    def score_rule(self) -> str | None:
+        """The user's --score. A search of format 1 keeps the rule by which it began."""
+        sources = self.sources.values() if self.opened.format == 1 else []
+        rules = (
+            found[1] for text in sources if (found := re.search(r": the (last|best) of", text))
+        )
+        return self.options.score or next(rules, None)
 
     @property
     def entries(self) -> list[Param]:
@@ -93,6 +104,7 @@ class Record:
                 self.confirmed = event
 
     def _note_observations(self, event: events.Ended) -> None:
+        self.sources[event.trial] = event.source
         if event.checkpoint:
             self.checkpoints[event.trial] = event.checkpoint
         if event.observed:

@@ -1,7 +1,15 @@
 """Reads a trial's scores from its output and its files."""
 
 from autoft.metrics.metric import check_metric
-from autoft.metrics.observer import Observer, read_again, with_outcome
+from autoft.metrics.observer import Observer, names_shown, read_again, with_outcome
 from autoft.metrics.reader import Outcome, ScoreReader
 
-__all__ = ["Observer", "Outcome", "ScoreReader", "check_metric", "read_again", "with_outcome"]
+__all__ = [
+    "Observer",
+    "Outcome",
+    "ScoreReader",
+    "check_metric",
+    "names_shown",
+    "read_again",
+    "with_outcome",
+]

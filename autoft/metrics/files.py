@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +14,7 @@ from autoft.metrics.metric import Metric
 from autoft.metrics.series import FILE, Source
 from autoft.metrics.tables import Csv, Events, TrainerState
 from autoft.metrics.text import Text
-from autoft.metrics.timeline import Timeline
+from autoft.metrics.trace import Trace
 
 _TEXT = re.compile(
     r"\.(?:jsonl|ndjson|log)$|(?:log|result|metric|score|eval|histor|summary|stats|scalars)"
@@ -31,14 +32,14 @@ class _Followed:
     stamp: tuple[int, int] = (0, 0)
     offset: int = 0
     overlap: bytes = b""
-    old_size: int = 0  # the bytes that an earlier run of the user's wrote
+    old_lines: int = 0  # those that an earlier run of the user's wrote
 
 
 class LogFiles:
-    def __init__(self, folder: Path, metric: Metric, timeline: Timeline, since: float) -> None:
+    def __init__(self, folder: Path, metric: Metric, trace: Trace, since: float) -> None:
         """Files that were last changed before the time `since` are the user's, and are not read."""
         self.folder, self.metric = folder, metric
-        self._timeline, self._since = timeline, since
+        self._trace, self._since = trace, since
         self.state: TrainerState | None = None  # the one that reaches furthest
         self._followed: dict[str, _Followed] = {}
         self._next_walk = 0.0
@@ -103,9 +104,9 @@ class LogFiles:
                     self.state = state
                 followed.stamp = stamp
                 return
-            old_size = self._timeline.old_sizes.get(os.path.realpath(self.folder / name), 0)
-            if old_size != followed.old_size:
-                self._skip_earlier_runs(name, followed, file, old_size)
+            old_lines = self._trace.old_lines.get(os.path.realpath(self.folder / name), 0)
+            if old_lines != followed.old_lines:
+                self._skip_earlier_runs(name, followed, file, old_lines)
             file.seek(followed.offset - len(followed.overlap))
             if file.read(len(followed.overlap)) != followed.overlap:
                 followed.source = self._source(name) or followed.source
@@ -119,9 +120,10 @@ class LogFiles:
                 followed.overlap = (followed.overlap + data)[-_OVERLAP:]
 
     def _skip_earlier_runs(
-        self, name: str, followed: _Followed, file: IO[bytes], size: int
+        self, name: str, followed: _Followed, file: IO[bytes], count: int
     ) -> None:
-        followed.source = self._source(name) or followed.source
-        if size and isinstance(followed.source, Csv):
-            followed.source.feed(file.readline())
-        followed.old_size, followed.offset, followed.overlap = size, size, b""
+        followed.source, followed.old_lines = self._source(name) or followed.source, count
+        for number, line in enumerate(islice(file, count)):
+            if number == 0 and isinstance(followed.source, Csv):
+                followed.source.feed(line)
+        followed.offset, followed.overlap = file.tell(), b""

@@ -3,7 +3,7 @@
 import math
 import time
 
-from autoft.metrics.metric import RECAP, TRAINING
+from autoft.core.vocabulary import RECAP, TRAINING
 from autoft.metrics.series import FILE, OUTPUT, Series, Value
 
 _GRACE = 1.0  # seconds that a file's first value waits for the output to show it too

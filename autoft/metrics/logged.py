@@ -5,7 +5,7 @@ from pathlib import PurePath
 from autoft.metrics.events import Event
 from autoft.metrics.metric import Metric, shape_of
 from autoft.metrics.series import FRAMEWORK, TRACKER, Clock, Place, Series, Source, Value
-from autoft.metrics.timeline import Moment
+from autoft.metrics.trace import Moment
 
 _MOST_NAMES, _MOST_VALUES = 200, 5000
 

@@ -8,6 +8,17 @@ from typing import NamedTuple
 
 from autoft.core.direction import SELECTOR
 from autoft.core.errors import InputError
+from autoft.core.vocabulary import (
+    RECAP,
+    SET,
+    TEST,
+    TRAINING,
+    UNLABELLED,
+    VALIDATION,
+    last_set_in,
+    set_of_name,
+    words_of,
+)
 
 NUMBER = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|(?:nan|inf(?:inity)?)\b)"
 _VALUE = (
@@ -30,21 +41,11 @@ _AFTER = (
     r"[a-z ]{0,20}(?=[:=])| of [a-z ]{1,30}?(?= is\b))?"
 )
 _GAPS = "_/. -"
-# Bytes folded by this table hold a metric's `needle` wherever they might hold the metric.
+# Bytes folded by this table hold a metric's `keyword` wherever they might hold the metric.
 FOLD = bytes.maketrans(
     (string.ascii_uppercase + _GAPS).encode(), (string.ascii_lowercase + " " * len(_GAPS)).encode()
 )
 
-VALIDATION, UNLABELLED, TEST, TRAINING, RECAP = range(5)
-_SPLIT = re.compile(
-    r"(?<![a-z\d_/])(?:(val|valid|validation|validating|eval|evaluation|evaluating|dev|hold-?out"
-    r"|held-?out|\u9a8c\u8bc1|\u9a57\u8b49|\u691c\u8a3c|\u5f00\u53d1\u96c6)"
-    r"|(test|testing|\u6d4b\u8bd5|\u6e2c\u8a66|\u30c6\u30b9\u30c8)"
-    r"|(train|training|\u8bad\u7ec3|\u8a13\u7df4))"
-    r"(?:_?(?:set|data|split|loader)|_\d)?(?![a-z\d_/])",
-    re.I,
-)
-_SPLITS = (VALIDATION, TEST, TRAINING)  # of the three groups
 _WORD = re.compile(r"[^\W\d_]+")
 _UNIT = re.compile(r"(?<=\d)(?:e[-+]?\d+|[a-z]{1,3}(?:/[a-z]+)?)\b|\S*/\S*/\S*")  # or a path
 # Words that come and go among the lines of one series.
@@ -87,10 +88,10 @@ class Rank(NamedTuple):
     respelt: int = 0  # 1: "Val Acc" for "val_acc"; 2: "val loss 0.3 acc" for "val acc"
 
 
-class Sighting(NamedTuple):
+class Mention(NamedTuple):
     rank: Rank
     score: float
-    slack: float  # how far the true value may be from the digits shown
+    tolerance: float  # how far the true value may be from the digits shown
     mean: float | None = None  # the running mean in "0.91 (0.88)"
     shape: str = ""  # the line's words up to the value
 
@@ -103,32 +104,33 @@ class Metric:
         name, _, shape = (text, "", "") if self.expression else text.partition(SELECTOR)
         self.text, self.shape = name.strip(), shape.strip()
         words = [word for word in re.split(f"[{_GAPS}]", self.text) if word] or [self.text]
-        self._split = _last_split(" ".join(words))
+        self._split = last_set_in(" ".join(words))
         spaced = re.split(f"[{_GAPS}]", self.text.strip(_GAPS) or self.text)  # as in "Avg. PSNR"
         self._whole = _pattern(spaced)
         self._rest = None
-        self.needle = " ".join(spaced).encode().translate(FOLD)
-        if len(words) > 1 and _SPLIT.fullmatch(words[0]) and self.text[len(words[0])] != "_":
+        self.keyword = " ".join(spaced).encode().translate(FOLD)
+        if len(words) > 1 and SET.fullmatch(words[0]) and self.text[len(words[0])] != "_":
             self._rest = _pattern(words[1:])
-            self.needle = words[0].lower().encode()
+            self.keyword = words[0].lower().encode()
 
     def may_be_in(self, line: str) -> bool:
-        return self.needle in line.encode(errors="replace").translate(FOLD)
+        return self.keyword in line.encode(errors="replace").translate(FOLD)
 
-    def find(self, line: str) -> list[Sighting]:
+    def find(self, line: str) -> list[Mention]:
         """Each value of the metric in the line, the closest to its name first."""
         if self.expression:
             found = self.expression.search(line)
             value = found and re.match(_VALUE, (found[1] or "").strip(), re.I)
-            return [_sighting(Rank(), value, "the pattern")] if value else []
-        seen: dict[int, Sighting] = {}  # by the value's place, since both patterns may find it
+            shape = shape_of(line[: found.start(1)]) if found else ""
+            return [_mention(Rank(), value, shape or "the pattern")] if value else []
+        seen: dict[int, Mention] = {}  # by the value's place, since both patterns may find it
         for pattern in filter(None, (self._rest, self._whole)):
             for found in islice(pattern.finditer(line), _MOST_IN_A_LINE):
                 before = line[max(0, found.start() - 200) : found.start()]
                 if rank := self._rank(before, found):
                     shape = shape_of(before + line[found.start() : found.start("value")])
-                    seen[found.start("value")] = _sighting(rank, found, shape)
-        return sorted(seen.values(), key=lambda sighting: sighting.rank)
+                    seen[found.start("value")] = _mention(rank, found, shape)
+        return sorted(seen.values(), key=lambda mention: mention.rank)
 
     def rank_of(self, name: str, folder: str = "") -> Rank | None:
         """The rank of a column or a key; its folder may be called `train` or `validation`."""
@@ -136,10 +138,14 @@ class Metric:
         return found[0].rank if found else None
 
     def validation_twin(self, names: list[str]) -> str | None:
-        """Among these names, one such as `val_loss` for the metric `loss`."""
-        name = "acc(uracy)?" if self.text.lower() in ("acc", "accuracy") else re.escape(self.text)
-        twin = re.compile(rf"(v|val|valid|validation|eval|dev|test)[_/.-]?{name}$", re.I)
-        return next((found[0] for name in names if (found := twin.match(name.split()[-1]))), None)
+        """Among these names, one such as `val_loss` or `loss_val` for the metric `loss`."""
+
+        def bare(name: str) -> list[str]:
+            return [w.replace("accuracy", "acc") for w in words_of(name) if not SET.fullmatch(w)]
+
+        twins = (name.split()[-1] for name in names)
+        twins = (name for name in twins if bare(name) == bare(self.text))
+        return next((name for name in twins if set_of_name(name) in (VALIDATION, TEST)), None)
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:
         after = found["after"] or ""
@@ -149,18 +155,18 @@ class Metric:
         if self._split is None and _ANOTHER_VALUE.match(rest):
             return None
         named_after = _SPLIT_AFTER.match(rest) or _SPLIT_KEY.search(rest[:200])
-        split = _last_split(before + after + (f" {named_after[1]}" if named_after else ""))
-        if named_after and _last_split(named_after[1]) is None:
-            split = _last_split(before + after)
+        split = last_set_in(before + after + (f" {named_after[1]}" if named_after else ""))
+        if named_after and last_set_in(named_after[1]) is None:
+            split = last_set_in(before + after)
         word = match[1].lower() if (match := _WORD_BEFORE.search(before[-40:])) else ""
         respelt, qualified = int(found["name"] + after != self.text), 0
         if found.re is self._rest:
-            if split != self._split or self.needle.decode() not in before.lower():
+            if split != self._split or self.keyword.decode() not in before.lower():
                 return None
             respelt = 2
         if self._split is not None:
             split = VALIDATION  # the user has said which set is meant
-        elif _SPLIT.fullmatch(word):
+        elif SET.fullmatch(word):
             if split == TRAINING:
                 return None
             qualified = 1
@@ -192,26 +198,18 @@ def shape_of(text: str) -> str:
     return " ".join([word for word in words if not _NOISE.fullmatch(word)][-_SHAPE_WORDS:])
 
 
-def split_named(text: str) -> int | None:
-    """The one set of data that a text names. In "Evaluating on the test set", that is the test."""
-    found = list(_SPLIT.finditer(text))
-    sets = [word for word in found if not word[0].lower().startswith("eval")] or found
-    splits = {_SPLITS[(word.lastindex or 1) - 1] for word in sets}
-    return splits.pop() if len(splits) == 1 else None
-
-
 def pairs_in(line: str) -> dict[str, float]:
     """Each name in a line with its number. A name takes on the set that the line has named."""
     pairs = {}
     for found in islice(_ANY_NAME.finditer(line[:2000]), 100):
         word, _, name = found["name"].rpartition(" ")
-        splits = list(_SPLIT.finditer(line, 0, found.start("name") + len(word)))
+        splits = list(SET.finditer(line, 0, found.start("name") + len(word)))
         if _RECORDS.fullmatch(word.lower()) or _VARIANTS.fullmatch(word.lower()):
             name = f"{word} {name}"
-        if splits and not _SPLIT.match(re.sub(f"[{_GAPS}]", " ", name)):
+        if splits and not SET.match(re.sub(f"[{_GAPS}]", " ", name)):
             name = f"{splits[-1][0]} {name}"
         if len(name) > 1 and not _FILLER_NAMES.fullmatch(name.split()[-1]):
-            pairs[name] = _sighting(Rank(), found, "").score
+            pairs[name] = _mention(Rank(), found, "").score
     return pairs
 
 
@@ -237,18 +235,12 @@ def _pattern(words: list[str]) -> re.Pattern[str]:
     return re.compile(f"{_START}(?P<name>{name}){_AFTER}{_LINK}{_VALUE}", re.I)
 
 
-def _last_split(text: str) -> int | None:
-    text = re.sub(r"(?i)\b(train|test)(ing)? eval\w*", r"\1", text)
-    splits = [_SPLITS[(found.lastindex or 1) - 1] for found in _SPLIT.finditer(text)]
-    return splits[-1] if splits else None
-
-
-def _sighting(rank: Rank, found: re.Match[str], shape: str) -> Sighting:
+def _mention(rank: Rank, found: re.Match[str], shape: str) -> Mention:
     text = found["value"].replace(",", "").replace(" of ", "/")
     if "/" in text:
         part, whole = map(float, text.split("/"))
-        return Sighting(rank, part / whole if whole else math.nan, 0.0, None, shape)
+        return Mention(rank, part / whole if whole else math.nan, 0.0, None, shape)
     digits, _, exponent = text.lower().partition("e")
     unit = float(f"1e{exponent or 0}") * 0.1 ** len(digits.partition(".")[2])
     mean = float(found["mean"]) if found["mean"] else None
-    return Sighting(rank, float(text), unit * 0.5001, mean, shape)
+    return Mention(rank, float(text), unit * 0.5001, mean, shape)

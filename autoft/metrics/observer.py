@@ -1,6 +1,6 @@
-"""Watches one trial: keeps its output and events on disk, and hands them to the readers.
+"""Watches one trial: keeps its output and its trace on disk, and hands them to the readers.
 
-With those records, a trial that has run can be read again under another metric.
+With those, a trial that has run can be read again under another metric.
 """
 
 import json
@@ -15,15 +15,19 @@ from autoft.core.constraint import folded
 from autoft.core.job import Job, Reading
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
+from autoft.core.vocabulary import SET_NAMES
 from autoft.metrics.arrival import Arrivals
 from autoft.metrics.events import Event, EventSplitter
+from autoft.metrics.metric import pairs_in
 from autoft.metrics.reader import Outcome, ScoreReader, Stream
 from autoft.metrics.scoring import Verdict
+from autoft.metrics.terminal import screen
 from autoft.runtime import channel
 
 PEAK_MEMORY = "peak_memory_mb"
 EVENTS = "events.jsonl"
 _MOST_RECORDED = 200_000  # events; a trial with more is trained again and not read again
+_END_BYTES = 1 << 18
 _CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
 
 
@@ -58,14 +62,18 @@ class Observer:
 
     def feed(self, stream: Stream, data: bytes) -> list[Reading]:
         readings = []
+        self.reader.trace.time = round(time.time() - self._since, 3)
         for piece in self._splitters[stream].split(data):
             if isinstance(piece, bytes):
                 self._log.write(piece)
+                count = self.reader.count
                 readings += self.reader.feed(stream, piece)
+                if self.reader.count > count:  # so that its time is kept
+                    self._record({"event": "value"})
             else:
                 readings += self._apply(piece)
         self._log.flush()
-        if not self._checked and (self.reader.timeline.steps or readings):
+        if not self._checked and (self.reader.trace.steps or readings):
             self.lost, self._checked = self._arrivals.lost(), True
         return readings
 
@@ -80,13 +88,12 @@ class Observer:
         asks = bool(outcome.question) and (completed or self.question is not None)
         if completed:
             self.lost = self._arrivals.lost()
-            if asks:
-                self._write_events()
+        self._write_events()
         outcome = _with_all_metrics(outcome, self.reader, self._job, self._events)
-        timeline = self.reader.timeline
+        trace = self.reader.trace
         observed = Observed(
-            python=timeline.observed,
-            trained=timeline.steps > 0,
+            python=trace.observed,
+            trained=trace.steps > 0,
             no_folder_flag=self._arrivals.declined,
             reads_argv=self._arrivals.reads_argv,
             values=self._arrivals.values(),
@@ -97,12 +104,15 @@ class Observer:
         )
         return outcome, with_outcome(observed, outcome if asks else replace(outcome, question=""))
 
-    def _apply(self, event: Event) -> list[Reading]:
-        event["at"] = self._log.tell()
-        repeats = event["event"] == "step" and self._events[-1:] == [event]
+    def _record(self, event: Event) -> None:
+        event["at"], last = self._log.tell(), self._events[-1:]
+        repeats = event["event"] == "step" and last and last[0]["event"] == "step"
         has_room = len(self._events) <= _MOST_RECORDED or event["event"] == "exit"
-        if has_room and not repeats:
-            self._events.append(event)
+        if has_room and not (repeats and last[0]["at"] == event["at"]):
+            self._events.append(event | {"time": self.reader.trace.time})
+
+    def _apply(self, event: Event) -> list[Reading]:
+        self._record(event)
         if event["event"] == "error" and len(self._errors) < 5:
             self._errors.append(f"{event['where']}: {event['error']}")
         self._arrivals.apply(event)
@@ -110,10 +120,9 @@ class Observer:
         return self.reader.apply(event)
 
     def _write_events(self) -> None:
-        if len(self._events) > _MOST_RECORDED:
-            return
-        files = [path for path in self.reader.timeline.files if os.path.isfile(path)]
+        files = [path for path in self.reader.trace.files if os.path.isfile(path)]
         head = {"first_byte": self._first_byte, "since": self._since, "files": files}
+        head["whole"] = len(self._events) <= _MOST_RECORDED
         with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
             file.writelines(json.dumps(line) + "\n" for line in [head, *self._events])
 
@@ -143,6 +152,9 @@ def with_outcome(observed: Observed, outcome: Outcome) -> Observed:
         line=outcome.line,
         evidence=outcome.evidence,
         model=outcome.model,
+        saves=outcome.saves,
+        other_series=outcome.other_series,
+        data_set=SET_NAMES.get(-1 if outcome.data_set is None else outcome.data_set, ""),
         several_weights=outcome.several_weights,
         question=bool(outcome.question),
     )
@@ -153,6 +165,8 @@ def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome 
     if not (trial_dir / EVENTS).exists():
         return None
     head, *events = map(json.loads, (trial_dir / EVENTS).read_text().splitlines())
+    if not head.get("whole", True):
+        return None
     reader = _reader(job, recipe, trial_dir, head["since"])
     reader.exists = set(head["files"]).__contains__  # they have been moved since
     readings = []
@@ -160,13 +174,25 @@ def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome 
     with log.open("rb") as file:
         file.seek(head["first_byte"])
         for event in [*events, end]:
+            reader.trace.time = event.get("time", reader.trace.time)
             while data := file.read(min(event["at"] - file.tell(), 1 << 16)):
                 readings += reader.feed("stdout", data)
-            readings += reader.apply(event) if event is not end else []
+            readings += reader.apply(event) if event["event"] not in ("end", "value") else []
     outcome = _with_all_metrics(reader.finish(), reader, job, events)
     readings += outcome.readings
     start = max((at for at, reading in enumerate(readings) if reading.restarts), default=0)
     return replace(outcome, readings=readings[start:])
+
+
+def names_shown(trial_dir: Path, log: Path) -> list[str]:
+    """Of the numbers in a trial's trace and output."""
+    if not (trial_dir / EVENTS).exists():
+        return []
+    events = map(json.loads, (trial_dir / EVENTS).read_text().splitlines())
+    names = [name for event in events for name in event.get("scores", {})]
+    return names + [
+        name for line in screen(log.read_bytes()[-_END_BYTES:]) for name in pairs_in(line)
+    ]
 
 
 def _reader(job: Job, recipe: Recipe, trial_dir: Path, since: float) -> ScoreReader:

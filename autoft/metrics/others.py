@@ -40,10 +40,8 @@ def other_metrics(
 def last_value_of(name: str, lines: list[str]) -> float | None:
     """For a metric that the user has named, wherever it stands."""
     metric = Metric(name)
-    sightings = (metric.find(line) for line in reversed(lines) if metric.may_be_in(line))
-    return next(
-        (seen[0].score for seen in sightings if seen and math.isfinite(seen[0].score)), None
-    )
+    mentions = (metric.find(line) for line in reversed(lines) if metric.may_be_in(line))
+    return next((seen[0].score for seen in mentions if seen and math.isfinite(seen[0].score)), None)
 
 
 def names_beside(series: Series) -> list[str]:
@@ -52,7 +50,7 @@ def names_beside(series: Series) -> list[str]:
     second = series.values[1].lines.number if len(series.values) > 1 else math.inf
     near = [line for number, line in (*first.lines.before, *first.lines.after) if number < second]
     pairs = _pairs(near) | _own(first)
-    return [name for name, score in pairs.items() if abs(score - first.score) > first.slack]
+    return [name for name, score in pairs.items() if abs(score - first.score) > first.tolerance]
 
 
 def _own(value: Value) -> dict[str, float]:

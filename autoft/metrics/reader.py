@@ -14,24 +14,27 @@ from autoft.core.errors import InputError
 from autoft.core.job import Reading
 from autoft.core.recipe import MODEL
 from autoft.core.trial import NO_SCORE
-from autoft.metrics import rivals, scoring
-from autoft.metrics.checkpoints import Checkpoints
+from autoft.core.vocabulary import TEST, TRAINING, UNLABELLED, VALIDATION, set_of_name
+from autoft.metrics import scoring
+from autoft.metrics.choice import Choice, choose
 from autoft.metrics.events import Event
 from autoft.metrics.files import LogFiles
 from autoft.metrics.live import LiveCurve
 from autoft.metrics.logged import Logged
-from autoft.metrics.metric import NUMBER, TRAINING, UNLABELLED, Metric
+from autoft.metrics.metric import NUMBER, Metric
 from autoft.metrics.others import last_value_of, names_beside, other_metrics
+from autoft.metrics.pairing import Pairing
 from autoft.metrics.reports import Reports
 from autoft.metrics.scoring import Verdict
 from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
-from autoft.metrics.timeline import Timeline
+from autoft.metrics.trace import Trace
 from autoft.metrics.unobserved import kept_by_trainer
 
 Stream = Literal["stdout", "stderr"]
 _EPILOGUE = re.compile(r"[WE]\d{4} .*torch/distributed/elastic/multiprocessing/api")
+_MOST_OTHERS = 5
 _FEW_VALUES = 200  # past this many, the series is chosen again only after each tenth more
 _FEW_PAIRS = 20_000  # of values and files; past this, the kept model is found only at the end
 
@@ -42,6 +45,9 @@ class Outcome(Verdict):
     series: str = ""  # its shape, where the script shows several
     line: str = ""
     evidence: str = ""
+    other_series: list[str] = field(default_factory=list)  # a line of each
+    data_set: int | None = None  # as the series' name or its line says
+    is_followed: bool = False  # a checkpoint is saved exactly when it improves
     metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
 
 
@@ -61,13 +67,13 @@ class ScoreReader:
         self._metric = Metric(metric) if metric else None
         self._name = self._metric.text if self._metric else None
         self._wanted = (self._metric and self._metric.shape) or series
-        self.timeline = Timeline()
+        self.trace = Trace()
         self.exists: Callable[[str], bool] = os.path.isfile
         self._streams = {
-            name: Text(name, OUTPUT, self._metric, ranks, self.timeline)
+            name: Text(name, OUTPUT, self._metric, ranks, self.trace)
             for name in ("stdout", "stderr")
         }
-        self._reports = Reports(self._metric, self.timeline)
+        self._reports = Reports(self._metric, self.trace)
         self._logged: dict[str, Logged] = {}
         self._files = self._log_files(self._metric) if self._metric else None
         self._live = LiveCurve()
@@ -81,7 +87,7 @@ class ScoreReader:
         if self._metric is None or self._metric.expression:
             return {}
         words = re.findall(r"[^\W_]+", self._metric.text.lower()) or [self._metric.text]
-        return {"metric": self._metric.text, "needle": words[-1]}
+        return {"metric": self._metric.text, "keyword": words[-1]}
 
     def feed(self, stream: Stream, data: bytes) -> list[Reading]:
         self._ends[stream] = (self._ends[stream] + data)[-LONGEST:]
@@ -94,13 +100,13 @@ class ScoreReader:
         return self._news()
 
     def apply(self, event: Event) -> list[Reading]:
-        self.timeline.apply(event)
+        self.trace.apply(event)
         if event["event"] != "metrics" or self._metric is None:
             return []
         source = event["source"]
         logged = self._logged.setdefault(source, Logged(source, self._metric))
         if not event.get("early"):
-            logged.add(event, self.timeline.now(), self._streams["stdout"].clock.fold)
+            logged.add(event, self.trace.now(), self._streams["stdout"].clock.fold)
             return self._news()
         score = logged.early_score(event)
         if score is None or self._live.has_begun:
@@ -114,8 +120,9 @@ class ScoreReader:
         return self._news()
 
     @property
-    def has_values(self) -> bool:
-        return any(source.series for source in self._sources())
+    def count(self) -> int:
+        """Of the values in the output."""
+        return sum(s.count for text in self._streams.values() for s in text.series.values())
 
     def trains_on(self) -> bool | None:
         """Whether the training has gone on after the latest validation; None if nothing tells."""
@@ -123,11 +130,11 @@ class ScoreReader:
         if last and last.progress and last.total:
             if last.progress >= last.total:
                 return False
-            if not self.timeline.steps:
+            if not self.trace.steps:
                 return True
-        if self.timeline.steps:
-            return not (last and last.moment) or self.timeline.steps > last.moment.steps
-        return False if self.timeline.exiting else None
+        if self.trace.steps:
+            return not (last and last.moment) or self.trace.steps > last.moment.steps
+        return False if self.trace.exiting else None
 
     def early_question(self) -> Verdict | None:
         """What the user will have to settle, once two validations have shown it."""
@@ -135,13 +142,13 @@ class ScoreReader:
         if self._wanted or not candidates:
             return None
         choice = self._choose(candidates)
-        shown = [choice.series] if choice.series else choice.rivals
+        shown = [choice.series] if choice.series else choice.options
         if choice.folds or any(series.count < 2 for series in shown):
             return None
         last = shown[0].values[-1] if shown else None
         if last and last.progress and last.total and last.progress > last.total / 2:
             return None  # to let it end costs less than to train it again
-        if choice.series and not self.timeline.steps and choice.series.place.epoch in (None, 1):
+        if choice.series and not self.trace.steps and choice.series.place.epoch in (None, 1):
             return None  # these may be the batches before the first validation
         return self._question(choice)
 
@@ -158,8 +165,10 @@ class ScoreReader:
         self.watches_files = False
         candidates = self._candidates()
         choice = self._choose(candidates) if candidates else None
-        if choice and not (choice.series or choice.rivals or (self._metric and self._metric.shape)):
-            choice = rivals.choose(candidates, self.timeline, self._sign)  # worded otherwise here
+        if choice and not (
+            choice.series or choice.options or (self._metric and self._metric.shape)
+        ):
+            choice = choose(candidates, self.trace, self._sign)  # worded otherwise here
         if choice and choice.series:
             self._live.consider(choice.series, in_bar=False, at_end=True)
         readings = self._readings()
@@ -172,7 +181,7 @@ class ScoreReader:
                 named = None if self._mode else (self._name, "max")
                 readings = [Reading(final, source="autoft.report", named=named)]
             verdict = scoring.judged(final, "autoft.report_final_result")
-        elif choice and (choice.series or choice.rivals):
+        elif choice and (choice.series or choice.options):
             verdict = self._question(choice) or self._score(choice, candidates, stopped)
         else:
             verdict = self._last_line()
@@ -184,7 +193,26 @@ class ScoreReader:
         shape = series.shape if several else ""
         line = shortened(series.example.strip())
         others = self._other_metrics(verdict.value or series.values[-1], series, candidates)
-        return replace(outcome, series=shape, line=line, evidence=choice.evidence, metrics=others)
+        rest = [other for other in candidates if other.shape != series.shape][:_MOST_OTHERS]
+        return replace(
+            outcome,
+            series=shape,
+            line=line,
+            evidence=choice.evidence,
+            metrics=others,
+            other_series=[f"{s.source}: {shortened(s.example.strip() or s.shape)}" for s in rest],
+            data_set=self._data_set(series),
+            is_followed=Pairing(self.trace, series, self._sign).follows_records(),
+        )
+
+    def _data_set(self, series: Series) -> int:
+        named = (
+            set_of_name(self._name or "") if self._metric and not self._metric.expression else None
+        )
+        heading = set_of_name(series.shape.rpartition(": ")[0])
+        if series.rank.split == UNLABELLED and heading in (VALIDATION, TEST):
+            return heading
+        return series.rank.split if named is None else named
 
     def last_value_of(self, name: str) -> float | None:
         """Of any metric, from the start and the end of the output."""
@@ -205,7 +233,7 @@ class ScoreReader:
         return {
             name: score
             for name, score in found.items()
-            if not (own.rank_of(name) and abs(score - value.score) <= value.slack + 1e-7)
+            if not (own.rank_of(name) and abs(score - value.score) <= value.tolerance + 1e-7)
             if folded(name) != folded(own.text)
         }
 
@@ -221,7 +249,7 @@ class ScoreReader:
         return -1.0 if self._mode == "min" else 1.0
 
     def _log_files(self, metric: Metric) -> LogFiles:
-        return LogFiles(self._folder, metric, self.timeline, self._since)
+        return LogFiles(self._folder, metric, self.trace, self._since)
 
     def _sources(self) -> list[Source]:
         files = self._files.sources if self._files else []
@@ -231,9 +259,9 @@ class ScoreReader:
         sources = [self._reports] if self._reports.series else self._sources()
         return [series for source in sources for series in source.series.values()]
 
-    def _choose(self, candidates: list[Series]) -> rivals.Choice:
+    def _choose(self, candidates: list[Series]) -> Choice:
         wanted = "" if self._reports.series else self._wanted
-        return rivals.choose(candidates, self.timeline, self._sign, wanted)
+        return choose(candidates, self.trace, self._sign, wanted)
 
     def _news(self) -> list[Reading]:
         candidates = self._candidates()
@@ -277,9 +305,9 @@ class ScoreReader:
         return name, self._mode
 
     def _kept_score(self, series: Series) -> float | None:
-        if self._rule or series.count * len(self.timeline.files) > _FEW_PAIRS:
+        if self._rule or series.count * len(self.trace.files) > _FEW_PAIRS:
             return None
-        kept = Checkpoints(self.timeline, series, self._sign, self.exists).kept(only_complete=True)
+        kept = Pairing(self.trace, series, self._sign, self.exists, running=True).kept()
         return kept.value.score if kept else None
 
     def _planned_epochs(self, series: Series) -> float | None:
@@ -290,29 +318,30 @@ class ScoreReader:
         done = series.values[-1].progress or 0
         return None if series.place.total else next((n for n in told if n and n >= done), None)
 
-    def _question(self, choice: rivals.Choice) -> Verdict | None:
+    def _question(self, choice: Choice) -> Verdict | None:
         name, series = self._name or "", choice.series
         if series is None:
-            return scoring.ask_which(name, choice)
-        if self._metric and series.rank.split in (UNLABELLED, TRAINING) and not self._wanted:
+            return scoring.ask_which(name, choice, bool(self._metric and self._metric.expression))
+        if self._metric and series.rank.split in (UNLABELLED, TEST, TRAINING) and not self._wanted:
             twin = self._metric.validation_twin(names_beside(series))
+            twin = None if twin and set_of_name(twin) == series.rank.split else twin
             return scoring.ask_about_twin(name, series, twin) if twin else None
         return None
 
-    def _score(self, choice: rivals.Choice, candidates: list[Series], stopped: bool) -> Verdict:
+    def _score(self, choice: Choice, candidates: list[Series], stopped: bool) -> Verdict:
         series = choice.series
         assert series
         text = self._streams.get(series.source)
         if series.values[-1].progress == 0 and text and (text.clock.place.mark or 0) > 1:
             return Verdict(problem=f"{NO_SCORE}: '{self._name}' came before any training")
         rule = self._rule
-        if rule is None and not self.timeline.files and not stopped:  # no save was seen
+        if rule is None and not self.trace.files and not stopped:  # no save was seen
             state = self._files and self._files.state
             if state and (verdict := kept_by_trainer(state, self._folder)):
                 return verdict
             if (self._folder / MODEL / "best_model").exists():
                 rule = "best"
-        how = self.timeline, self._sign, rule, self.exists, stopped
+        how = self.trace, self._sign, rule, self.exists, stopped
         return scoring.score_of(choice, candidates, *how, "best" in (self._name or "").lower())
 
     def _last_line(self) -> Verdict:

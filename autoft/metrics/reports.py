@@ -9,16 +9,16 @@ from autoft.core.errors import InputError
 from autoft.metrics.metric import Metric, Rank
 from autoft.metrics.series import REPORT, Place, Source
 from autoft.metrics.terminal import Lines
-from autoft.metrics.timeline import Timeline
+from autoft.metrics.trace import Trace
 
 _MARK = b"[autoft.report] "
 _LINE = re.compile(re.escape(_MARK) + rb"(\{[^\r\n]*)")
 
 
 class Reports(Source):
-    def __init__(self, metric: Metric | None, timeline: Timeline) -> None:
+    def __init__(self, metric: Metric | None, trace: Trace) -> None:
         super().__init__("autoft.report")
-        self.metric, self._timeline = metric, timeline
+        self.metric, self._trace = metric, trace
         self.chosen: str | None = None  # the name in use, empty for a score without one
         self.final: float | None = None
         self._lines = Lines()
@@ -41,7 +41,7 @@ class Reports(Source):
                 series.add(
                     scores[name],
                     place,
-                    moment=self._timeline.now(),
+                    moment=self._trace.now(),
                     beside={n: x for n, x in scores.items() if n},
                 )
 

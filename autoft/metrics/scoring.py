@@ -5,15 +5,17 @@ import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from autoft.core.direction import SELECTOR
+from autoft.core.observed import Evidence
 from autoft.core.trial import NO_SCORE, NOT_FINITE
-from autoft.metrics.checkpoints import Checkpoints
-from autoft.metrics.rivals import Choice
+from autoft.metrics.choice import Choice
+from autoft.metrics.pairing import Pairing
 from autoft.metrics.series import FILE, TRACKER, Series, Value
 from autoft.metrics.terminal import shortened
-from autoft.metrics.timeline import Timeline
+from autoft.metrics.trace import Trace
+
+_MOST_DESCRIBED = 8
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,11 @@ class Verdict:
     problem: str = ""  # why there is no score
     question: str = ""  # lines that tell the user how to settle the problem
     checkpoint: list[str] = field(default_factory=list)  # the files of the model that scored
-    other_checkpoints: list[str] = field(default_factory=list)  # other states, and optimizers'
+    other_checkpoints: list[str] = field(default_factory=list)  # other states of it
     value: Value | None = None  # the validation that has the score
     several_weights: bool = False
-    model: Literal["", "matched", "assumed"] = ""
+    model: Evidence = ""  # what ties the score to that model
+    saves: list[str] = field(default_factory=list)  # a line for each model's file
 
 
 def judged(score: float, source: str) -> Verdict:
@@ -35,7 +38,7 @@ def judged(score: float, source: str) -> Verdict:
     return Verdict(problem=f"{NOT_FINITE}: {score} from {source}")
 
 
-def ask_which(name: str, choice: Choice) -> Verdict:
+def ask_which(name: str, choice: Choice, is_pattern: bool) -> Verdict:
     if choice.folds:
         return Verdict(
             problem=f"{NO_SCORE}: '{name}' comes from {choice.folds} folds or runs",
@@ -43,17 +46,20 @@ def ask_which(name: str, choice: Choice) -> Verdict:
             "that line with --metric.",
         )
     lines = ["Say with --metric which one is the validation's:"]
-    for series in choice.rivals[:8]:
+    for series in choice.options[:8]:
         first = ", ".join(f"{value.score:g}" for value in series.values[:3])
-        lines.append(f"--metric {selector(name, series)}   (its values begin {first})")
+        answer = "a longer pattern" if is_pattern else f"--metric {selector(name, series)}"
+        lines.append(f"{answer}   (its values begin {first})")
         lines.append(f"    {shortened(series.example.strip() or series.source)}")
-    problem = f"{NO_SCORE}: {len(choice.rivals)} series are called '{name}'; pick one with --metric"
+    problem = (
+        f"{NO_SCORE}: {len(choice.options)} series are called '{name}'; pick one with --metric"
+    )
     return Verdict(problem=problem, question="\n".join(lines))
 
 
 def ask_about_twin(name: str, series: Series, twin: str) -> Verdict:
     return Verdict(
-        problem=f"{NO_SCORE}: '{name}' stands beside '{twin}', so it is likely the training set's",
+        problem=f"{NO_SCORE}: '{name}' stands beside '{twin}', so it is likely another set's",
         question=f"--metric {shlex.quote(twin)}   tunes the validation's\n"
         f"--metric {selector(name, series)}   tunes this one all the same:\n"
         f"    {shortened(series.example.strip() or series.source)}",
@@ -67,7 +73,7 @@ def selector(name: str, series: Series) -> str:
 def score_of(
     choice: Choice,
     candidates: list[Series],
-    timeline: Timeline,
+    trace: Trace,
     sign: float,
     rule: str | None,
     exists: Callable[[str], bool],
@@ -80,17 +86,17 @@ def score_of(
     """
     series = choice.series
     assert series
-    saves = Checkpoints(timeline, series, sign, exists)
-    saves.closing = choice.closing
-    saves.of_best |= of_best
     if choice.is_mean and not stopped:  # of several models, which all stay
         return judged(series.values[0].score, f"{series.source}: the mean over the folds")
-    kept = saves.kept(only_complete=stopped)
+    if trace.stale_read and trace.stale_read[1].tick < series.values[-1].tick:
+        return _of_the_users_model(trace.stale_read[0])
+    saves = Pairing(trace, series, sign, exists, choice.closing, of_best, running=stopped)
+    kept = saves.kept()
     if stopped and (rule or not kept):
         return Verdict()
     if rule or not kept:
         value = _by_rule(series, choice, sign, rule)
-        if not rule and saves.models and timeline.observed and math.isfinite(value.score):
+        if not rule and saves.models and trace.observed and math.isfinite(value.score):
             return _unscored(saves)
         which = f"the {rule or 'last'} of {series.count} values"
         why = which if series.count > 1 else "the only value"
@@ -99,16 +105,34 @@ def score_of(
         why = f"value {value.number} of {series.count}, which is that of the saved model"
         why = why if series.count > 1 else "the only value"
     score, source = _in_full(value, series, candidates)
-    verdict = replace(judged(score, f"{source}: {why}"), value=value)
-    if kept and kept.value is value:
-        return replace(
-            verdict,
-            checkpoint=kept.files,
-            other_checkpoints=kept.others,
-            model="assumed" if saves.is_assumed(kept) else "matched",
-            several_weights=kept.several_weights,
-        )
-    return replace(verdict, model="assumed")
+    verdict = replace(judged(score, f"{source}: {why}"), value=value, saves=_describe(saves))
+    if not (kept and kept.value is value):
+        return verdict
+    return replace(
+        verdict,
+        checkpoint=kept.files,
+        other_checkpoints=kept.others,
+        model=kept.evidence,
+        several_weights=kept.several_weights,
+    )
+
+
+def _describe(saves: Pairing) -> list[str]:
+    lines = []
+    for write in saves.models[-_MOST_DESCRIBED:]:
+        name, pair = os.sep.join(write.path.split(os.sep)[-2:]), saves.pair(write)
+        how = pair and f"value {pair.value.number}, {pair.value.score!r}, by {pair.evidence}"
+        lines.append(f"{name}: {how or 'not validated'}")
+    return lines
+
+
+def _of_the_users_model(path: str) -> Verdict:
+    folder = os.path.dirname(path)
+    return Verdict(
+        problem=f"{NO_SCORE}: it comes from your own {path}, and not from the trial's model",
+        question=f"autoft has set the script's folder flag, but a later program reads {folder}.\n"
+        "Start a new search with --saves and that folder, and without --checkpoint_flag.",
+    )
 
 
 def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> Value:
@@ -125,7 +149,7 @@ def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> V
     return max(trained, key=lambda value: sign * value.score)
 
 
-def _unscored(saves: Checkpoints) -> Verdict:
+def _unscored(saves: Pairing) -> Verdict:
     name = os.path.basename(saves.models[-1].path)
     return Verdict(
         problem=f"{NO_SCORE}: no validation is known to belong to the saved model, {name}",
@@ -147,6 +171,9 @@ def _in_full(value: Value, series: Series, candidates: list[Series]) -> tuple[fl
         for twin in twins + other.values[-1:] * (is_last or other.count == 1):
             # Less than 1e-7 apart is the noise of single precision, and no more digits.
             apart = abs(twin.score - value.score)
-            if twin.slack < value.slack and 1e-7 * abs(value.score) < apart <= value.slack:
+            if (
+                twin.tolerance < value.tolerance
+                and 1e-7 * abs(value.score) < apart <= value.tolerance
+            ):
                 return twin.score, f"{series.source}, in full from {other.source}"
     return value.score, series.source

@@ -7,7 +7,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from autoft.metrics.metric import Rank
-from autoft.metrics.timeline import Moment
+from autoft.metrics.trace import Moment
 
 REPORT, FRAMEWORK, OUTPUT, TRACKER, FILE, BAR = range(6)  # kinds of source, the most trusted first
 _MOST_SHAPES = 50
@@ -18,7 +18,7 @@ class Place(NamedTuple):
     epoch: float | None = None  # completed
     step: float | None = None
     total: float | None = None  # in epochs where `epoch` is known
-    sharp: bool = False  # no two validations share this place
+    unique: bool = False  # no two validations share this place
     restarts: int = 0  # how often the count has begun again
     fold: int | None = None
 
@@ -57,8 +57,8 @@ class Clock:
                 None, self.step, self.steps, self.step is not None, self._restarts, self.fold
             )
         done = self.epoch + (self.from_zero and not self.fractional)
-        sharp = self.fractional or self.step is not None
-        return Place(done, self.step, self.epochs, sharp, self._restarts, self.fold)
+        unique = self.fractional or self.step is not None
+        return Place(done, self.step, self.epochs, unique, self._restarts, self.fold)
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ class Surroundings:
 @dataclass(slots=True, eq=False)
 class Value:
     score: float
-    slack: float
+    tolerance: float
     progress: float | None  # 0: before any training
     total: float | None
     number: int  # of the validation; a closing look at the model repeats the last number
@@ -96,8 +96,12 @@ class Value:
 
     def equals(self, other: "Value") -> bool:
         """As far as their digits tell. With so few as in 0.9, the rest are more likely zeros."""
-        slacks = [slack for slack in (self.slack, other.slack) if slack < 0.01 * abs(self.score)]
-        return abs(self.score - other.score) <= max(slacks, default=0.0)
+        tolerances = [
+            tolerance
+            for tolerance in (self.tolerance, other.tolerance)
+            if tolerance < 0.01 * abs(self.score)
+        ]
+        return abs(self.score - other.score) <= max(tolerances, default=0.0)
 
 
 class Series:
@@ -122,8 +126,10 @@ class Series:
     def folds(self) -> int:
         """How many separate trainings the values come from; 0 for one training."""
         labels = {value.place.fold for value in self.values} - {None}
-        if len(labels) > 1:
-            return len(labels)
+        marks = [value.place.mark for value in self.values]
+        counts_on = None not in marks and marks == sorted(set(filter(None, marks)))
+        if len(labels) > 1:  # a seed for each epoch makes no folds
+            return 0 if counts_on else len(labels)
         lengths = [len(list(run)) for _, run in groupby(self.values, lambda value: value.run)]
         return len(lengths) if len(lengths) > 2 and len(set(lengths)) == 1 else 0
 
@@ -136,7 +142,7 @@ class Series:
             series.add(
                 value.score,
                 place,
-                value.slack,
+                value.tolerance,
                 value.moment,
                 value.labelled,
                 False,
@@ -149,7 +155,7 @@ class Series:
         self,
         score: float,
         place: Place,
-        slack: float = 0.0,
+        tolerance: float = 0.0,
         moment: Moment | None = None,
         labelled: bool = False,
         follows: bool = False,
@@ -167,11 +173,11 @@ class Series:
             ):
                 self._offset += before.mark  # a second phase, which counts from the start
             elif place[:2] == before[:2]:
-                if abs(score - last.score) <= max(slack, last.slack):
-                    if slack < last.slack:
-                        last.score, last.slack = score, slack
+                if abs(score - last.score) <= max(tolerance, last.tolerance):
+                    if tolerance < last.tolerance:
+                        last.score, last.tolerance = score, tolerance
                     return
-                number -= place.sharp
+                number -= place.unique
             elif number == 2 and place.epoch is None and (before.step, place.step) == (0, 1):
                 self._offset = last.progress = 1.0  # rounds counted from 0, so 0 was trained
         progress = total = None
@@ -183,7 +189,7 @@ class Series:
         self.values.append(
             Value(
                 score,
-                slack,
+                tolerance,
                 progress,
                 total,
                 number,

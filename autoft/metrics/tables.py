@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from autoft.metrics.metric import Metric, Rank, shape_of
+from autoft.metrics.metric import FOLD, Metric, Rank, shape_of
 from autoft.metrics.series import FILE, Clock, Source
 from autoft.metrics.terminal import Lines, plain
 
@@ -55,15 +55,16 @@ class Csv(Table):
         self._wanted = True
 
     def feed(self, data: bytes) -> None:
-        if not self._wanted:
+        if not self._wanted and self.metric.keyword not in data.translate(FOLD):
             return
         lines = plain(self._lines.whole(data)).splitlines()
         with suppress(csv.Error):
             for cells in csv.reader(lines, "excel-tab" if self.name.endswith(".tsv") else "excel"):
-                if self._header:
+                has_numbers = any(_numbers(cells, cells))
+                if self._header and has_numbers:
                     self.add(dict(_numbers(self._header, cells)))
-                elif cells:
-                    self._header = [cell.strip() for cell in cells]
+                elif cells and (not self._header or any(map(self.metric.rank_of, cells))):
+                    self._header = [cell.strip() for cell in cells]  # a new run may write its own
                     self._wanted = any(list(map(self.rank_of, self._header)))
 
     def close(self) -> None:

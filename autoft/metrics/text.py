@@ -5,24 +5,17 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autoft.metrics.columns import Columns
-from autoft.metrics.metric import (
-    FOLD,
+from autoft.core.vocabulary import (
     RECAP,
-    TEST,
-    TRAINING,
+    SET_NAMES,
     UNLABELLED,
-    VALIDATION,
-    Metric,
-    Rank,
-    Sighting,
-    names_in,
-    shape_of,
-    split_named,
+    only_set_in,
 )
+from autoft.metrics.columns import Columns
+from autoft.metrics.metric import FOLD, Mention, Metric, Rank, names_in, shape_of
 from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source, Surroundings
 from autoft.metrics.terminal import LONGEST, Lines, plain, screen
-from autoft.metrics.timeline import Moment, Timeline
+from autoft.metrics.trace import Moment, Trace
 
 _COUNT = (
     r"""(?:\(\w+\))?["']?[ \t]*+[:=#]?[ \t]*+["'\[(]? *+((?>\d{1,12}(?:\.\d+)?(?:e-\d+)?))"""
@@ -40,7 +33,8 @@ _CUES = (b"epoch", b"step", b"iter", b"validat", b" metrics:", b"train", b"test"
 _FOLD = re.compile(
     r"(?<![\w/-])(?:fold|seed|split|run|repeat)[ :=#_\[]{0,3}(\d{1,9})\b(?!\.\d)", re.I
 )
-_SET_NAMES = {VALIDATION: "validation", TEST: "test", TRAINING: "train"}
+_OVER_FOLDS = re.compile(r"\b(?:cv|oof|out.of.fold|overall)\b", re.I)
+_HISTORY = re.compile(r"""["']([\w/ -]+)["']: \[([^\[\]'"]+,[^\[\]'"]+)\]""")
 _AVERAGED = re.compile(r"\b(?:ema|swa|averaged)\b", re.I)
 _LONGEST_HEADING = 8  # words
 _HEADING = re.compile(r"\b(?:train|val|eval|test)\w{0,9} metrics:\s*$", re.I)
@@ -59,7 +53,7 @@ _FLOOD = 20_000  # past this many values, output that outruns the reader is samp
 
 
 class _Held(NamedTuple):
-    seen: Sighting
+    seen: Mention
     place: Place
     batch: int
     moment: Moment | None
@@ -73,18 +67,18 @@ class Text(Source):
         kind: int,
         metric: Metric | None,
         ranks: int = 1,
-        timeline: Timeline | None = None,
+        trace: Trace | None = None,
     ) -> None:
         super().__init__(name, ranks)
         self.kind, self.metric = kind, metric
-        self._timeline = timeline  # None for a file
+        self._trace = trace  # None for a file
         self._columns = Columns()
         self._recent: deque[tuple[int, str]] = deque(maxlen=3 * _NEAR_LINES)
         self._open: list[Surroundings] = []  # of values whose next lines are still to come
         self.clock = Clock()
         self.start = self.end = b""
         self._lines = Lines()
-        self._size = self._sightings = 0
+        self._size = self._mentions = 0
         self._firm: tuple[float | None, Rank] | None = None  # the last value outside a bar
         self._held: dict[str, _Held] = {}  # each bar's latest value, by its shape
         self._shown: float | None = None
@@ -149,9 +143,9 @@ class Text(Source):
     def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[tuple[bytes, bool]]:
         """True with the lines that may hold the metric, and with the first and last labels."""
         expression = metric.expression
-        flooded = self._sightings > _FLOOD and len(data) > LONGEST // 2 and self.kind == OUTPUT
+        flooded = self._mentions > _FLOOD and len(data) > LONGEST // 2 and self.kind == OUTPUT
         if flooded and not expression:
-            before = max(0, data.translate(FOLD).rfind(metric.needle) - 256)
+            before = max(0, data.translate(FOLD).rfind(metric.keyword) - 256)
             data = data[max(data.rfind(b"\n", 0, before), data.rfind(b"\r", 0, before)) + 1 :]
         if self._size < _THOROUGH or (
             expression and expression.search(plain(data).replace("\r", "\n"))
@@ -163,7 +157,7 @@ class Text(Source):
             if self._columns.has_header:  # a row does not hold the metric's name
                 yield data[at:], True
                 return
-            hit = -1 if expression else folded.find(metric.needle, at)
+            hit = -1 if expression else folded.find(metric.keyword, at)
             stop = len(data) if hit < 0 else hit
             spots = {hit, folded.find(b"epoch", at, stop)}
             spots |= {folded.rfind(cue, at, stop) for cue in _CUES}
@@ -178,6 +172,10 @@ class Text(Source):
                 return
 
     def _read(self, line: str, metric: Metric) -> None:
+        if "[" in line and (epochs := _as_epochs(line)):
+            for epoch in epochs:
+                self._read(epoch, metric)
+            return
         self._line += 1
         line = self._without_new_best(self._columns.with_names(line, metric))
         own_label = self._label(line)
@@ -191,17 +189,17 @@ class Text(Source):
         elif not line[0].isspace():
             self._heading = ""
 
-        sightings = metric.find(line if metric.expression else self._heading + line)
+        mentions = metric.find(line if metric.expression else self._heading + line)
         in_bar = line.endswith("\r") or bool(_BAR.search(line) and not _KERAS_DONE.match(line))
         if not in_bar:
-            self._note_section(line, own_label, has_value=bool(sightings))
-        if not sightings:
+            self._note_section(line, own_label, has_value=bool(mentions))
+        if not mentions:
             if not in_bar:
                 self._remember(line)
             return
-        self._sightings += sightings[0].rank.split <= UNLABELLED
+        self._mentions += mentions[0].rank.split <= UNLABELLED
         batch = _BATCH.search(_STEP.sub("", _EPOCH.sub("", line)))
-        for seen in sightings:
+        for seen in mentions:
             if batch and seen.mean is not None:
                 self._hold(seen._replace(score=seen.mean), place, int(batch[1]), line)
                 if place.epoch is None and _LAST_BATCH.search(line):
@@ -228,18 +226,16 @@ class Text(Source):
         is_short = not has_value and len(line.split()) <= _LONGEST_HEADING
         name = ""
         if is_short and not _BEST.search(line) and not re.search(r"\d\.\d|=", line.strip("= \n")):
-            split = split_named(line)
-            name = (
-                "averaged"
-                if _AVERAGED.search(line)
-                else _SET_NAMES.get(RECAP if split is None else split, "")
-            )
+            split = only_set_in(line)
+            name = SET_NAMES.get(RECAP if split is None else split, "")
+            name = "averaged" if _AVERAGED.search(line) else name
+            name = "overall" if _OVER_FOLDS.search(line) and self.clock.fold is not None else name
         if name:
             self._section, self._section_line = name, self._line
         elif own_label and self._line > self._section_line + 1:
             self._section = ""
 
-    def _add(self, seen: Sighting, place: Place, own_label: bool, line: str) -> None:
+    def _add(self, seen: Mention, place: Place, own_label: bool, line: str) -> None:
         self._held = {shape: h for shape, h in self._held.items() if h.seen.rank < seen.rank}
         if not self._firm or self._firm[0] != place.epoch or seen.rank < self._firm[1]:
             self._firm = place.epoch, seen.rank
@@ -253,14 +249,14 @@ class Text(Source):
             place = Place(epoch=0)
         elif own_label and series.count == 1 and series.place.mark is None:
             series.values[0].progress = 0  # it came before the loop that labels its values
-        place = place._replace(sharp=place.sharp and (own_label or self.clock.fractional))
+        place = place._replace(unique=place.unique and (own_label or self.clock.fractional))
         follows = self._line == self._value_line + 1
         lines = Surroundings(line, self._line, tuple(self._recent)[-_NEAR_LINES:])
         self._open.append(lines)
-        series.add(seen.score, place, seen.slack, self._now(), own_label, follows, lines)
+        series.add(seen.score, place, seen.tolerance, self._now(), own_label, follows, lines)
 
     def _now(self) -> Moment | None:
-        return self._timeline.now() if self._timeline else None
+        return self._trace.now() if self._trace else None
 
     def _label(self, line: str) -> bool:
         clock = self.clock
@@ -274,13 +270,15 @@ class Text(Source):
             return False
         clock.fractional |= "_runtime'" in line  # Hugging Face's Trainer
         clock.set(float(epoch[1]) if epoch else None, float(step[1]) if step else None)
+        if epoch and self._trace:
+            self._trace.epoch = clock.epoch
         if epoch and epoch[2]:
             clock.epochs = float(epoch[2])
         if step and step[2]:
             clock.steps = float(step[2])
         return True
 
-    def _hold(self, seen: Sighting, place: Place, batch: int, line: str) -> None:
+    def _hold(self, seen: Mention, place: Place, batch: int, line: str) -> None:
         """A bar shows running or old values. Its last one in an epoch counts, unless a line
         of that epoch states the value."""
         if self._firm and self._firm[0] == place.epoch and self._firm[1] <= seen.rank:
@@ -304,4 +302,13 @@ class Text(Source):
         for shape, (seen, place, _, moment, line) in held.items():
             series = self.series_for(seen.rank, shape, BAR)
             series.example = series.example or line
-            series.add(seen.score, place, seen.slack, moment)
+            series.add(seen.score, place, seen.tolerance, moment)
+
+
+def _as_epochs(line: str) -> list[str]:
+    """A line for each epoch of a printed history: lists of one length, a loss among them."""
+    lists = {name: values.split(",") for name, values in _HISTORY.findall(line)}
+    if len(lists) < 2 or len(set(map(len, lists.values()))) > 1 or "loss" not in " ".join(lists):
+        return []
+    rows = zip(*lists.values(), strict=True)
+    return ["history " + ", ".join(map(": ".join, zip(lists, row, strict=True))) for row in rows]

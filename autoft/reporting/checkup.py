@@ -47,21 +47,16 @@ class Checkup:
         observed = result.observed or Observed()
         for line in observations.value_lines(record.history.trials[0].params, observed):
             self._entry("Value", line)
-        if observed.old_state:
-            self._entry("Note", observations.old_state_line(observed))
         if record.metric:
             self._entry("Series", observations.series_line(observed))
         listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])
         self._entry("Model", listing or "the script saved nothing, so there will be no best_model/")
-        if observed.model == "matched":
-            name = "it" if result.checkpoint in (None, ".") else result.checkpoint
-            self._entry("Model", f"{name} was seen to have this score")
-        elif files:
-            self._entry(
-                "Model", "not checked: nothing shows which validation the saved model is of"
-            )
-        for error in observed.errors:
-            self._entry("Note", f"part of the script could not be observed: {error}")
+        if result.checkpoint not in (None, "."):
+            self._entry("Model", f"the checkpoint that scored is {result.checkpoint}")
+        if files:
+            self._entry("Model", observations.model_line(observed))
+        for note in observations.notes(observed):
+            self._entry("Note", note)
         self._entry("Time", f"{formatting.duration(result.seconds)} for one full training")
 
     def _entry(self, label: str, text: str) -> None:

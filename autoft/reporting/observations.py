@@ -18,6 +18,11 @@ _ARRIVALS = {
     "written": "written into the trial's own copy",
     "unseen": "not seen to arrive",
 }
+_RESTS_ON = {
+    "steps": "no training step between the validation and the save",
+    "order": "the order of the saves and the validations",
+    "names": "the file's name",
+}
 
 
 def value_lines(params: Params, observed: Observed) -> Iterator[str]:
@@ -38,9 +43,23 @@ def series_line(observed: Observed) -> str:
     return f"'{observed.series}'{because}" + (f": {observed.line}" if observed.line else "")
 
 
-def old_state_line(observed: Observed) -> str:
-    names = formatting.printable(", ".join(observed.old_state).replace("[0-9]*", "*"))
-    return f"Trials ran without your {names}, since the script would go on from that earlier run."
+def model_line(observed: Observed) -> str:
+    if observed.model == "weights":
+        return "The score is proved to be the saved model's: those very weights were evaluated."
+    rests_on = _RESTS_ON.get(observed.model)
+    if rests_on:
+        return f"That the score is the saved model's rests on {rests_on}; it is not proved."
+    return "Nothing shows which validation the saved model is of."
+
+
+def notes(observed: Observed) -> Iterator[str]:
+    if observed.old_state:
+        names = ", ".join(observed.old_state).replace("[0-9]*", "*")
+        yield f"Trials ran without your {names}, since the script would go on from that old run."
+    if observed.data_set in ("test", "train"):
+        yield f"The score is of the {observed.data_set} set, so it is no fair figure for new data."
+    for error in observed.errors:
+        yield f"A part of the script could not be observed: {error}"
 
 
 def summary_notes(record: Record) -> Iterator[str]:
@@ -60,14 +79,13 @@ def summary_notes(record: Record) -> Iterator[str]:
             "and that the score is the saved model's."
         )
         return
-    if observed.old_state:
-        yield old_state_line(observed)
+    if best.saved and not record.options.score and observed.model != "matched":
+        yield model_line(observed)
+    yield from (formatting.safe(record, note) for note in notes(observed))
     if observed.several_weights and observed.line:
         line = formatting.safe(record, observed.line)
         yield f"The checkpoint holds several sets of weights. The score is of those in: {line}"
     unchecked = [f"that {name} arrived" for name, how in observed.values.items() if how == "unseen"]
-    if best.saved and observed.model == "assumed" and not record.options.score:
-        unchecked.append("that the saved model is the one that had this score")
     if have_one_curve([trial for trial in record.history.results if trial.score is not None]):
         yield "All finished trials had the very same scores: the tuned values made no difference."
     if unchecked:

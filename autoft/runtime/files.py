@@ -75,20 +75,21 @@ def _on_open(file: Any, flags: int) -> None:
 
 
 def _report_write(path: str, appends: bool) -> None:
+    lines = old_state.count_lines(path) if appends and path not in _written else 0
     _note_written(path, replaces=not appends)
     _reads.pop(path, None)
     channel.let_output_pass()
     if appends:  # what the file holds already is not this trial's
-        channel.send("append", path=path, size=os.path.getsize(path) if os.path.isfile(path) else 0)
+        channel.send("append", path=path, lines=lines)
     else:
         channel.send("write", path=path, site=_call_site())
 
 
 def _note_written(path: str, replaces: bool) -> None:
-    _written.add(path)
-    _names.add(os.path.basename(path))
     if replaces:
         old_state.on_write(path)
+    _written.add(path)
+    _names.add(os.path.basename(path))
 
 
 def _call_site() -> int:

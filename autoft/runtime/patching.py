@@ -1,7 +1,7 @@
 """Applies frameworks/LIBRARY.py once the script has imported that library.
 
 Each of those files has `PATCHES`: module names, each with a function that takes the module.
-A failing patch never fails the training.
+`TESTED` names the release that they have run with. A failing patch never fails the training.
 """
 
 from __future__ import annotations
@@ -29,7 +29,9 @@ def safely(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         where = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
         if where not in _failed:
             _failed.add(where)
-            channel.send("error", where=where, error=repr(error)[:300])
+            tested = getattr(sys.modules.get(function.__module__), "TESTED", "")
+            hint = f" (autoft was tested with {tested})" if tested else ""
+            channel.send("error", where=where, error=repr(error)[:300] + hint)
         return None
 
 

@@ -1,35 +1,22 @@
-"""The name of a script's validation score, as far as its source shows. It is for a draft only."""
+"""The name of a script's validation score, as far as its source shows. A trial then checks it."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from autoft.core.direction import mode_for
-from autoft.core.errors import InputError
+from autoft.core.direction import has_direction
+from autoft.core.vocabulary import VALIDATION, set_of_name
 from autoft.script.script import Script
 from autoft.script.source import SourceCode, called, literal
 
 _SCORE = r"(accuracy|acc|f1|auc|bleu|iou|dice|map|wer|mae|rmse|mse|perplexity|ppl|loss)"
 _SHOWS = "print|info|write|log|log_dict|log_metrics?|add_scalar"
-# A name that stands in front of its value. A test set is the last choice of three.
-_PRINTED = [
-    re.compile(rf"(?i)\b{split}{_SCORE}(_\w+)?\b")
-    for split in (
-        r"(val|valid|validation|eval|dev)[ _/](\w+_)?",
-        "test[ _/]",
-        "(?<!train )(?!loss)",
-    )
-]
+_PRINTED = re.compile(rf"(?i)\b(?:[a-z]+\.? |\w+[_/])?{_SCORE}(_\w+)?\b(?= ?[:=]? ?(?:$|[{{%]))")
 
 
 def likely_metric(script: Script) -> str | None:
-    for name in _candidates(script):
-        try:
-            if isinstance(name, str) and mode_for(name):
-                return name
-        except InputError:  # its direction is unknown
-            continue
-    return None
+    names = (name for name in _candidates(script) if isinstance(name, str))
+    return next(filter(has_direction, names), None)
 
 
 def _candidates(script: Script) -> Iterator[object]:
@@ -51,9 +38,9 @@ def _candidates(script: Script) -> Iterator[object]:
         for node in ast.walk(call)
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]
-    for pattern in _PRINTED:
-        names = [found[0] for text in shown for found in pattern.finditer(text)]
-        yield from sorted(names, key=lambda name: "loss" in name.lower())
+    names = [found[0] for text in shown for found in _PRINTED.finditer(text)]
+    names.sort(key=lambda name: "loss" in name.lower())
+    yield from (name for name in names if set_of_name(name) == VALIDATION)
     yield from _loaded_metrics(source)
 
 

@@ -14,7 +14,7 @@ from autoft.isolation.workdir import WorkDir
 from autoft.script import scratch
 from autoft.storage import code, selection
 from autoft.storage.checkpoints import move
-from autoft.storage.kinds import is_log, is_weights
+from autoft.storage.kinds import is_log, is_weights, may_be_a_model
 
 _MAX_TEXT_BYTES = 1 << 20
 
@@ -25,7 +25,7 @@ class SeenFiles:
 
     first_score_at: float | None = None  # as time.time()
     checkpoint: Collection[str] = ()  # the files that hold the model that scored
-    other_checkpoints: Collection[str] = ()  # other states of it, and optimizer states
+    other_checkpoints: Collection[str] = ()  # other states of it
     began_at: float = 0.0
     copied: Collection[str] = ()  # the files that Python code made as copies of others
 
@@ -49,14 +49,13 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
     if not chosen:
         files = [path for path in files if path not in aside]
-        chosen = _model_files(recipe, files, trial_dir, scored, seen.first_score_at)
-        base = _common_folder(chosen, scored) if chosen else base
+        chosen, base = _model_files(recipe, files, trial_dir, scored)
     joined = _join_model(chosen, base, trial_dir)
     _remove_empty_folders(trial_dir / WORK)
 
     folder = model / "best_model" if _files_in(model / "best_model") else model
     names = [path.relative_to(folder) for path in _files_in(folder)]
-    if not names or (all(map(is_log, names)) and not _follows_contract(recipe)):
+    if not names or (not any(map(may_be_a_model, names)) and not _follows_contract(recipe)):
         return None
     _restore_paths(work, folder)
     scored, others = ({joined.get(path, path) for path in paths} for paths in (scored, others))
@@ -103,7 +102,7 @@ def _far_from_model(
     """Those outside the project, unless they lie with weights, or may be all that was saved."""
     outside = {path for path in files if not path.is_relative_to(work.root)}
     folders = {path.parent for path in outside if path in scored or is_weights(path)}
-    if not (folders or has_model or any(not is_log(path) for path in files - outside)):
+    if not (folders or has_model or any(map(may_be_a_model, files - outside))):
         return set()
     return {path for path in outside if folders.isdisjoint(path.parents)}
 
@@ -191,34 +190,21 @@ def _named_by_saves(recipe: Recipe, files: list[Path], work: Path) -> tuple[list
 
 
 def _model_files(
-    recipe: Recipe, files: list[Path], trial_dir: Path, scored: set[Path], since: float | None
-) -> list[Path]:
-    """Those of the files from the working folder that belong to the model."""
+    recipe: Recipe, files: list[Path], trial_dir: Path, scored: set[Path]
+) -> tuple[list[Path], Path]:
+    """Those from the working folder that go with the model, and the folder that is its top."""
     model, work = trial_dir / MODEL, trial_dir / WORK
-    if _files_in(model / "best_model"):
-        return []
     in_folder = _files_in(model)
-    if any(map(is_weights, in_folder)) or (in_folder and _follows_contract(recipe)):
-        # The model has its folder. Weights from before the first score are a cache.
-        weights = scored.intersection(files)
-        if not scored and since:
-            weights = {path for path in files if is_weights(path) and path.stat().st_mtime > since}
-        folders = {path.parent for path in weights} - {work}
-        return [path for path in files if path in weights or not folders.isdisjoint(path.parents)]
     chosen = [path for path in files if not is_log(path.relative_to(work))]
-    if not chosen:
-        return []
-    return list({*chosen, *filter(_is_setting, files)})
-
-
-def _is_setting(path: Path) -> bool:
-    """A config file alone is no model, but beside one it may be needed to load it."""
-    return path.suffix == ".yaml" and "wandb" not in path.parts
-
-
-def _common_folder(files: list[Path], scored: set[Path]) -> Path:
-    weights = [path for path in files if path in scored or is_weights(path)]
-    return Path(os.path.commonpath([path.parent for path in weights or files]))
+    has_folder = any(map(is_weights, in_folder)) or (in_folder and _follows_contract(recipe))
+    models = [path for path in chosen if may_be_a_model(path.relative_to(work))]
+    if _files_in(model / "best_model") or not (
+        models or any(may_be_a_model(path.relative_to(model)) for path in in_folder) or has_folder
+    ):
+        return [], work
+    weights = [path for path in chosen if path in scored or (is_weights(path) and not has_folder)]
+    tops = [path.parent for path in weights or ([] if has_folder else models)]
+    return chosen, Path(os.path.commonpath(tops)) if tops else work
 
 
 def _join_model(files: list[Path], base: Path, trial_dir: Path) -> dict[Path, Path]:

@@ -174,7 +174,7 @@ class Scheduler:
             mode=self._history.mode if record.named else record.options.mode,
             keep_past=None if record.options.continues_models else self._retention.bar(),
             series=record.series,
-            rule=record.options.score,
+            rule=record.score_rule,
             may_ask=not self._history.has_scores,
             constrained=tuple(constraint.name for constraint in self._history.constraints),
             may_stop=record.options.evaluator == "earlystop",

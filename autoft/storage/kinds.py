@@ -8,11 +8,14 @@ _WEIGHTS = re.compile(
     r"|msgpack|model|ubj|cbm|nemo|tflite|data-\d+-of-\d+)$"
 )
 _TRAINING_STATE = re.compile(
-    r"(optimizer|scheduler|scaler|rng_state|random_states)(_\d+)?\.(pth?|bin|pkl)"
+    r"(optimizer|scheduler|rng_state|random_states)(_\d+)?\.(pth?|bin|pkl)|scaler\.pt"
 )
 _LOG = re.compile(
-    r"\.(log|out|err|png|jpe?g|svg|pdf|html|wandb|cache)$|^events\.out\.|^(config|hparams)\.yaml$"
-    r"|(log|metric|result|histor|score|summary|stats|progress)[^/]*\.(csv|tsv|jsonl?|txt)$"
+    r"\.(log|out|err|png|jpe?g|svg|pdf|html|wandb)$|^events\.out\."
+    r"|(?<![a-z])(log|logs|metrics?|results?|history|scores|progress)(?![a-z])[^/]*\.(csv|tsv|jsonl?|txt)$"
+)
+_NO_MODEL_ALONE = re.compile(
+    r"\.(ya?ml|cache)$|(log|metric|result|score|summary|stats)[^/]*\.(csv|json|txt)$"
 )
 _LOG_FOLDERS = {".git", ".hydra", "wandb", "mlruns"}
 
@@ -32,3 +35,8 @@ def is_log(path: PurePath) -> bool:
     if is_weights(path):
         return False
     return bool(_LOG.search(path.name.lower())) or not _LOG_FOLDERS.isdisjoint(path.parts)
+
+
+def may_be_a_model(path: PurePath) -> bool:
+    """Settings and statistics stay with a model, but by themselves they are none."""
+    return not (is_log(path) or _NO_MODEL_ALONE.search(path.name.lower()))

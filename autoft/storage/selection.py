@@ -24,10 +24,11 @@ def choose(
         selected, checkpoint = _around(best, rest, files)
     else:
         selected, checkpoint = {name: name for name in files}, None
+    folders = {name.parent for name in files if name.name.startswith("optimizer.")}
     selected = {
         name: source
         for name, source in selected.items()
-        if source in best or not is_training_state(name)
+        if source in best or not _is_for_training(source, folders)
     }
     if selected and selected != {name: name for name in files}:
         names = {name.as_posix(): source.as_posix() for name, source in selected.items()}
@@ -42,6 +43,29 @@ def read(model: Path, trial_dir: Path) -> dict[Path, Path] | None:
     names = json.loads((trial_dir / NAME).read_bytes())
     pairs = ((Path(name), model / source) for name, source in names.items())
     return {name: source for name, source in pairs if source.exists() and _stays_inside(name)}
+
+
+def left_out(model: Path, trial_dir: Path) -> dict[Path, str]:
+    """The files and folders of a trial's model that best_model/ would not get, with the reason."""
+    selected = read(model, trial_dir)
+    sources = set((selected or {}).values())
+    folders = {folder for source in sources for folder in source.parents}
+    reasons = {}
+    for path in sorted(model.rglob("*")) if selected else []:
+        if path.parent in folders and not (path in sources or path in folders):
+            why = (
+                "only for going on training"
+                if is_training_state(path)
+                else "another epoch's, or a copy"
+            )
+            reasons[path.relative_to(model)] = why
+    return reasons
+
+
+def _is_for_training(name: Path, with_optimizer: set[Path]) -> bool:
+    """A scaler or a scheduler with no optimizer beside it is a part of the model."""
+    is_ambiguous = name.name.startswith(("scaler", "scheduler"))
+    return is_training_state(name) and (not is_ambiguous or name.parent in with_optimizer)
 
 
 def _around(best: list[Path], rest: set[Path], files: list[Path]) -> tuple[dict[Path, Path], str]:
@@ -67,6 +91,8 @@ def _around(best: list[Path], rest: set[Path], files: list[Path]) -> tuple[dict[
         home = home.parent  # it is one part of a pipeline
     by_own_name = any(name.suffix in (".pt", ".pth", ".ckpt") for name in best)
     if by_own_name or not (loads_as_folder(home) and all(n.is_relative_to(home) for n in best)):
+        if len({name.parent for name in best}) > 1 and len({name.name for name in best}) == 1:
+            return {name: name for name in kept}, "."  # one model for each fold
         named = min(best, key=lambda name: ("best" not in name.name.lower(), len(name.parts)))
         return {name: name for name in kept}, named.as_posix()
     # A loader must not find other weights at the top.

@@ -39,7 +39,10 @@ def judge(project: Project, folder: Path) -> tuple[str, str]:
         return "wrong", f"{result.best_score} at {rate}, not {project.score} at {project.rate}"
     named = re.search(r"The checkpoint that scored is (\S+)", done.stdout)
     models = [folder / "out" / named[1]] if named else []
-    models = models or [p for p in (folder / "out/best_model").rglob("*") if p.is_file()]
+    kept = [path for path in (folder / "out/best_model").rglob("*") if path.is_file()]
+    if lacking := set(project.parts) - {path.name for path in kept}:
+        return "wrong", f"best_model/ lacks {sorted(lacking)}"
+    models = models or [path for path in kept if path.name not in project.parts]
     if [json.loads(path.read_text()) for path in models] != [
         {"rate": rate, "score": project.score}
     ]:

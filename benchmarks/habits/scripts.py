@@ -73,6 +73,19 @@ SHOWS = {
         'with open(out / "metrics.jsonl", "a") as f:\n'
         '    print(json.dumps({"epoch": e, "val_acc": val}), file=f)',
     ),
+    "sets after the name": ("acc_val", 'print(f"epoch {e} acc_train: {train} acc_val: {val}")'),
+    "a test in each epoch": (
+        "Acc",
+        'print(f"Epoch: {e} | Train Acc: {train} Vali Acc: {val} Test Acc: {1 - val:.3f}")',
+    ),
+    "a full stop": (
+        "Val. Acc",
+        'print(f"Epoch {e}")\nprint(f"  Train Acc: {train}")\nprint(f"   Val. Acc: {val}")',
+    ),
+    "held out, with a seed": (
+        "acc",
+        'print(f"shuffle seed {e}")\nprint(f"epoch {e} train acc {train} holdout acc {val}")',
+    ),
     "unnamed sets": ("acc", 'print(f"epoch {e} seen acc {train} unseen acc {val}")'),
 }
 
@@ -144,6 +157,20 @@ PLACES = {
     "a fixed folder": 'Path("checkpoints")',
     "beside the script": 'Path(__file__).resolve().parent / "checkpoints"',
 }
+# What else belongs to a model: the code before the training, and the files that must be kept.
+LAYOUTS = {
+    "one file": ("", []),
+    "a scaler and a vocabulary": (
+        'save("scaler.pkl", "part")\nsave("dialog_vocab.txt", "part")',
+        ["scaler.pkl", "dialog_vocab.txt"],
+    ),
+    "a folder of parts": (
+        '(out / "tokenizer").mkdir()\nsave("tokenizer/merges.txt", "part")\n'
+        'save("norm_stats.json", "part")',
+        ["merges.txt", "norm_stats.json"],
+    ),
+    "settings in the working folder": ('Path("config.yaml").write_text("part")', ["config.yaml"]),
+}
 _IN_THE_WAY = ("model.pt", "best.pt", "net.bin", "last.pt", "top.pt", "model.pkl", "epoch_1.pt")
 
 _SCRIPT = """\
@@ -177,6 +204,7 @@ class Project:
     words: list[str]  # after `autoft run`
     rate: float  # the winner's
     score: float
+    parts: list[str]  # the names of the model's other files
 
 
 def make(seed: int) -> Project:
@@ -197,12 +225,19 @@ def make(seed: int) -> Project:
     winner = max(truth, key=truth.__getitem__)
 
     in_epoch = [each_epoch, showing] if saves_first else [showing, each_epoch]
+    layout = rng.choice(list(LAYOUTS))
+    start = [LAYOUTS[layout][0], 'save("best.pt", "untrained")' if "untrained" in keep else ""]
+    validates_start = rng.random() < 0.25 and "{e}" in showing and "vals[:e]" not in showing
+    if validates_start:
+        start += ["e, n, train, val = 0, len(vals), 0.1, 0.1", showing]
+    if rng.random() < 0.5 and "{e}" in showing:
+        in_epoch.insert(0, 'print(f"starting epoch {e}")')
     script = _SCRIPT.format(
         take=TAKES[take].format(flag=_FOLDER_FLAG * (place == "a flag")),
         name=name,
         curves=curves,
         place=PLACES[place],
-        start='save("best.pt", "untrained")' if "untrained" in keep else "",
+        start="\n".join(start),
         epoch=textwrap.indent("\n".join(in_epoch), "    "),
         end="\n".join(rng.sample([at_end, CLOSES[close]], 2)),
     )
@@ -218,7 +253,8 @@ def make(seed: int) -> Project:
     files["params.yaml"] = json.dumps({"param_list": [param]})
     habits = {"takes": take, "shows": show, "closes": close, "keeps": keep, "saves to": place}
     habits["order"] = "saves, then shows" if saves_first else "shows, then saves"
-    return Project(habits, files, words, winner, truth[winner])
+    habits |= {"layout": layout, "starts": "with a validation" if validates_start else "at once"}
+    return Project(habits, files, words, winner, truth[winner], LAYOUTS[layout][1])
 
 
 def _kept_score(rule: str, vals: list[float], losses: list[int]) -> float:

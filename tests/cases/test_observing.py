@@ -120,7 +120,7 @@ def test_check_shows_what_was_observed(project):
     shown = project.autoft("check", "train.py", "--metric", "val_acc").stdout
     assert "lr = 0.01: parsed, and read by the script" in shown
     assert "epoch 1 val_acc 0.50" in shown and "value 2 of 3" in shown
-    assert "net.bin was seen to have this score" in shown
+    assert "that scored is net.bin" in shown and "rests on the order" in shown
 
 
 def test_the_summary_says_when_nothing_could_be_observed(project):
@@ -143,3 +143,76 @@ def test_a_patch_that_fails_does_not_fail_the_training(project):
     env = {"PYTHONPATH": str(project.path / "site")}
     shown = project.autoft("check", "train.py", "--metric", "val_acc", env=env).stdout
     assert "could not be observed: wandb" in shown and "0.81 (higher is better)" in shown
+
+
+SCRIPTS = {
+    "a new header in the user's file": (
+        "val_map",
+        """
+rows = "epoch,lr,val_map\\n" + "".join(f"{e},0,{e / 10 + args.lr:.2f}\\n" for e in (1, 2))
+with open("old.csv", "a") as file: file.write(rows)
+Path("best.bin").write_text("0.30")
+""",
+    ),
+    "the user's table, saved with more rows": (
+        "val_map",
+        """
+rows = Path("old.csv").read_text() + "".join(f"{e},{e / 10 + args.lr:.2f}\\n" for e in (1, 2))
+Path("old.csv").write_text(rows); Path("best.bin").write_text("0.30")
+""",
+    ),
+    "many predictions": (
+        "val_acc",
+        """
+for acc in (0.1, 0.2 + args.lr, 0.1):
+    print("val_acc", round(acc, 2))
+    if acc > 0.1: Path("best.pkl").write_text("0.30")
+for index in range(200): Path(f"{index}.pkl").touch()
+""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_files_that_are_not_of_this_training_give_no_score(project, name):
+    metric, body = SCRIPTS[name]
+    project.whole_script(HEAD + body, RATES)
+    project.write("old.csv", "epoch,val_map\n1,0.8\n2,0.9\n")
+    search(project, "--metric", metric)
+    assert [row["score"] for row in project.rows()] == ["0.21", "0.3"]
+
+
+def test_a_second_script_that_scores_the_users_old_model_is_refused(project):
+    project.whole_script(
+        HEAD.replace("args, rest", 'parser.add_argument("--to", default="old")\nargs, rest')
+        + "os.makedirs(args.to, exist_ok=True); Path(args.to, 'net.bin').write_text('0.9')",
+        RATES,
+    )
+    project.write("old/net.bin", "0.2")
+    score = "print('val_acc', open('old/net.bin').read())"
+    project.write("run.sh", f'{sys.executable} train.py "$@"; {sys.executable} -c "{score}"')
+    words = ["--metric=val_acc", "--checkpoint_flag=to"]
+    assert "old/net.bin" in search(project, *words, script="sh run.sh", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "drafts"),
+    [
+        ("acc_train: {a} loss_val: 0.5 acc_val: {b}", True),
+        ("Train Acc: {a} | Val. Acc: {b} | Test Acc: {a}", True),
+        ("Train Loss: {a} Vali Loss: {b} Test Loss: {a}", True),
+        ("train_acc {a} test_acc {b}", False),
+    ],
+)
+def test_init_drafts_a_metric_of_the_validation_that_it_has_read(project, line, drafts):
+    project.write("train.py", f"{HEAD}for a, b in [(args.lr, 0.6), (0.95, 0.7)]: print(f{line!r})")
+    shown = project.autoft("init", "train.py").stdout
+    if not drafts:
+        assert (
+            "--metric test_acc" in shown
+            and "\nmetric:" not in (project.path / "params.yaml").read_text()
+        )
+        assert "of the test set" in search(project, "--n_trials=1", "--metric=test_acc").stdout
+    else:
+        search(project, "--n_trials=1")
+        assert project.rows()[0]["score"] == "0.7"

@@ -156,9 +156,9 @@ def test_a_damaged_or_newer_journal_is_refused_and_left_alone(project):
     project.run("--budget=1")
     path = project.out / "journal.jsonl"
     lines = path.read_text().splitlines(keepends=True)
-    newer = json.dumps({"event": "begun", "format": 3}) + "\n"
+    newer = json.dumps({"event": "begun", "format": 99}) + "\n"
     for content, cause in [
-        (newer, "format 3"),
+        (newer, "format 99"),
         ("".join([*lines[:2], "{oops\n", *lines[2:]]), "jsonl:3"),
     ]:
         path.write_text(content)
@@ -174,10 +174,23 @@ def test_an_unfinished_start_is_begun_again(project):
     assert len(project.rows()) == 1
 
 
-def test_a_folder_of_format_1_opens_and_goes_on(project):
-    shutil.copytree(ROOT / "tests/fixtures/format1", project.path, dirs_exist_ok=True)
+def copy_fixture(name, project):
+    shutil.copytree(ROOT / "tests/fixtures" / name, project.path, dirs_exist_ok=True)
     path = project.out / "journal.jsonl"
     path.write_text(path.read_text().replace("/project", str(project.path)))
+
+
+def test_a_search_of_format_1_scores_its_new_trials_as_its_old_ones(project):
+    copy_fixture("format1", project)
+    project.write("train.py", "print('val_acc 0.99'); open('net.pt', 'w'); print('val_acc 0.25')")
+    before = len(project.rows())
+    project.autoft("add", "out", "lr=0.002", "optimizer=sgd")
+    assert [row["score"] for row in project.rows()[before:]] == ["0.25"]
+
+
+@pytest.mark.parametrize("name", ["format1", "format2"])
+def test_a_folder_of_a_released_format_opens_and_goes_on(project, name):
+    copy_fixture(name, project)
     rows, result = project.rows(), autoft.load(project.out)
     assert [(t["state"], str(t["lr"])) for t in result.trials] == [
         (r["state"], r["lr"]) for r in rows
@@ -186,6 +199,7 @@ def test_a_folder_of_format_1_opens_and_goes_on(project):
     assert (result.best_model / "weights").read_text() == str(result.best_params["lr"])
     assert "finished" in project.autoft("status", "out").stdout
     project.autoft("report", "out")
+    assert "Score" in project.autoft("explain", "out", "0").stdout
     project.autoft("resume", "out", "--budget=8")
     after = project.rows()
     assert len(after) > len(rows)

@@ -74,6 +74,14 @@ def test_the_score_is_the_saved_models(tmp_path, script, score, file):
     assert (found.score, found.checkpoint) == (score, [f"/p/{file}"])
 
 
+def test_a_script_that_validates_its_start_and_then_saves_first(tmp_path):
+    script = ["epoch 0 val acc 0.1"]
+    for epoch, score in enumerate(SCORES, 1):
+        script += [("write", f"ck{epoch}.pt"), f"epoch {epoch} val acc {score}"]
+    found = outcome(script, tmp_path)
+    assert (found.score, found.checkpoint, found.model) == (0.92, ["/p/ck2.pt"], "order")
+
+
 def test_averaged_weights_that_were_never_validated_have_no_score(tmp_path):
     found = outcome(epochs(lambda epoch: ("save", "m.pt", 10 + epoch)), tmp_path)
     assert found.score is None and "averaged" in found.question

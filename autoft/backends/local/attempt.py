@@ -182,7 +182,7 @@ class Attempt:
             return self._inquiry.must_start_again(self._reads, status)
 
     def _result(self, status: int, seconds: float, work: WorkDir) -> Exited:
-        if status == 0 and self._reader.timeline.terminated:  # so it has not trained to its end
+        if status == 0 and self._reader.trace.terminated:  # so it has not trained to its end
             status = STOPPED
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
             self._stopped.wait(SHUTDOWN_SECONDS)
@@ -274,7 +274,7 @@ class Attempt:
         while not self._gone.wait(activity.CHECK_SECONDS):
             self._activity.check(tree.supervisor)
             if (seconds := self._activity.quiet_seconds) > activity.CHECK_SECONDS:
-                has_begun = self._reader.timeline.steps or self._seen
+                has_begun = self._reader.trace.steps or self._seen
                 self._send(
                     Quiet(self._job.folder, seconds, self._activity.computes and not has_begun)
                 )

@@ -23,4 +23,5 @@ def _share_cache(module: Any) -> None:
     module.DatasetBuilder.__init__ = __init__
 
 
+TESTED = "datasets 5.2"
 PATCHES = {"datasets.builder": _share_cache}

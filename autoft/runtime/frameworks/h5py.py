@@ -23,4 +23,5 @@ def _patch(module: Any) -> None:
     redirect_argument(module.File, "__init__", 1, "name", _writes)
 
 
+TESTED = "h5py 3.16"
 PATCHES = {"h5py": _patch}

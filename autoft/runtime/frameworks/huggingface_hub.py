@@ -93,6 +93,7 @@ def _share_downloads(*names: str) -> Any:
     return patch
 
 
+TESTED = "huggingface_hub 2.9"
 PATCHES = {
     "huggingface_hub.file_download": _share_downloads("hf_hub_download", "try_to_load_from_cache"),
     "huggingface_hub._snapshot_download": _share_downloads("snapshot_download"),

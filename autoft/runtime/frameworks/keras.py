@@ -5,14 +5,18 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .. import training
+from .. import channel, files, training, weights
 from ..patching import wrap
 
+TESTED = "keras 3.16"
 _steps = 0
 
 
-def _as_array(variable: Any) -> Any:
-    return variable.numpy()
+def _sums(variables: Any, _: bool) -> list[list[int]]:
+    """Keras tells which model it saves, so no other precision needs to be recognized."""
+    flat = [variable.numpy().reshape(-1) for variable in variables]
+    parts = [values[:: max(len(values) // weights.VALUES, 1)] for values in flat]
+    return [[int(part.astype("float32").view("int32").sum(dtype="int64"))] for part in parts]
 
 
 def _after_batch(callbacks: Any, *_: Any, **__: Any) -> None:
@@ -25,7 +29,7 @@ def _after_batch(callbacks: Any, *_: Any, **__: Any) -> None:
 
 
 def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:
-    training.weights("eval", callbacks.model, callbacks.model.trainable_weights, _as_array)
+    weights.report("eval", callbacks.model, callbacks.model.trainable_weights, _sums)
     training.metrics(
         "Keras",
         logs or {},
@@ -36,8 +40,8 @@ def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:
 
 
 def _after_save(_: Any, model: Any, filepath: Any, *__: Any, **___: Any) -> None:
-    state = training.weights("state_dict", model, model.trainable_weights, _as_array)
-    training.saved(filepath, [] if state is None else [state])
+    state = weights.report("state_dict", model, model.trainable_weights, _sums)
+    channel.send("saved", path=files.absolute(filepath), states=[] if state is None else [state])
 
 
 def _patch(keras: Any) -> None:

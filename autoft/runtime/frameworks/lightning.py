@@ -9,6 +9,7 @@ from typing import Any
 from .. import training, validation
 from ..patching import wrap
 
+TESTED = "lightning 2.6"
 _progress = 0.0
 _total: float | None = None
 

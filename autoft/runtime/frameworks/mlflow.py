@@ -112,6 +112,7 @@ def _patch(module: Any) -> None:
     wrap(module.MlflowClient, "log_batch", _on_batch)
 
 
+TESTED = "mlflow 3.19"
 PATCHES = {
     "mlflow.tracking.client": _patch,
     "mlflow.store.tracking.file_store": _share_store("FileStore"),

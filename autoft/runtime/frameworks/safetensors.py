@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import files, training
+from .. import files, weights
 from ..isolation.current import redirect_argument
 from ..patching import wrap
 
@@ -14,9 +14,9 @@ def _before_save(tensors: Any = None, filename: Any = None, *_: Any, **__: Any) 
 
 
 def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **___: Any) -> None:
-    from .torch import tensors_in
+    from .torch import sums, tensors_in
 
-    training.saved(filename, training.states_among(tensors_in(tensors)))
+    weights.saved(filename, tensors_in(tensors), sums)
 
 
 def _patch_torch(module: Any) -> None:
@@ -29,6 +29,7 @@ def _patch_other(module: Any) -> None:
     redirect_argument(module, "save_file", 1, "filename", writes=True)
 
 
+TESTED = "safetensors 0.8"
 PATCHES = {
     "safetensors": lambda module: redirect_argument(module, "safe_open", 0, "filename"),
     "safetensors.torch": _patch_torch,

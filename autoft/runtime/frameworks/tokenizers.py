@@ -15,4 +15,5 @@ def _patch(module: Any) -> None:
     redirect_argument(module.Tokenizer, "from_file", 0, "path")
 
 
+TESTED = "tokenizers 0.23"
 PATCHES = {"tokenizers": _patch}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import channel, files, training
+from .. import channel, files, training, weights
 from ..isolation import old_state
 from ..isolation.current import redirect_argument
 from ..patching import safely, wrap
 
+TESTED = "torch 2.13"
 _SETTINGS = ("lr", "weight_decay", "momentum")
 _steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
@@ -55,11 +57,41 @@ def _before_optimizer_load(_: Any, state_dict: Any) -> None:
         old_state.on_optimizer_load()
 
 
+def sums(tensors: Sequence[Any], in_each_precision: bool) -> list[list[int]]:
+    """Whole numbers add up to the same on any device. One copy to the host serves all tensors."""
+    torch, found = sys.modules["torch"], []
+    for tensor in tensors:
+        flat = tensor.detach().reshape(-1)
+        values = flat[:: max(len(flat) // weights.VALUES, 1) | 1].float()
+        forms = [values, values.half(), values.bfloat16()] if in_each_precision else [values]
+        bits = torch.stack([form.float() for form in forms]).view(torch.int32)
+        found.append(bits.sum(1, dtype=torch.int64).to(tensors[0].device))
+    return torch.stack(found).tolist() if found else []
+
+
 def _report_weights(why: str, model: Any) -> None:
     if not _is_compiling():
-        weights = [tensor for tensor in model.parameters() if _is_plain(tensor)]
-        trained = [tensor for tensor in weights if tensor.requires_grad]
-        training.weights(why, model, trained or weights, lambda tensor: tensor.detach())
+        plain = [tensor for tensor in model.parameters() if _is_plain(tensor)]
+        weights.report(why, model, [t for t in plain if t.requires_grad] or plain, sums)
+
+
+def _report_evaluation_mode(module_class: Any) -> None:
+    """`eval()` ends here too, also where a library has its own."""
+    original = module_class.train
+    parents: list[Any] = []  # the call goes on to each submodule
+
+    @functools.wraps(original)
+    def train(module: Any, mode: bool = True) -> Any:
+        if mode or parents or _is_compiling():
+            return original(module, mode)
+        parents.append(module)
+        try:
+            return original(module, mode)
+        finally:
+            parents.pop()
+            safely(_report_weights, "eval", module)
+
+    module_class.train = train
 
 
 def _after_state_dict(_: Any, model: Any, *args: Any, **named: Any) -> None:
@@ -69,7 +101,7 @@ def _after_state_dict(_: Any, model: Any, *args: Any, **named: Any) -> None:
 
 def _after_save(_: Any, obj: Any, f: Any, *args: Any, **named: Any) -> None:
     path = getattr(f, "name", None) if hasattr(f, "write") else f
-    training.saved(path, training.states_among(tensors_in(obj)))
+    weights.saved(path, tensors_in(obj), sums)
 
 
 def _patch_torch(torch: Any) -> None:
@@ -87,7 +119,7 @@ def _patch_torch(torch: Any) -> None:
     redirect_argument(torch.jit, "save", 1, "f", writes=True)
     redirect_argument(torch.jit, "load", 0, "f")
     module = torch.nn.Module
-    wrap(module, "eval", after=lambda _, model: _report_weights("eval", model))
+    _report_evaluation_mode(module)
     wrap(
         module, "load_state_dict", after=lambda _, model, *__, **___: _report_weights("load", model)
     )

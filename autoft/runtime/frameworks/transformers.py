@@ -9,6 +9,7 @@ from typing import Any
 from .. import channel, files, training, validation
 from ..patching import wrap
 
+TESTED = "transformers 5.27"
 _other_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
 _evaluating = 0  # 0 for the Trainer's own validation set, else a place in that list from 1
 _evaluated_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()

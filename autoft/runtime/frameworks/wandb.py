@@ -73,4 +73,5 @@ def _patch(wandb: Any) -> None:
     wrap(wandb, "init", after=after_init)
 
 
+TESTED = "wandb 0.32"
 PATCHES = {"wandb": _patch}

@@ -14,7 +14,7 @@ def install() -> None:
         windows.install(current.policy)
     if current.view is None:
         return
-    from . import bytecode, downloads, old_state, stand_ins
+    from . import bytecode, downloads, later_program, old_state, stand_ins
 
     if current.view.policy.guarded:
         from . import guarded
@@ -28,4 +28,4 @@ def install() -> None:
     stand_ins.finish(current.view)
     bytecode.install(current.view)
     downloads.install(current.view.policy.store)
-    current.on_read.append(old_state.on_read)
+    current.on_read += [old_state.on_read, later_program.on_read]

@@ -6,6 +6,7 @@ autoft/isolation/old_state.py decides what follows.
 from __future__ import annotations
 
 import os
+from io import FileIO
 
 from .. import channel
 from . import current
@@ -15,7 +16,8 @@ from .view import RESOLVED, Spot
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 _MOST_REMEMBERED, _MOST_REPORTED = 100_000, 50
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".tar", ".pkl", ".h5", ".keras")
-_WEIGHTS = (*_CHECKPOINTS, ".bin", ".safetensors")  # libraries look for these by themselves
+WEIGHTS = (*_CHECKPOINTS, ".bin", ".safetensors")  # libraries look for these by themselves
+_TABLES = (".csv", ".tsv", ".jsonl")
 _stat = os.stat
 _looked_for: set[str] = set()
 _reported: set[str] = set()
@@ -29,11 +31,11 @@ def on_look(path: str) -> None:
 
 
 def on_read(spot: Spot) -> None:
-    if len(_read) < _MOST_REMEMBERED and _is_users(spot):
+    if len(_read) < _MOST_REMEMBERED and is_users(spot):
         shape = spot.path.translate(_NO_DIGITS)
         if shape not in _read and _is_file(spot.place):
             _read[shape] = spot.path
-            if spot.path.endswith(_WEIGHTS) and len(_reported) < _MOST_REPORTED:
+            if spot.path.endswith(WEIGHTS) and len(_reported) < _MOST_REPORTED:
                 _reported.add(spot.path)
                 channel.send("loaded", path=spot.path, looked_for=spot.path in _looked_for)
 
@@ -42,7 +44,18 @@ def on_write(place: str) -> None:
     if current.view:
         path = current.view.users_name(place)
         if read := _read.pop(path.translate(_NO_DIGITS), None):
-            channel.send("rewritten", read=read, written=path)
+            lines = count_lines(place) if read == path and path.endswith(_TABLES) else 0
+            channel.send("rewritten", read=read, written=path, place=place, lines=lines)
+
+
+def count_lines(path: str) -> int:
+    """Of a log that the script is about to add to."""
+    try:
+        spot = current.view.find(path).place if current.view else path
+        with FileIO(spot) as file:
+            return sum(chunk.count(b"\n") for chunk in iter(lambda: file.read(1 << 20), b""))
+    except OSError:
+        return 0
 
 
 def on_optimizer_load() -> None:
@@ -56,7 +69,7 @@ def _is_file(place: str) -> bool:
         return False
 
 
-def _is_users(spot: Spot) -> bool:
+def is_users(spot: Spot) -> bool:
     if spot.owner != OWN:
         return spot.owner == USERS
     try:  # a copy that is made ahead keeps its time

@@ -126,3 +126,37 @@ def test_a_closing_copy_under_a_validation_name_raises_no_doubt(read):
     output = epochs("epoch {e}: {{'accuracy': {v}}}") + "eval_accuracy = 0.68\n"
     files = {"all_results.json": '{"eval_accuracy": 0.68}'}
     assert read(output, "accuracy", files=files).score == 0.68
+
+
+COCO = " Average Precision  (AP) @[ IoU={} | area={:>6} | maxDets=100 ] = {{{}}}"
+BY_CLASS = (
+    "   precision  recall  f1-score  support\ncat  0.1  0.2  0.3  9\nmacro avg  {t}  0.5  {v}  9"
+)
+
+
+@pytest.mark.parametrize(
+    ("output", "metric"),
+    [
+        (
+            epochs(COCO.format("0.50:0.95", "all", "v") + "\n" + COCO.format("0.50", "all", "t")),
+            "mAP",
+        ),
+        (epochs(BY_CLASS), "macro avg f1-score"),
+        (epochs("shuffling with seed {e}\nepoch {e} acc {v}"), "acc"),
+        (f"{{'loss': {TRAIN}, 'val_acc': {VALID}}}\n", "val_acc"),
+    ],
+)
+def test_summaries_and_histories_are_read(read, output, metric):
+    assert read(output, metric).scores == VALID
+
+
+@pytest.mark.parametrize(
+    ("template", "metric"),
+    [(BY_CLASS, "macro avg"), ("precision top = {v}\nrecall top = {t}", r"top = (\S+)")],
+)
+def test_a_name_that_fits_several_columns_or_lines_is_asked_about(read, template, metric):
+    assert "series are called" in read(epochs(template), metric).problem
+
+
+def test_an_out_of_fold_score_under_its_heading(read):
+    assert read(FOLDS + "#### CV ####\nauc 0.7123\n", "auc").score == 0.7123

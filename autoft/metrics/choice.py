@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from autoft.metrics import checkpoints
-from autoft.metrics.metric import RECAP, TEST, TRAINING, UNLABELLED, VALIDATION
+from autoft.core.vocabulary import RECAP, TEST, TRAINING, UNLABELLED, VALIDATION
+from autoft.metrics.pairing import Pairing
 from autoft.metrics.series import OUTPUT, Series, Value
-from autoft.metrics.timeline import Timeline
+from autoft.metrics.trace import Trace
 
 MOST_SETS = 3  # that a script evaluates in a row; more values at one point are batches
 MOST_PARTS = 200  # classes, tasks or batches, each shown in evaluation mode
@@ -23,56 +23,57 @@ _AVERAGE = re.compile(r"\b(mean|avg|average|overall|cv|oof)\b")
 
 @dataclass(frozen=True)
 class Choice:
-    series: Series | None  # None: the evidence picks none of the rivals
-    rivals: list[Series] = field(default_factory=list)
+    series: Series | None  # None: the evidence picks none of the options
+    options: list[Series] = field(default_factory=list)
     evidence: str = ""  # why this one, where there were others
     closing: list[Value] = field(default_factory=list)  # shown under the name after the training
     folds: int = 0  # how many folds the values come from, if they do
     is_mean: bool = False  # the series is the one line with their mean
 
 
-def choose(candidates: list[Series], timeline: Timeline, sign: float, wanted: str = "") -> Choice:
+def choose(candidates: list[Series], trace: Trace, sign: float, wanted: str = "") -> Choice:
     """`wanted` is the shape that the user, or an earlier trial, has settled on."""
     if wanted:
-        return _chosen_before(candidates, wanted, timeline)
+        return _chosen_before(candidates, wanted, trace)
     pool = _closest(candidates)
     first = _most_trusted(pool)
     source = first.source
-    rivals = _merge_variants([s for s in pool if (s.source, s.kind) == (source, first.kind)])
-    rivals = [part for series in rivals for part in _by_position(series, timeline)]
+    options = _merge_variants([s for s in pool if (s.source, s.kind) == (source, first.kind)])
+    options = [part for series in options for part in _by_position(series, trace)]
     same_source = [series for series in candidates if series.source == source]
-    rivals = _without_echoes(rivals)
+    options = _without_echoes(options)
 
     evidence = ""
     for why, narrow in _EVIDENCE:
-        if len(rivals) > 1 and 0 < len(fewer := narrow(rivals, timeline, sign)) < len(rivals):
-            rivals, evidence = fewer, why
-    if len(rivals) == 1 and (curves := _possible_validations(rivals[0], same_source, timeline)):
-        followed = _followed_by_the_checkpoint(curves, timeline, sign)
-        rivals, evidence = (followed, _FOLLOWED) if len(followed) == 1 else (curves + rivals, "")
-    if len(rivals) > 1:
-        return Choice(None, rivals)
-    if mean := _mean_over_folds(rivals[0], candidates):
-        return Choice(mean, evidence="it is the mean over the folds", is_mean=True)
-    if folds := rivals[0].folds:
-        return Choice(None, rivals, folds=folds)
-    return _with_closing(rivals[0], same_source, timeline, evidence)
+        if len(options) > 1 and 0 < len(fewer := narrow(options, trace, sign)) < len(options):
+            options, evidence = fewer, why
+    if len(options) == 1 and (curves := _possible_validations(options[0], same_source, trace)):
+        followed = _followed_by_the_checkpoint(curves, trace, sign)
+        options, evidence = (followed, _FOLLOWED) if len(followed) == 1 else (curves + options, "")
+    for series in options:
+        if (series.folds or len(options) == 1) and (mean := _mean_over_folds(series, candidates)):
+            return Choice(mean, evidence="it is the mean over the folds", is_mean=True)
+    if len(options) > 1:
+        return Choice(None, options)
+    if folds := options[0].folds:
+        return Choice(None, options, folds=folds)
+    return _with_closing(options[0], same_source, trace, evidence)
 
 
-def _possible_validations(series: Series, shown: list[Series], timeline: Timeline) -> list[Series]:
+def _possible_validations(series: Series, shown: list[Series], trace: Trace) -> list[Series]:
     """Curves under a longer name, such as "unseen acc", where `series` is one test at the end."""
     if series.count > 1 or not _says_test(series):
         return []
     curves = [s for s in shown if s.count > 1 and s.rank.split == UNLABELLED]
     curves = [s for s in curves if s.rank.qualified > series.rank.qualified]
-    return _in_evaluation_mode(curves, timeline, 0) if timeline.steps else curves
+    return _in_evaluation_mode(curves, trace, 0) if trace.steps else curves
 
 
 def _says_test(series: Series) -> bool:
     return series.rank.split == TEST or bool(re.search(r"\btest", series.shape))
 
 
-def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) -> Choice:
+def _chosen_before(candidates: list[Series], wanted: str, trace: Trace) -> Choice:
     shape, _, position = wanted.partition(" #")
     pool = [series for series in candidates if series.shape == shape]
     if not pool:
@@ -81,12 +82,12 @@ def _chosen_before(candidates: list[Series], wanted: str, timeline: Timeline) ->
     own = min((series for series in pool if series.source == source), key=lambda s: s.rank)
     others = [series for series in candidates if series.source == source]
     if position.isdigit():
-        part = _at_position(own, _groups(own, timeline), int(position))
+        part = _at_position(own, _groups(own, trace), int(position))
         return Choice(part if part.values else None)
     if own.count == 1 and any(_mean_over_folds(other, [own]) for other in candidates):
         return Choice(own, is_mean=True)
     merged = _merge_variants([own, *(s for s in others if s is not own and s.rank == own.rank)])
-    return _with_closing(merged[0], others, timeline, "")
+    return _with_closing(merged[0], others, trace, "")
 
 
 def _closest(candidates: list[Series]) -> list[Series]:
@@ -131,10 +132,10 @@ def _most_trusted(pool: list[Series]) -> Series:
     return max([first, *curves], key=lambda series: series.values[-1].progress or 0)
 
 
-def _merge_variants(rivals: list[Series]) -> list[Series]:
+def _merge_variants(options: list[Series]) -> list[Series]:
     """Lines whose wording changes between epochs, as in a second phase, are one series."""
     groups: list[list[Series]] = []
-    for series in rivals:
+    for series in options:
         group = next((g for g in groups if all(_are_variants(series, other) for other in g)), None)
         if group is None:
             groups.append([series])
@@ -160,20 +161,20 @@ def _are_variants(one: Series, other: Series) -> bool:
     return points[0].isdisjoint(points[1])
 
 
-def _groups(series: Series, timeline: Timeline) -> list[list[Value]]:
+def _groups(series: Series, trace: Trace) -> list[list[Value]]:
     """The values that were shown with no training between them."""
 
     def point(value: Value) -> object:
-        if value.moment and timeline.steps:
+        if value.moment and trace.steps:
             return value.moment.steps, value.labelled and value.place.epoch
         return value.number if value.place.mark is None else (value.place[:2], value.place.restarts)
 
     return [list(group) for _, group in groupby(series.values, point)]
 
 
-def _by_position(series: Series, timeline: Timeline) -> list[Series]:
+def _by_position(series: Series, trace: Trace) -> list[Series]:
     """One function may print for the training set, and then for the validation set."""
-    groups = [group for group in _groups(series, timeline) if group[0].progress != 0]
+    groups = [group for group in _groups(series, trace) if group[0].progress != 0]
     if not groups or series.printers > 1:
         return [series]
     size = len(groups[0])
@@ -181,7 +182,7 @@ def _by_position(series: Series, timeline: Timeline) -> list[Series]:
     all_evaluated = all(v.moment and v.moment.weights is not None for v in series.values)
     if not (regular and 1 < size <= (MOST_PARTS if all_evaluated else MOST_SETS)):
         return [series]
-    if not timeline.steps and not (len(groups) > 1 and all(v.follows for v in groups[0][1:])):
+    if not trace.steps and not (len(groups) > 1 and all(v.follows for v in groups[0][1:])):
         return [series]  # these may well be several validations in one epoch
     return [_at_position(series, groups, position) for position in range(1, size + 1)]
 
@@ -200,27 +201,27 @@ def _echoes(series: Series, other: Series) -> bool:
     return all(any(value.equals(twin) for twin in other.values) for value in series.values)
 
 
-def _without_echoes(rivals: list[Series]) -> list[Series]:
+def _without_echoes(options: list[Series]) -> list[Series]:
     kept: list[Series] = []
-    for series in sorted(rivals, key=lambda series: (-series.count, series.rank)):
+    for series in sorted(options, key=lambda series: (-series.count, series.rank)):
         if not any(_echoes(series, other) for other in kept):
             kept.append(series)
     return sorted(kept, key=lambda series: series.values[0].tick)
 
 
-def _in_evaluation_mode(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+def _in_evaluation_mode(options: list[Series], _: Trace, __: float) -> list[Series]:
     def evaluated(series: Series) -> bool:
         return all(value.moment and value.moment.weights is not None for value in series.values)
 
-    return list(filter(evaluated, rivals))
+    return list(filter(evaluated, options))
 
 
-def _during_training(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:
+def _during_training(options: list[Series], trace: Trace, _: float) -> list[Series]:
     """Without what is shown once, before or after a whole curve."""
-    curves = [series for series in rivals if series.rank.split == UNLABELLED and series.count > 1]
+    curves = [series for series in options if series.rank.split == UNLABELLED and series.count > 1]
     beside_a_loss = any(" loss " in f" {series.shape}" for series in curves)
-    if curves and (timeline.steps or beside_a_loss) and _evaluated_states(rivals) == {None}:
-        return rivals  # that curve may well be the training set's
+    if curves and (trace.steps or beside_a_loss) and _evaluated_states(options) == {None}:
+        return options  # that curve may well be the training set's
 
     def is_outside(series: Series, curve: Series) -> bool:
         tick = series.values[0].tick
@@ -229,57 +230,55 @@ def _during_training(rivals: list[Series], timeline: Timeline, _: float) -> list
             and not curve.values[0].tick < tick < curve.values[-1].tick
         )
 
-    return [series for series in rivals if not any(is_outside(series, curve) for curve in rivals)]
+    return [series for series in options if not any(is_outside(series, curve) for curve in options)]
 
 
-def _evaluated_states(rivals: list[Series]) -> set[int | None]:
-    return {value.moment.weights for series in rivals for value in series.values if value.moment}
+def _evaluated_states(options: list[Series]) -> set[int | None]:
+    return {value.moment.weights for series in options for value in series.values if value.moment}
 
 
-def _under_a_heading(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
-    headings = [series.shape.rpartition(": ")[0] for series in rivals]
+def _under_a_heading(options: list[Series], _: Trace, __: float) -> list[Series]:
+    headings = [series.shape.rpartition(": ")[0] for series in options]
     if not set(headings) <= {"train", "validation", "test"}:
-        return rivals
+        return options
     wanted = "validation" if "validation" in headings else "test"
-    return [series for series, heading in zip(rivals, headings, strict=True) if heading == wanted]
+    return [series for series, heading in zip(options, headings, strict=True) if heading == wanted]
 
 
-def _not_for_each_batch(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
-    fewest = min(series.count for series in rivals)
+def _not_for_each_batch(options: list[Series], _: Trace, __: float) -> list[Series]:
+    fewest = min(series.count for series in options)
 
     def is_dense(series: Series) -> bool:
         epochs = len({value.place.epoch for value in series.values})
         return series.rank.split == UNLABELLED and series.count >= 3 * max(fewest, epochs)
 
-    return [series for series in rivals if not is_dense(series)]
+    return [series for series in options if not is_dense(series)]
 
 
-def _trainers_own_set(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+def _trainers_own_set(options: list[Series], _: Trace, __: float) -> list[Series]:
     """The Trainer's own validation set is the one that it evaluates first, while it trains."""
     return [
-        series for series in rivals if series.kind < OUTPUT and "on data set" not in series.shape
+        series for series in options if series.kind < OUTPUT and "on data set" not in series.shape
     ]
 
 
-def _not_the_test_set(rivals: list[Series], _: Timeline, __: float) -> list[Series]:
+def _not_the_test_set(options: list[Series], _: Trace, __: float) -> list[Series]:
     """Of two values that are each shown once, the one that does not say "test"."""
-    if any(series.count > 1 for series in rivals):
-        return rivals
-    return [series for series in rivals if not _says_test(series)]
+    if any(series.count > 1 for series in options):
+        return options
+    return [series for series in options if not _says_test(series)]
 
 
-def _of_the_saved_weights(rivals: list[Series], timeline: Timeline, _: float) -> list[Series]:
-    saved = {state for writes in timeline.writes.values() for w in writes for state in w.states}
-    return [s for s in rivals if any(v.moment and v.moment.weights in saved for v in s.values)]
+def _of_the_saved_weights(options: list[Series], trace: Trace, _: float) -> list[Series]:
+    saved = trace.saved_states
+    return [s for s in options if any(v.moment and v.moment.weights in saved for v in s.values)]
 
 
-def _followed_by_the_checkpoint(
-    rivals: list[Series], timeline: Timeline, sign: float
-) -> list[Series]:
-    return [series for series in rivals if checkpoints.follow_records(timeline, series, sign)]
+def _followed_by_the_checkpoint(options: list[Series], trace: Trace, sign: float) -> list[Series]:
+    return [series for series in options if Pairing(trace, series, sign).follows_records()]
 
 
-_EVIDENCE: list[tuple[str, Callable[[list[Series], Timeline, float], list[Series]]]] = [
+_EVIDENCE: list[tuple[str, Callable[[list[Series], Trace, float], list[Series]]]] = [
     ("it is of the Trainer's own validation set", _trainers_own_set),
     ("it is shown in evaluation mode", _in_evaluation_mode),
     ("the others come once, outside the training", _during_training),
@@ -296,24 +295,28 @@ def _mean_over_folds(series: Series, candidates: list[Series]) -> Series | None:
     later = [s for s in candidates if s.count == 1 and s.values[0].tick > series.values[-1].tick]
     averages = [other for other in later if _AVERAGE.search(other.shape)]
     splits = [runs]
-    if len(runs) == 1:  # nothing shows where a fold ends, so only a line that says "mean" counts
-        scores, later = runs[0], averages
+    if len(runs) == 1 or not (
+        series.folds or series.place.restarts
+    ):  # nothing shows where a fold ends, so only a line that says "mean" counts
+        scores, later = [value.score for value in series.values], averages
         sizes = [len(scores) // k for k in range(2, 11) if len(scores) % k == 0]
         splits = [[scores[at : at + size] for at in range(0, len(scores), size)] for size in sizes]
         splits = splits if series.place.mark is None else []
     picks: list[Callable[[list[float]], float]] = [max, min, lambda run: run[-1]]
     means = [statistics.fmean(map(pick, folds)) for folds in splits for pick in picks]
-    slack = series.values[0].slack
+    tolerance = series.values[0].tolerance
     for other in later:
         value = other.values[0]
-        if any(math.isclose(value.score, mean, abs_tol=value.slack + slack) for mean in means):
+        if any(
+            math.isclose(value.score, mean, abs_tol=value.tolerance + tolerance) for mean in means
+        ):
             return other
     return averages[0] if series.folds and len(averages) == 1 else None  # as an out-of-fold score
 
 
-def _with_closing(series: Series, shown: list[Series], timeline: Timeline, evidence: str) -> Choice:
+def _with_closing(series: Series, shown: list[Series], trace: Trace, evidence: str) -> Choice:
     """Takes off the curve what the script shows under the name once the training is over."""
-    groups, closing = _groups(series, timeline), []
+    groups, closing = _groups(series, trace), []
     if len(groups) > 1 and len(groups[-1]) > 1 and all(len(group) == 1 for group in groups[:-1]):
         closing = groups[-1][1:]
         series = series.derived(series.values[: -len(closing)])

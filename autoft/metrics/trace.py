@@ -2,14 +2,15 @@
 
 import os
 import re
-import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autoft.metrics.events import Event
 
-_MOST_FILES = 20_000  # past this, a script is writing a data set
 _MOST_MOMENTS = 10_000
+# More numbered files of one type, with no step or value between them, are predictions or data.
+_MOST_IN_A_ROW = 50
+_MAY_BE_OUTPUT = re.compile(r"(?!.*(model|best|checkpoint)).*\d.*")
 
 
 class Moment(NamedTuple):
@@ -17,6 +18,7 @@ class Moment(NamedTuple):
     steps: int  # counts the optimizer's steps, or runs of very fast ones
     weights: int | None  # the state that was put in evaluation mode since the last step
     time: float = 0.0  # when autoft heard of it
+    epoch: float | None = None  # the last that the output had named
 
 
 @dataclass(eq=False)
@@ -30,22 +32,32 @@ class Write:
     # The latest of the trial's own files that was read back, and when that path first was.
     read_before: "tuple[Write, Moment] | None" = None
 
+    @property
+    def source(self) -> "Write":
+        return self.copy_of.source if self.copy_of else self
 
-class Timeline:
+
+class Trace:
     def __init__(self) -> None:
         self.observed = False  # whether any process of the trial ran the runtime
         self.steps = 0
+        self.time = 0.0
+        self.epoch: float | None = None
         self.files: dict[str, Write] = {}  # what each path holds now
-        self.writes: dict[str, list[Write]] = {}  # all that a path has held
-        self.appends: dict[str, list[Moment]] = {}  # when a log was opened to add to it
-        self.old_sizes: dict[str, int] = {}  # what a log held before the trial added to it
+        self.opened: dict[str, list[Moment]] = {}  # when each was opened to write or to append
+        self.old_lines: dict[str, int] = {}  # what a log held before the trial added to it
+        self.saved_states: set[int] = set()
         self.first_seen: dict[int, Moment] = {}  # of each state of weights
         self.builds: dict[int, tuple[int, int]] = {}  # a state's shapes, and the object that had it
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
         self.copies_in_loops: set[str] = set()  # those of these lines that stand in a loop
+        self.stale_read: tuple[str, Moment] | None = None  # the user's model, and not the trial's
         self.exiting = False  # a Python process has begun to exit since the last step
         self.terminated = False  # the training got SIGTERM, and handled it
-        self._families: dict[str, list[Write]] = {}
+        self._alike: dict[str, list[Write]] = {}
+        self._carried_on: set[str] = set()  # tables that were read, and are saved with more rows
+        self._outputs: set[str] = set()  # the names, without their numbers
+        self._in_a_row: dict[str, set[str]] = {}
         self._first_read: dict[str, Moment] = {}
         self._tick = 0
         self._weights: int | None = None
@@ -53,36 +65,44 @@ class Timeline:
         self._in_buffer: list[int] | None = None  # the states that were saved to memory
 
     def now(self) -> Moment:
-        self._tick += 1
-        return Moment(self._tick, self.steps, self._weights, time.monotonic())
+        """For a value that is shown."""
+        self._in_a_row = {}
+        return self._now()
 
-    def family(self, write: Write) -> list[Write]:
+    def saves_like(self, write: Write) -> list[Write]:
         """All saves to this path, and to those that differ from it only in numbers."""
-        return self._families.setdefault(re.sub(r"\d+", "0", write.path), [])
+        return self._alike.setdefault(_without_numbers(write.path), [])
 
     def apply(self, event: Event) -> None:
         self.observed = True
         match event["event"]:
             case "step":
                 self.steps += 1
-                self._weights = self._read = self._in_buffer = None
-                self.exiting = False
+                self._weights = self._read = self._in_buffer = self.stale_read = None
+                self.exiting, self._in_a_row = False, {}
             case "start" | "exit":
                 self.exiting = event["event"] == "exit"
             case "terminated":
                 self.terminated = True
             case "weights":
-                self._note_weights(event["why"], event["number"])
+                self.first_seen.setdefault(event["number"], self._now())
                 self.builds.setdefault(event["number"], (event["build"], event["model"]))
+                if event["why"] != "state_dict":  # that is for saving, and no evaluation
+                    self._weights = event["number"]
             case "write":
                 self._note_write(event["path"], event["site"])
             case "saved":
                 self._note_saved(event["path"], event["states"])
             case "append":
-                self.old_sizes.setdefault(os.path.realpath(event["path"]), event["size"])
-                self._remember(self.appends, event["path"])
+                self.old_lines.setdefault(event["path"], event.get("lines", 0))
+                self._remember(self.opened, event["path"])
+            case "rewritten" if event["lines"]:
+                self.old_lines[event["place"]] = event["lines"]
+                self._carried_on.add(event["place"])
             case "read":
                 self._note_read(event["path"])
+            case "read_model":
+                self.stale_read = (event["users"], self._now()) if event["users"] else None
             case "copy" | "move":
                 self._note_transfer(event["source"], event["path"], event["event"] == "move")
             case "deepcopy":
@@ -90,20 +110,20 @@ class Timeline:
                 if event["in_loop"]:
                     self.copies_in_loops.add(event["place"])
 
-    def _note_weights(self, why: str, number: int | None) -> None:
-        if number is not None:
-            self.first_seen.setdefault(number, self.now())
-        if why != "state_dict":  # that one is for saving, and says nothing of an evaluation
-            self._weights = number
+    def _now(self) -> Moment:
+        self._tick += 1
+        return Moment(self._tick, self.steps, self._weights, self.time, self.epoch)
 
     def _note_write(self, path: str, site: int = 0) -> None:
-        self.old_sizes[os.path.realpath(path)] = 0
-        write = Write(path, self.now(), site=site, read_before=self._read)
+        if path not in self._carried_on:
+            self.old_lines[path] = 0
+        write = Write(path, self._now(), site=site, read_before=self._read)
         if self._in_buffer is not None and not path.endswith((".json", ".yaml", ".csv", ".txt")):
             write.by_library, write.states = True, self._in_buffer
         self._put(write)
 
     def _note_saved(self, path: str | None, states: list[int]) -> None:
+        self.saved_states.update(states)
         self._in_buffer = states if path is None else None
         if path is not None:
             if path not in self.files:
@@ -115,31 +135,38 @@ class Timeline:
         """`path` may be a checkpoint's folder."""
         write = self.files.get(path) or next((w for w in self._under(path) if w.by_library), None)
         if write:
-            self._read = write, self._first_read.setdefault(write.path, self.now())
+            self._read = write, self._first_read.setdefault(write.path, self._now())
 
     def _note_transfer(self, source: str, target: str, moves: bool) -> None:
         originals = [self.files[source]] if source in self.files else self._under(source)
         if not originals:  # one of the user's files, which holds nothing that this trial trained
             self.files.pop(target, None)
-        for original in originals:
-            path = target + original.path[len(source) :]
-            self._put(Write(path, self.now(), original.by_library, copy_of=original))
+        for one in originals:
+            path = target + one.path[len(source) :]
+            self._put(Write(path, self._now(), one.by_library, one.states, copy_of=one))
             if moves:
-                del self.files[original.path]
+                self.files.pop(one.path, None)
 
     def _under(self, folder: str) -> list[Write]:
         return [write for path, write in self.files.items() if path.startswith(folder + os.sep)]
 
     def _put(self, write: Write) -> None:
-        self.files[write.path] = write
-        for earlier in (self.writes.setdefault(write.path, []), self.family(write)):
-            earlier[_MOST_MOMENTS:] = []
-            earlier.append(write)
-        if len(self.writes) > _MOST_FILES:  # forget the oldest
-            oldest = next(iter(self.writes))
-            self.files.pop(oldest, None)
-            del self.writes[oldest]
+        folder, name = os.path.split(write.path)
+        kind = folder + os.path.splitext(name)[1] if _MAY_BE_OUTPUT.fullmatch(name) else ""
+        if kind and kind not in self._outputs:
+            (in_a_row := self._in_a_row.setdefault(kind, set())).add(write.path)
+            if len(in_a_row) > _MOST_IN_A_ROW:
+                self._outputs.add(kind)
+                for path in in_a_row:
+                    self.files.pop(path, None)
+        if kind not in self._outputs:
+            self.files[write.path] = write
+            self.saves_like(write)[_MOST_MOMENTS:] = [write]
+            self.opened.setdefault(write.path, [])[_MOST_MOMENTS:] = [write.moment]
 
     def _remember(self, moments: dict[str, list[Moment]], key: str) -> None:
-        if len(moments.setdefault(key, [])) < _MOST_MOMENTS:
-            moments[key].append(self.now())
+        moments.setdefault(key, [])[_MOST_MOMENTS:] = [self._now()]
+
+
+def _without_numbers(path: str) -> str:
+    return re.sub(r"\d+", "0", path)

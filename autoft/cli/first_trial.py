@@ -1,0 +1,78 @@
+"""For `autoft init`: starts one trial, and finds the validation's metric in its trace."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autoft import metrics, runner
+from autoft.backends.local.attempt import LOG
+from autoft.backends.world import World
+from autoft.cli.check import CheckCommand
+from autoft.core.direction import has_direction, mode_for
+from autoft.core.errors import AutoftError
+from autoft.core.job import Halt, Job, Message, Read
+from autoft.core.vocabulary import TEST, UNLABELLED, VALIDATION, words_of
+from autoft.planning.plan import Request
+from autoft.policies import policies_for
+from autoft.search.tuner import Tuner
+
+SECONDS = 60
+_VALIDATIONS = 5  # enough to see which series the checkpoint follows
+_MOST_NAMES = 30
+
+
+@dataclass(frozen=True)
+class Shown:
+    validation: str | None = None
+    test: str | None = None
+
+
+def metrics_shown(request: Request, guess: str | None) -> Shown:
+    """`guess` comes from the source. It wins among equals."""
+    options = request.options | {"metric": guess or "loss", "timeout": SECONDS, "cold_start": True}
+    try:
+        return runner.run(_FirstTrial(replace(request, options=options), guess), World()) or Shown()
+    except AutoftError:  # `autoft check` will tell
+        return Shown()
+
+
+class _FirstTrial:
+    publishes = False
+
+    def __init__(self, request: Request, guess: str | None) -> None:
+        self.plan, self._guess = CheckCommand(request).plan, guess
+
+    def start(self, search: runner.OpenSearch) -> Tuner:
+        readings: list[Message] = []
+
+        def count(message: Message) -> None:
+            readings.extend([message] * isinstance(message, Read))
+            if isinstance(message, Read) and len(readings) == _VALIDATIONS and self._guess:
+                search.inbox.post(Halt(AutoftError("that is enough")))
+
+        search.inbox.listeners.append(count)
+        recorder = search.recorder
+        options = search.plan.options
+        return Tuner(recorder.record.history, lambda: policies_for(options), 0, recorder.emit)
+
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Shown:
+        if halt and not halt.error:
+            raise KeyboardInterrupt
+        record = search.recorder.record
+        folder = search.plan.folder / record.history.trials[0].folder
+        names = [self._guess or "", *metrics.names_shown(folder, folder / LOG)]
+        found: dict[int, list[tuple[tuple[bool, ...], str]]] = {}
+        for name in list(filter(has_direction, dict.fromkeys(names)))[:_MOST_NAMES]:
+            job = Job(0, "", {}, metric=name, mode=mode_for(name))
+            if (outcome := _read(job, search, folder)) and outcome.data_set is not None:
+                is_loss = "loss" in words_of(name)
+                order = not outcome.is_followed, name != self._guess, is_loss
+                # A loss that names no set is nearly always the training's.
+                if outcome.data_set != UNLABELLED or not is_loss:
+                    found.setdefault(outcome.data_set, []).append((order, name))
+        best = {kind: min(named, key=lambda pair: pair[0])[1] for kind, named in found.items()}
+        unlabelled = None if TEST in best else best.get(UNLABELLED)
+        return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST))
+
+
+def _read(job: Job, search: runner.OpenSearch, folder: Path) -> metrics.Outcome | None:
+    return metrics.read_again(job, search.recorder.record.recipe, folder, folder / LOG)
