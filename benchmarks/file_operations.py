@@ -69,7 +69,7 @@ PYTHON = [
     "shutil.rmtree(a)",
     "os.makedirs(a, exist_ok=True)",
     "os.replace(a, b)",
-    "bool(shutil.move(a, b))",
+    "is_in(b, a) or bool(shutil.move(a, b))",
     "bool(shutil.copy2(a, b))",
     "os.path.isdir(b) or not is_in(b, a) and bool(shutil.copytree(a, b, symlinks=True))",
     "os.path.islink(a) or (os.link(a, b), open(b, 'a').write('linked'))",
@@ -229,7 +229,7 @@ def main() -> None:
         checkpoints.remove(scratch, within=scratch.parent)
         counts[verdict if verdict in ("right", "refused") else "wrong"] += 1
         if verdict not in ("right", "refused"):
-            print(f"seed {seed}: {verdict}", flush=True)
+            print(f"seed {seed}: {verdict[:500]}", flush=True)
         if counts.total() % 500 == 0 or counts.total() == args.sequences:
             names = ("right", "refused", "wrong")
             print(", ".join(f"{counts[name]} {name}" for name in names), flush=True)

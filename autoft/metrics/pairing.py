@@ -246,11 +246,12 @@ class Pairing:
 
     def _next_to(self, moment: Moment, all_saves: list[Moment]) -> Pair | None:
         shown = bisect(self._ticks, moment.tick)
-        index = shown if self._saves_first(moment, self._gaps(all_saves)) else shown - 1
+        saves_first = self._saves_first(moment, self._gaps(all_saves))
+        index = -1 if saves_first is None else shown - (not saves_first)
         return Pair(self._values[index], "order") if 0 <= index < len(self._values) else None
 
-    def _saves_first(self, moment: Moment, gaps: set[int]) -> bool:
-        """A script prints and then saves, or saves and then prints. All its saves show which."""
+    def _saves_first(self, moment: Moment, gaps: set[int]) -> bool | None:
+        """A script prints and then saves, or saves and then prints. None if nothing shows which."""
         shown, count = bisect(self._ticks, moment.tick), len(self._ticks)
         if 0 < shown < count:  # an epoch's training lies on the other side
             since = moment.time - self._moments[shown - 1].time
@@ -267,7 +268,7 @@ class Pairing:
             return False
         if self._moments[0].epoch == 0:  # that, too, may be the starting model's
             later = {1 + index for index in _records(self._values[1:], self._sign)}
-            return len(gaps) == count - 1 or gaps in (later, set(self._records) - {0})
+            return len(gaps) == count - 1 or gaps in (later, set(self._records) - {0}) or None
         return 1 not in gaps and gaps <= set(self._records) and max(gaps) == self._records[-1]
 
     def _are_records_of_any(self, indices: set[int]) -> bool:

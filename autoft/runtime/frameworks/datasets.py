@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from ..isolation import current
+from .huggingface_hub import skip_push
 
 
 def _share_cache(module: Any) -> None:
@@ -24,4 +25,8 @@ def _share_cache(module: Any) -> None:
 
 
 TESTED = "datasets 5.2"
-PATCHES = {"datasets.builder": _share_cache}
+PATCHES = {
+    "datasets.builder": _share_cache,
+    "datasets.arrow_dataset": skip_push("Dataset"),
+    "datasets.dataset_dict": skip_push("DatasetDict"),
+}

@@ -54,7 +54,7 @@ def _result(module: Any, api: Any, method: str, repo: str) -> Any:
     return module.CommitInfo(commit_url=f"{url}/commit/{fields['oid']}", **fields)
 
 
-def _skip_push(*names: str) -> Any:
+def skip_push(*names: str) -> Any:
     """These first read from the repository that they take for created, or push through git."""
 
     def patch(module: Any) -> None:
@@ -98,10 +98,5 @@ PATCHES = {
     "huggingface_hub.file_download": _share_downloads("hf_hub_download", "try_to_load_from_cache"),
     "huggingface_hub._snapshot_download": _share_downloads("snapshot_download"),
     "huggingface_hub.hf_api": _patch_api,
-    "huggingface_hub.repository": _skip_push("Repository"),
-    "transformers.utils.hub": _skip_push("PushToHubMixin"),
-    "diffusers.utils.hub_utils": _skip_push("PushToHubMixin"),
-    "datasets.arrow_dataset": _skip_push("Dataset"),
-    "datasets.dataset_dict": _skip_push("DatasetDict"),
-    "sentence_transformers": _skip_push("SentenceTransformer", "CrossEncoder"),
+    "huggingface_hub.repository": skip_push("Repository"),
 }

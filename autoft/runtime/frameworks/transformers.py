@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import channel, files, training, validation
 from ..patching import wrap
+from .huggingface_hub import skip_push
 
 TESTED = "transformers 5.27"
 _other_sets: list[Any] = []  # those that were evaluated, kept so that their ids stay apart
@@ -123,4 +124,7 @@ def _patch_trainer(module: Any) -> None:
     wrap(module.CallbackHandler, "on_log", _before_log)
 
 
-PATCHES = {"transformers.trainer": _patch_trainer}
+PATCHES = {
+    "transformers.trainer": _patch_trainer,
+    "transformers.utils.hub": skip_push("PushToHubMixin"),
+}
