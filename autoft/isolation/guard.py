@@ -8,6 +8,7 @@ import ctypes
 import errno
 import os
 import signal
+import stat
 import struct
 import subprocess
 import sys
@@ -139,7 +140,7 @@ class _Guard:
             call.proceed()
             return
         if flags & os.O_PATH:  # such a descriptor cannot be handed over
-            if os.path.islink(place) or not (os.path.isdir(place) or os.path.isfile(place)):
+            if stat.S_IFMT(os.lstat(place).st_mode) not in (stat.S_IFDIR, stat.S_IFREG):
                 call.proceed()
                 return
             flags &= ~os.O_PATH

@@ -266,7 +266,9 @@ class Pairing:
             return 1 in gaps or gaps == set(self._records) - {0}
         if self._running or self._are_records_of_any({gap - 1 for gap in gaps}):
             return False
-        if self._moments[0].epoch == 0 and 1 in gaps:  # that, too, may be the starting model's
+        if self._moments[0].epoch == 0:  # that, too, may be the starting model's
+            if 1 not in gaps:
+                return False
             later = {1 + index for index in _records(self._values[1:], self._sign)}
             return len(gaps) == count - 1 or gaps in (later, set(self._records) - {0}) or None
         return 1 not in gaps and gaps <= set(self._records) and max(gaps) == self._records[-1]

@@ -27,7 +27,10 @@ _read: dict[str, str] = {}  # by the path without its numbers, since epoch_4.pt 
 def on_look(path: str) -> None:
     """For os.path.exists and the like."""
     if path.endswith(_CHECKPOINTS) and len(_looked_for) < _MOST_REPORTED and current.view:
-        _looked_for.add(current.view.find(current.absolute(path)).path)
+        try:
+            _looked_for.add(current.view.find(current.absolute(path)).path)
+        except OSError:  # a loop of links, on which lstat would not fail
+            return
 
 
 def on_read(spot: Spot) -> None:
