@@ -192,6 +192,8 @@ class _Guard:
         if place is None:
             call.proceed()
             return
+        if not os.path.lexists(place):
+            raise RefusedError(f"a trial that has moved your {path} must change it by its new name")
         descriptor = os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             empty = {1: b""} if kinds[0] == "at" and call.arguments[1] else {}

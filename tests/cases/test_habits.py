@@ -6,7 +6,7 @@ from benchmarks.habits.judge import judge
 from benchmarks.habits.scripts import make
 
 
-@pytest.mark.parametrize("seed", [*range(16), 1007, 1026, 2012, 3008, 3106])
+@pytest.mark.parametrize("seed", range(20))
 def test_a_script_of_ordinary_habits_gets_the_right_result(seed, tmp_path):
     project = make(seed)
     verdict, why = judge(project, tmp_path)

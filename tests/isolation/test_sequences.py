@@ -5,7 +5,7 @@ import pytest
 from benchmarks.file_operations import judge, make_steps
 
 
-@pytest.mark.parametrize("seed", [*range(40), 11530, 11871])
+@pytest.mark.parametrize("seed", [*range(40), 11530, 11871, 12736])
 def test_under_the_guard(seed, tmp_path):
     assert judge(make_steps(seed), tmp_path) == "right"
 
