@@ -1,5 +1,8 @@
 """A real NVIDIA GPU that nothing else uses, and a torch that is built for it: `make test-gpu`."""
 
+import shlex
+import sys
+
 import pynvml
 import pytest
 from support import wait_until
@@ -88,3 +91,43 @@ def test_a_waiting_interpreter_holds_no_gpu_memory(project, taken):
     assert taken() < NOISE
     project.touch("go")
     assert search.wait() == 0
+
+
+DISTRIBUTED = """
+    import argparse, torch, torch.distributed as dist
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--x", type=float, default=0.1)
+    args = parser.parse_args()
+    dist.init_process_group("nccl")
+    torch.manual_seed(0)
+    inputs = torch.randn(512, 16)
+    data = torch.utils.data.TensorDataset(inputs, inputs.sum(1, keepdim=True))
+    batches = torch.utils.data.DataLoader(data, 32, num_workers=2, pin_memory=True)
+    net = torch.nn.Sequential(torch.nn.Linear(16, 64), torch.nn.GELU(), torch.nn.Linear(64, 1))
+    model = torch.compile(torch.nn.parallel.DistributedDataParallel(net.cuda()))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=args.x / 10, fused=True)
+    for epoch in range(3):
+        model.train()
+        for a, b in batches:
+            optimizer.zero_grad()
+            (model(a.cuda()) - b.cuda()).square().mean().backward()
+            optimizer.step()
+        model.eval()
+        with torch.no_grad():
+            loss = (net(inputs.cuda()) - data.tensors[1].cuda()).square().mean()
+        dist.all_reduce(loss)
+        print(f"epoch {epoch} val_loss {loss.item()}")
+        torch.save(net.state_dict(), "net.pt")
+    dist.destroy_process_group()
+"""
+
+
+def test_nccl_triton_and_loader_workers_train_as_they_do_alone(project, cards):
+    project.whole_script(DISTRIBUTED)
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=1", "train.py"]
+    options = "--gpu=0", "--metric=val_loss", "--n_trials=1", "--output_dir=out"
+    summary = project.autoft("run", shlex.join(launcher), *options).stdout
+    assert "proved" in summary + (project.out / "log_file.txt").read_text()
+    assert not (project.path / "net.pt").exists()
+    alone = project.autoft(prefix=launcher).stdout
+    assert float(project.rows()[0]["score"]) == pytest.approx(float(alone.split()[-1]))
