@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autoft.core.flag import plain
 from autoft.core.space import Params
 
 Arrival = Literal[
@@ -18,12 +17,6 @@ Arrival = Literal[
 ]
 # The strongest first. Journals of format 2 have the last two.
 Evidence = Literal["weights", "steps", "order", "names", "", "matched", "assumed"]
-# The optimizer's settings, and the names under which scripts take them.
-_ROLES = {
-    "lr": "lr learning_rate learningrate base_lr init_lr initial_lr max_lr peak_lr lr0 blr",
-    "weight_decay": "weight_decay weightdecay wd",
-    "momentum": "momentum",
-}
 
 
 @dataclass(frozen=True)
@@ -49,12 +42,6 @@ class Observed:
     question: bool = False  # the trial has no score, and only the user can settle why
     old_state: list[str] = field(default_factory=list)  # the user's files that it did not see
     errors: list[str] = field(default_factory=list)  # of the runtime's patches
-
-
-def role_of(name: str) -> str | None:
-    """The optimizer's setting that a parameter stands for."""
-    leaf = plain(name).partition("@")[0].rpartition(".")[2]
-    return next((role for role, names in _ROLES.items() if leaf in names.split()), None)
 
 
 def rates_in_use(observed: Observed, role: str) -> list[float]:

@@ -1,6 +1,54 @@
-"""Which set of data a name or a line speaks of. The reader and `init` both ask here."""
+"""What a name means: the role of a parameter, and the set of data that a metric is of."""
 
 import re
+from dataclasses import dataclass
+
+from autoft.core.flag import plain
+
+
+@dataclass(frozen=True)
+class Role:
+    common: str = ""  # its names, likeliest first. `init` looks for these
+    rare: str = ""  # more names
+    ending: str = ""  # a pattern for the last words of any name of this kind, such as head_lr
+
+    @property
+    def names(self) -> list[str]:
+        return f"{self.common} {self.rare}".split()
+
+
+# Those that are settings of an optimizer have torch's names, under which the runtime reports them.
+ROLES = {
+    "lr": Role(
+        "learning_rate lr base_lr init_lr max_lr lr0 blr lr_base learn_rate lrate",
+        "learningrate initial_lr peak_lr",
+        ending=r"(?<!min_)(?<!end_)(?<!final_)(?<!warmup_)(lr0?|learning_?rate)"
+        r"(_(init|max|base|head|backbone|encoder|decoder))?",
+    ),
+    "weight_decay": Role("weight_decay wd", "weightdecay", ending="weight_?decay|wd"),
+    "momentum": Role("momentum"),
+    "penalty": Role("l2", ending="l1|l2"),  # often a term of the loss, and not the optimizer's
+    "epsilon": Role(ending="eps|epsilon"),
+    "dropout": Role(
+        "dropout dropout_rate drop_rate drop lora_dropout",
+        ending="(dropout|drop_?path)(_(p|prob|rate|factor))?",
+    ),
+    "smoothing": Role(ending="smoothing(_(p|prob|rate|factor))?"),
+    "epochs": Role(
+        "epochs num_train_epochs max_epochs num_epochs n_epochs",
+        "nb_epochs num_epoch max_epoch n_epoch epoch",
+        ending="(?<!warmup_)(?<!freeze_)(?<!decay_)n?epochs?",
+    ),
+    "steps": Role(ending="(max|train|total)_(steps|iters)"),
+    "rank": Role("lora_r lora_rank", ending="r|rank"),
+    "model_size": Role(ending="units|(num|n)_(hidden_)?layers|hidden(_size|_dim)?|width"),
+    "batch_size": Role(
+        "per_device_train_batch_size train_batch_size batch_size global_batch_size batchsize "
+        "batch bs"
+    ),
+    "warmup": Role("warmup_ratio warmup_proportion"),
+    "seed": Role("seed seed_everything random_seed manual_seed manualseed rng_seed"),
+}
 
 # RECAP is a look back, as in "best val_acc so far". A lower number is the likelier score.
 VALIDATION, UNLABELLED, TEST, TRAINING, RECAP = range(5)
@@ -14,6 +62,18 @@ SET = re.compile(
     re.I,
 )
 _SETS = (VALIDATION, TEST, TRAINING)  # of the three groups
+
+
+def role_of(name: str, by_ending: bool = False) -> str | None:
+    """A key of ROLES. An ending tells only the kind: head_lr is a rate, but not the main one."""
+    if not by_ending:
+        leaf = plain(name).partition("@")[0].rpartition(".")[2]
+        return next((key for key, role in ROLES.items() if leaf in role.names), None)
+    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    for key, role in ROLES.items():
+        if role.ending and re.search(rf"(^|_)(?:{role.ending})$", words):
+            return key
+    return None
 
 
 def last_set_in(text: str) -> int | None:

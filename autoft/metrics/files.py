@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from autoft.frameworks import FRAMEWORKS
 from autoft.metrics.metric import Metric
 from autoft.metrics.series import FILE, Source
-from autoft.metrics.tables import Csv, Events, TrainerState
+from autoft.metrics.tables import Csv, Events, State
 from autoft.metrics.text import Text
 from autoft.metrics.trace import Trace
 
@@ -40,14 +41,14 @@ class LogFiles:
         """Files that were last changed before the time `since` are the user's, and are not read."""
         self.folder, self.metric = folder, metric
         self._trace, self._since = trace, since
-        self.state: TrainerState | None = None  # the one that reaches furthest
+        self.state: State | None = None  # the one that reaches furthest
         self._followed: dict[str, _Followed] = {}
         self._next_walk = 0.0
 
     @property
     def sources(self) -> list[Source]:
         found = [self._followed[name].source for name in sorted(self._followed)]
-        others = [source for source in found if not isinstance(source, TrainerState)]
+        others = [source for source in found if not isinstance(source, State)]
         return [self.state, *others] if self.state else others
 
     def poll(self, last: bool = False) -> None:
@@ -79,8 +80,9 @@ class LogFiles:
 
     def _source(self, name: str) -> Source | None:
         base = name.rpartition("/")[2].lower()
-        if base == "trainer_state.json":
-            return TrainerState(name, self.metric)
+        for framework in FRAMEWORKS:
+            if base == framework.history_file:
+                return State(name, self.metric, framework)
         if "tfevents" in base:
             return Events(name, self.metric)
         if base.endswith((".csv", ".tsv")):
@@ -97,8 +99,8 @@ class LogFiles:
                 followed.source.close()
             return
         with (self.folder / name).open("rb") as file:
-            if isinstance(followed.source, TrainerState):
-                state = TrainerState(name, self.metric)
+            if isinstance(followed.source, State):
+                state = State(name, self.metric, followed.source.framework)
                 state.feed(file.read())
                 if state.reach >= (self.state.reach if self.state else (0, 0)):
                     self.state = state

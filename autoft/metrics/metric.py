@@ -19,6 +19,7 @@ from autoft.core.vocabulary import (
     set_of_name,
     words_of,
 )
+from autoft.frameworks import FRAMEWORKS
 
 NUMBER = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|(?:nan|inf(?:inity)?)\b)"
 _VALUE = (
@@ -35,9 +36,11 @@ _LINK = (
     r"""|(?<=[\u3040-\u9fff]))["']?"""
 )
 _START = r"(?:(?<![\w/@])(?<!\w[-.])|(?<=[\u3040-\u9fff])(?=[a-z]))"
-# What may follow a name: Lightning's suffix for an epoch's mean, or "on the test set:".
+_SUFFIXES = "|".join(suffix for framework in FRAMEWORKS for suffix in framework.metric_suffixes)
+# What may follow a name: a framework's suffix, or "on the test set:".
 _AFTER = (
-    r"(?P<after>_epoch| o[fn] [a-z\d ]{0,40}?\b(?:val|validation|dev|test|train|training)\b"
+    rf"(?P<after>{_SUFFIXES}"
+    r"| o[fn] [a-z\d ]{0,40}?\b(?:val|validation|dev|test|train|training)\b"
     r"[a-z ]{0,20}(?=[:=])| of [a-z ]{1,30}?(?= is\b))?"
 )
 _GAPS = "_/. -"

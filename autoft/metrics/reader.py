@@ -30,7 +30,7 @@ from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
 from autoft.metrics.trace import Trace
-from autoft.metrics.unobserved import kept_by_trainer
+from autoft.metrics.unobserved import kept_as_best
 
 Stream = Literal["stdout", "stderr"]
 _EPILOGUE = re.compile(r"[WE]\d{4} .*torch/distributed/elastic/multiprocessing/api")
@@ -337,7 +337,7 @@ class ScoreReader:
         rule = self._rule
         if rule is None and not self.trace.files and not stopped:  # no save was seen
             state = self._files and self._files.state
-            if state and (verdict := kept_by_trainer(state, self._folder)):
+            if state and (verdict := kept_as_best(state, self._folder)):
                 return verdict
             if (self._folder / MODEL / "best_model").exists():
                 rule = "best"

@@ -1,20 +1,20 @@
 """Scores in files whose rows have named cells."""
 
 import csv
-import json
 import math
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.metrics.metric import FOLD, Metric, Rank, shape_of
 from autoft.metrics.series import FILE, Clock, Source
 from autoft.metrics.terminal import Lines, plain
 
 _MOST_NAMES = 2000
 _LARGEST_EVENT = 1 << 16  # larger ones hold images or graphs
+_EPOCH_TAGS = {tag for framework in FRAMEWORKS for tag in framework.epoch_tags}
 
 
 class Table(Source):
@@ -22,8 +22,8 @@ class Table(Source):
         super().__init__(name)
         self.metric = metric
         self.folder = PurePosixPath(name).parent.name
-        # Lightning counts from 0, even where its first row is of a later epoch.
-        self.clock = Clock(from_zero=bool(re.fullmatch(r"version_\d+", self.folder)))
+        from_zero = any(one.logs_from_zero.fullmatch(self.folder) for one in FRAMEWORKS)
+        self.clock = Clock(from_zero=from_zero)
         self._ranks: dict[str, Rank | None] = {}
 
     def names(self) -> list[str]:
@@ -77,25 +77,23 @@ def _numbers(header: list[str], cells: list[str]) -> Iterator[tuple[str, float]]
             yield name, float(cell.removeprefix("tensor(").split(",")[0].rstrip("%) "))
 
 
-class TrainerState(Table):
-    """Hugging Face's `trainer_state.json`, which is written whole."""
+class State(Table):
+    """A framework's file with the training's history, which is written whole."""
 
-    def __init__(self, name: str, metric: Metric) -> None:
+    def __init__(self, name: str, metric: Metric, framework: Framework) -> None:
         super().__init__(name, metric)
+        self.framework = framework
         self.clock.fractional = True
         self.reach = (-1, 0)  # orders the states of one training
         self.best: tuple[str, float] | None = None  # the best checkpoint's folder and epoch
 
     def feed(self, data: bytes) -> None:
         with suppress(ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
-            state = json.loads(data)  # may be half written, or something else by the same name
-            best = re.split(r"[/\\]", state.get("best_model_checkpoint") or "")[-1]
-            self.clock.epochs = round(state["epoch"] * state["max_steps"] / state["global_step"], 9)
-            for row in state["log_history"]:
-                self.add({name: x for name, x in row.items() if type(x) in (int, float)})
-                if best == f"checkpoint-{row['step']}":
-                    self.best = best, row["epoch"]
-            self.reach = int(state["global_step"]), len(state["log_history"])
+            history = self.framework.read_history(data)
+            self.clock.epochs, self.best = history.epochs, history.best
+            for row in history.rows:
+                self.add(row)
+            self.reach = history.steps, len(history.rows)
 
 
 class Events(Table):
@@ -135,7 +133,7 @@ class Events(Table):
             form = {b"\1": "<f", b"\2": "<d"}.get(tensor.get(1, b"\1"))
             if form and len(raw) == struct.calcsize(form):
                 tag = value[1].decode(errors="replace")
-                if tag == "train/epoch":  # Hugging Face's Trainer
+                if tag in _EPOCH_TAGS:
                     tag, self.clock.fractional = "epoch", True
                 if step != self._row.get("step") or (tag in self._row and tag != "epoch"):
                     self.add(self._row)

@@ -11,6 +11,7 @@ from autoft.core.vocabulary import (
     UNLABELLED,
     only_set_in,
 )
+from autoft.frameworks import FRAMEWORKS
 from autoft.metrics.columns import Columns
 from autoft.metrics.metric import FOLD, Mention, Metric, Rank, names_in, shape_of
 from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source, Surroundings
@@ -44,7 +45,7 @@ _UNTRAINED = re.compile(r"\b(?:before (?:train|fine)|initial\b|untrained|zero.sh
 # A log line may follow a tqdm bar without a line end, and a JSON list may hold many records.
 _JOINT = re.compile(r"(\[\d[\d:]{3,9}[<,][^\]]{0,400}\]|\}(?=, ?\{))")
 _BAR = re.compile(r"%\||\[\d[\d:]{3,9}[<,]|\u2501|\[[=>.]{8}|^ {40}")
-_KERAS_DONE = re.compile(r" *+(\d++)/\1 .*? - val_")
+_FRACTIONAL = [part for framework in FRAMEWORKS for part in framework.fractional_lines]
 _BATCH = re.compile(r"(?<![\d.])(\d{1,12})/ *+\d++(?:\]| \[| \u2501)")
 _LAST_BATCH = re.compile(r"\[ *+(\d++)/ *+\1\]")
 _NEAR_LINES, _NEAR_BYTES = 8, 1000  # how far from a score other metrics are looked for
@@ -190,7 +191,7 @@ class Text(Source):
             self._heading = ""
 
         mentions = metric.find(line if metric.expression else self._heading + line)
-        in_bar = line.endswith("\r") or bool(_BAR.search(line) and not _KERAS_DONE.match(line))
+        in_bar = line.endswith("\r") or bool(_BAR.search(line) and not _is_finished_bar(line))
         if not in_bar:
             self._note_section(line, own_label, has_value=bool(mentions))
         if not mentions:
@@ -268,7 +269,7 @@ class Text(Source):
         epoch, step = _EPOCH.search(line, 0, end), _STEP.search(line, 0, end)
         if not epoch and not step:
             return False
-        clock.fractional |= "_runtime'" in line  # Hugging Face's Trainer
+        clock.fractional |= any(map(line.__contains__, _FRACTIONAL))
         clock.set(float(epoch[1]) if epoch else None, float(step[1]) if step else None)
         if epoch and self._trace:
             self._trace.epoch = clock.epoch
@@ -284,7 +285,7 @@ class Text(Source):
         if self._firm and self._firm[0] == place.epoch and self._firm[1] <= seen.rank:
             return
         if batch == 0 and seen.score == self._shown:
-            self._stale = seen.score  # Lightning shows it until the next validation
+            self._stale = seen.score  # a bar may show it until the next validation
         if seen.score == self._stale:
             return
         # Only the start of a bar stays the same: names come and go behind it.
@@ -312,3 +313,7 @@ def _as_epochs(line: str) -> list[str]:
         return []
     rows = zip(*lists.values(), strict=True)
     return ["history " + ", ".join(map(": ".join, zip(lists, row, strict=True))) for row in rows]
+
+
+def _is_finished_bar(line: str) -> bool:
+    return any(framework.finished_bar.match(line) for framework in FRAMEWORKS)

@@ -5,6 +5,8 @@ import subprocess
 import time
 from contextlib import suppress
 
+from autoft.frameworks import FRAMEWORKS
+
 _SQUEUE_SECONDS = 10
 _NO_LIMIT_SECONDS = 300 * 86400  # Slurm gives a job without a limit a year
 _ZERO = ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS")
@@ -24,8 +26,9 @@ def single_task_job() -> dict[str, str]:
     variables |= {name: "1" for name in _ONE_IF_SET if name in os.environ}
     if node := os.environ.get("SLURMD_NODENAME"):
         variables |= {name: node for name in _NODE_LISTS if name in os.environ}
-    # By this name Lightning knows to start its own processes, and not to requeue the job.
-    return variables | {"SLURM_JOB_NAME": "interactive"}
+    for framework in FRAMEWORKS:
+        variables |= framework.slurm_variables
+    return variables
 
 
 def in_interactive_shell() -> bool:

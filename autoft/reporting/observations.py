@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from autoft.core.observed import Observed, rates_in_use, role_of
+from autoft.core.observed import Observed, rates_in_use
 from autoft.core.record import Record
 from autoft.core.space import Params
+from autoft.core.vocabulary import role_of
 from autoft.reporting import formatting
 from autoft.search.arrival import have_one_curve
 
@@ -22,6 +23,7 @@ _RESTS_ON = {
     "steps": "no training step between the validation and the save",
     "order": "the order of the saves and the validations",
     "names": "the file's name",
+    "matched": "what autoft 0.2.0 saw, which it did not record",
 }
 
 

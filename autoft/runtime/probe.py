@@ -129,9 +129,9 @@ def hook_argparse(method: str, plan: Fields) -> None:
         add: list[str] = []
         send(flags=argparse_flags(parser, words, add), add=add, open=method == "parse_known_args")
         plan["parses"] -= 1
-        hf = any(cls.__name__ == "HfArgumentParser" for cls in type(parser).__mro__)
-        if hf or method != "parse_known_args" or plan["parses"] < 1:
-            finish(**({"open": False} if hf and not plan["remainder"] else {}))
+        is_last = any(cls.__name__ in plan["last_parsers"] for cls in type(parser).__mro__)
+        if is_last or method != "parse_known_args" or plan["parses"] < 1:
+            finish(**({"open": False} if is_last and not plan["remainder"] else {}))
         for action in parser._actions:
             action.required = False
         known, rest = original(parser, words, namespace)
@@ -266,8 +266,6 @@ HOOKS: list[tuple[str, str, str, Callable[..., Any]]] = [
     ("torch", "", "save", on_training),
     ("torch.autograd", "", "backward", on_training),
     ("safetensors.torch", "", "save_file", on_training),
-    ("keras", "Model", "fit", on_training),
-    ("keras", "Model", "save", on_training),
 ]
 ORIGINALS: dict[str, Any] = {}
 
@@ -300,6 +298,7 @@ def main() -> None:
     sys.path[:] = [first, *(path for path in sys.path if path != own)]
     for method in ("parse_args", "parse_known_args", "parse_intermixed_args"):
         hook_argparse(method, plan)
+    HOOKS.extend((module, owner, name, on_training) for module, owner, name in plan["training"])
     hook_imports(own)
     if plan["module"]:
         runpy.run_module(plan["module"], run_name="__main__", alter_sys=True)

@@ -9,7 +9,8 @@ from autoft.core.errors import InputError, suggest
 from autoft.core.flag import Edit, Flag, plain
 from autoft.core.options import Options, to_bool
 from autoft.core.space import Param, Params, Space, Value, is_number
-from autoft.script.code import describe
+from autoft.frameworks import FRAMEWORKS
+from autoft.script.code import Place, as_flag, describe
 from autoft.script.routes import Router
 from autoft.script.script import Script
 from autoft.storage.paramfile.nodes import read_scalar
@@ -126,6 +127,10 @@ class RecipeBuilder:
         else:
             script.add_args(words)
 
+    def add_in_code(self, name: str, value: Value, place: Place) -> None:
+        self.flags[name], self.fixed[name] = as_flag([place]), value
+        self.added.append(f"{name}={value!r} at {place.where}")
+
     def keep(self, flag: Flag, purpose: str) -> str:
         """Keeps a flag that autoft itself sets, and returns its name in the recipe."""
         for name in (param.name for param in self.space.entries):
@@ -168,9 +173,11 @@ def _as_python(text: str, flag: Flag) -> Value:
 def _check_values(param: Param, flag: Flag) -> None:
     """Refuses values that the script's parser would refuse."""
     values = [value for value in param.values if value is not None]
-    is_ratio = param.name.lower().endswith("ratio") and flag.leaf == "warmup_steps"
-    if is_ratio and max([param.high, *filter(is_number, values)]) >= 1:
-        raise InputError(f"{param.name} must stay below 1: the Trainer takes 1 for one step")
+    for framework in FRAMEWORKS:
+        is_ratio = param.name.lower().endswith("ratio") and flag.leaf in framework.steps_or_ratio
+        if is_ratio and max([param.high, *filter(is_number, values)]) >= 1:
+            why = f"{framework.title} takes 1 for one step"
+            raise InputError(f"{param.name} must stay below 1: {why}")
     if flag.switch:
         if not values or not all(isinstance(value, bool) for value in values):
             raise InputError(f"{flag} takes no value, so {param.name} must have the type flag")

@@ -15,15 +15,18 @@ from typing import TypeVar
 from autoft.core.errors import InputError
 from autoft.core.flag import Edit, Flag
 from autoft.core.space import Value
+from autoft.core.syntax import literal
+from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script import library
-from autoft.script.literals import Site, SiteFinder, path_of, value_of
+from autoft.script.literals import SYNONYMS, Site, SiteFinder, path_of, value_of
 from autoft.script.notebook import cell_and_line, is_notebook
 from autoft.script.script import Script
-from autoft.script.source import called, literal, names_in, read_module
+from autoft.script.source import names_in, read_module
 
 MAX_LISTED = 12
-_LIBRARIES = {"transformers", "trl", "peft", "torch", "keras", "lightning", "datasets"}
-_INSTALLED = {"site-packages", "dist-packages", *_LIBRARIES}
+_INSTALLED = {"site-packages", "dist-packages", "torch", "datasets"}
+_INSTALLED |= {name for framework in FRAMEWORKS for name in framework.library_folders}
+_STEPS_OR_RATIO = tuple(name for framework in FRAMEWORKS for name in framework.steps_or_ratio)
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,8 @@ class Code:
     def left_out(self, name: str) -> list[Place]:
         """The calls to a library that could be given this setting."""
         places = _named(name, self._library_places)
-        if not places and name.lower().endswith("warmup_ratio"):
-            steps = name[: -len("ratio")] + "steps"  # since transformers 5, a ratio if below 1
+        steps = re.sub(r"(?i)ratio$", "steps", name)
+        if not places and steps != name and steps.lower().endswith(_STEPS_OR_RATIO):
             return self.written(steps) or _named(steps, self._library_places)
         return places
 
@@ -108,14 +111,15 @@ class Code:
             splits = re.search(r"(?i)split|shuffle|sample|fold", callee)
             if type(value_of(site.node)) is int and not splits:
                 places.append(self._place(site))
-        return places + self.trainer_settings("seed")
+        return places + self.training_settings("seed")
 
-    def trainer_settings(self, name: str) -> list[Place]:
-        """As `left_out`, for a setting that every release of the Trainer has."""
+    def training_settings(self, name: str) -> list[Place]:
+        """As `left_out`, for a setting that every release of a training's config class has."""
         return [
             self._insertion(file, one, name, None)
             for file, one in self._library_calls
-            if library.TRAINING_ARGUMENTS.fullmatch(one.callee) and name not in one.given
+            if any(framework.training_configs.fullmatch(one.callee) for framework in FRAMEWORKS)
+            if name not in one.given
             if all(keyword.arg for keyword in one.call.keywords)  # ** may hold it
         ]
 
@@ -193,21 +197,21 @@ class Code:
             if name not in one.given
         ]
         for site in self._sites:
-            if site.call and called(site.call) == "compile" and site.name == "optimizer":
-                places += self._keras_optimizer(site)
+            for framework in FRAMEWORKS:
+                places += self._named_optimizer(framework, site)
         return places
 
-    def _keras_optimizer(self, site: Site) -> list[Place]:
+    def _named_optimizer(self, framework: Framework, site: Site) -> list[Place]:
         """`optimizer="adam"` has no place for a rate, so it becomes the optimizer that it names."""
-        name = library.KERAS_OPTIMIZERS.get(str(literal(site.node)).lower())
-        keras = self._source.imported_as("keras", "tensorflow.keras", "tensorflow")
-        if not name or not keras:
+        callee = site.call and framework.named_optimizer(
+            self._source, site.call, site.name, site.node
+        )
+        if not callee:
             return []
-        module = keras[1] + (".keras" if keras[0] == "tensorflow" else "")
-        callee = f"{module}.optimizers.{name}"
+        name = callee.rpartition(".")[2]
         place = self._place(site)
         edit = replace(place.edit, before=f"{callee}(learning_rate=", after=")")
-        default = library.optimizer_defaults(callee)["learning_rate"]
+        default = framework.optimizer_defaults(name)["learning_rate"]
         return [Place((f"{name}.learning_rate",), "library", default, place.line, edit)]
 
     def _place(self, site: Site) -> Place:
@@ -236,8 +240,8 @@ class Code:
                 edit = Edit(file, at, at, f"{name}=", ", ")
         callee = one.callee.rpartition(".")[2]
         names = [f"{callee}.{name}"]
-        if (callee, name) == ("LoraConfig", "r"):
-            names.insert(0, "LoraConfig.lora_r")
+        if synonym := SYNONYMS.get((callee, name)):
+            names.insert(0, f"{callee}.{synonym}")
         return Place(tuple(names), "library", default, self._line(file, call.lineno), edit)
 
     def _read(self, path: Path) -> str:

@@ -11,12 +11,12 @@ from autoft.core.flag import Flag
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params, Space, is_number
+from autoft.frameworks import FRAMEWORKS
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
 from autoft.script.config import edited
 from autoft.script.roles import check_no_resume, find_continuation, find_seed
 from autoft.script.script import Script
-from autoft.script.trainer import complete_trainer
 
 _CONFIGS = ("config", "config_file", "config_path", "cfg")
 
@@ -81,7 +81,8 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         find_continuation(builder)
     find_seed(builder)
     check_no_resume(builder)
-    complete_trainer(builder, metric)
+    for framework in FRAMEWORKS:
+        framework.complete(builder, metric)
     if builder.added:
         builder.notes.append(f"added: {' '.join(builder.added)}")
     if script.config_file:

@@ -9,23 +9,22 @@ from pathlib import Path
 
 from autoft.core.formula import NoValueError, calculate
 from autoft.core.space import Value
-from autoft.script.source import SourceCode, called, literal
+from autoft.core.syntax import called, literal
+from autoft.frameworks import FRAMEWORKS
+from autoft.script.source import SourceCode
 
 TORCH_OPTIMIZER = re.compile(r"torch\.optim\.(\w+\.)?(?!\w*LR$|Reduce|Cosine)[A-Z]\w*")
-KERAS_OPTIMIZER = re.compile(r".*keras\.optimizers\.(legacy\.)?[A-Z]\w*")
 SEEDING = re.compile(r"(manual_|set_|set_random_)?seed(_all|_everything)?")
 # The names of positional arguments, for well-known calls.
 _POSITIONS = [
     (TORCH_OPTIMIZER, ["params", "lr"]),
-    (KERAS_OPTIMIZER, ["learning_rate"]),
+    *((framework.optimizers, ["learning_rate"]) for framework in FRAMEWORKS),
     (re.compile(r"(.*\.)?(Spatial)?Dropout(\d[dD])?"), ["dropout"]),
     (re.compile(r"(.*\.)?DataLoader"), ["dataset", "batch_size"]),
     (re.compile(rf"(.*\.)?{SEEDING.pattern}"), ["seed"]),
 ]
-_SYNONYMS = {
-    ("Dropout", "p"): "dropout",
-    ("Dropout", "rate"): "dropout",
-    ("LoraConfig", "r"): "lora_r",
+SYNONYMS = {("Dropout", "p"): "dropout"} | {
+    argument: name for framework in FRAMEWORKS for argument, name in framework.synonyms.items()
 }
 _READS_ANY_VARIABLE = ("globals", "locals", "vars", "dir", "eval", "exec", "getattr")
 
@@ -210,7 +209,7 @@ class SiteFinder:
             return
         for name, value in arguments.items():
             names = [f"{callee}.{name}", f"{path}.{name}"]
-            if synonym := _SYNONYMS.get((callee, name)):
+            if synonym := SYNONYMS.get((callee, name)):
                 names.insert(0, f"{callee}.{synonym}")
             yield self._site(names, "entry" if _is_dict_call(call) else "keyword", value, call)
             yield from self._in_expression(value, f"{path}.{name}")

@@ -13,6 +13,7 @@ from pathlib import Path
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.recipe import MODEL, unknown_flag
+from autoft.frameworks import FRAMEWORKS
 from autoft.script.builder import RecipeBuilder
 from autoft.script.script import Script
 from autoft.storage.code import project_folders
@@ -96,8 +97,8 @@ def model_flags(script: Script) -> list[Flag]:
     flags = list({flag.name: flag for flag in reversed(flags)}.values())[::-1]
     flags = [flag for flag in flags if not _is_derived(flag, flags)]
     flags = [flag for flag in flags if not _may_be_input(script, flag, alone=len(flags) == 1)]
-    if script.hf:
-        return [flag for flag in flags if flag.leaf == "output_dir"][:1]
+    if script.framework:
+        return [flag for flag in flags if flag.leaf == script.framework.output_option][:1]
     if flags and flags[0].leaf == "saved_params_dir":
         return flags[:1]
     flags[1:] = [flag for flag in flags[1:] if _is_second_output(script, flag)]
@@ -197,8 +198,10 @@ def _file_name(script: Script, flag: Flag) -> str | None:
     if re.fullmatch(r"[^$]+\.[a-z]\w*", example):
         return example
     saved = [call.args[0] for call in script.source.calls("save|ModelCheckpoint") if call.args]
-    if script.source.uses("keras") and flag.leaf in [getattr(node, "attr", "") for node in saved]:
-        return "model.keras"  # Keras refuses any other suffix
+    if flag.leaf in [getattr(node, "attr", "") for node in saved]:
+        for framework in FRAMEWORKS:
+            if framework.model_file and script.source.uses(framework.name):
+                return framework.model_file
     return None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from autoft import runtime
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
+from autoft.frameworks import FRAMEWORKS
 from autoft.isolation.workdir import throwaway
 from autoft.metrics.terminal import shortened
 from autoft.processes.environment import inherited, with_runtime
@@ -75,6 +76,8 @@ def _run_probe(
             "module": program.module,
             "parses": source.parses,
             "remainder": bool(source.keywords("return_remaining_strings")),
+            "last_parsers": [name for one in FRAMEWORKS for name in one.parser_classes],
+            "training": [(one.name, *m) for one in FRAMEWORKS for m in one.training_methods],
         }
         scratch = str(work.project.outputs[0])
         env = {**inherited(), **_ALONE, "AUTOFT_TRIAL_DIR": scratch}

@@ -6,22 +6,20 @@ import re
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.recipe import unknown_flag
+from autoft.core.vocabulary import ROLES, role_of
 from autoft.script.builder import RecipeBuilder
 from autoft.script.code import as_flag
 from autoft.script.source import SourceCode
 
-_EPOCHS = """epochs num_train_epochs max_epochs num_epochs n_epochs nb_epochs num_epoch max_epoch
-n_epoch epoch"""
 _WEIGHTS = """model_path model_name_or_path pretrained_model_name_or_path initial_checkpoint
 init_checkpoint init_weights initial_weights load_weights pretrained_path pretrained_weights weights
 weights_path"""
-_SEEDS = "seed seed_everything random_seed manual_seed manualseed rng_seed"
 _RESUMES = re.compile(r"resume(_from|_path)?(_checkpoint|_ckpt)?|ckpt_path")
 
 
 def find_continuation(builder: RecipeBuilder) -> None:
     source = builder.script.source
-    epochs = _continuation_flag(builder, "epochs", _EPOCHS.split(), "the number of epochs")
+    epochs = _continuation_flag(builder, "epochs", ROLES["epochs"].names, "the number of epochs")
     if source.calls_of("autoft.torch.load_parent") and not builder.options.weights_flag:
         builder.fields["weights_flag"] = None
         builder.notes.append(f"a trial continues its parent through load_parent and {epochs}")
@@ -53,14 +51,14 @@ def _wants_file(source: SourceCode, leaf: str) -> bool:
     """--model_path gets a folder, unless it goes to a loader that takes only files."""
     loaders = source.calls_of("torch.load", "numpy.load", "joblib.load", "paddle.load")
     loaders += source.calls("load_from_checkpoint|load_file|open")
-    if leaf != "model_path" or source.uses("keras", "tensorflow"):
+    if leaf != "model_path" or any(framework.loads_only_files for framework in source.frameworks):
         loaders += source.calls("load(_weights|_model|_checkpoint)?")
     direct = any(getattr(arg, "attr", "") == leaf for call in loaders for arg in call.args)
     return direct or leaf == "initial_checkpoint"
 
 
 def find_seed(builder: RecipeBuilder) -> None:
-    seed = builder.chosen("seed_flag") or builder.script.named(*_SEEDS.split())
+    seed = builder.chosen("seed_flag") or builder.script.named(*ROLES["seed"].names)
     seed = seed or _seed_in_code(builder)
     if seed and not seed.switch and not builder.is_tuned(seed):
         builder.fields["seed_flag"] = builder.keep(seed, "each rerun's seed")
@@ -71,7 +69,7 @@ def _seed_in_code(builder: RecipeBuilder) -> Flag | None:
     if not any(flag.parser == "code" for flag in builder.flags.values()):
         return None
     for name, flag in builder.flags.items():
-        if name in builder.fixed and flag.leaf in _SEEDS.split():
+        if name in builder.fixed and role_of(flag.leaf) == "seed":
             return flag
     places = builder.router.code.seeds()
     return as_flag(places) if places else None
@@ -93,7 +91,7 @@ def _refuse_resume(builder: RecipeBuilder, flag: Flag) -> None:
     names = [getattr(owner, "id", None) or getattr(owner, "attr", "") for owner in owners]
     if (
         flag.leaf == "resume_from_checkpoint"
-        or source.lightning
+        or any(framework.resumes_optimizer for framework in source.frameworks)
         or source.calls("load_state|resume_checkpoint")
         or any("opt" in str(name).lower() for name in names)
     ):

@@ -1,7 +1,6 @@
 """By which way a name reaches the script: a flag, a config key, a variable, or its code."""
 
 import difflib
-import re
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,6 +8,7 @@ from autoft.core.errors import InputError, suggest
 from autoft.core.flag import Flag, plain
 from autoft.core.recipe import unknown_flag
 from autoft.core.space import Params
+from autoft.core.vocabulary import ROLES
 from autoft.script import pairs
 from autoft.script.code import Code, Place, as_flag, pick
 from autoft.script.script import Script
@@ -87,10 +87,7 @@ class Router:
         parent = name.rpartition(".")[0]
         if script.parser in ("hydra", "jsonargparse") and (name[0] == "+" or self._varies(parent)):
             return replace(unknown_flag(name, self.style), parser=script.parser)
-        steps = script.named("warmup_steps") if plain(name) == "warmup_ratio" else None
-        if steps and script.hf and steps.type == "float":  # a ratio, if below 1
-            return steps
-        return None
+        return script.steps_for_ratio(plain(name))
 
     def _varies(self, parent: str) -> bool:
         """Whether the keys under a class or a config group cannot be known yet."""
@@ -251,11 +248,8 @@ class Router:
                 "write `via: code` to put a fixed value in its place"
             )
         known = [*self.code.names(), *self.variables]
-        synonyms = [word for word in [*options, *known] if _is_rate(word) and _is_rate(base)]
-        if synonyms and base not in synonyms:
+        rates = ROLES["lr"].names[:2]  # the others may stand beside these, and mean another rate
+        synonyms = [word for word in [*options, *known] if plain(word) in rates]
+        if plain(base) in rates and synonyms and base not in synonyms:
             return f"{problem}; did you mean '{synonyms[0]}'?"
         return problem + (suggest(base, options) or suggest(base, known))
-
-
-def _is_rate(name: str) -> bool:
-    return bool(re.fullmatch(r"lr|learning_rate", plain(name)))

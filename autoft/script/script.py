@@ -9,6 +9,7 @@ from functools import cached_property
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Value
+from autoft.frameworks import FRAMEWORKS
 from autoft.script.config import read_config
 from autoft.script.distributed import check_gpus_left_open
 from autoft.script.notebook import Notebook, is_notebook, read_notebook
@@ -46,8 +47,10 @@ class Script:
         self.parser = probed.flags[0].parser if probed.flags else "unknown"
         if self.parser == "positional":
             self.parser = "argparse"
-        self.hf = {"num_train_epochs", "load_best_model_at_end"} <= {f.leaf for f in self.flags}
-        if self.hf and len(self.args) == 1 and self.is_config(self.args[0]):
+        leaves = {flag.leaf for flag in self.flags}
+        fitting = (f for f in FRAMEWORKS if f.own_options and leaves.issuperset(f.own_options))
+        self.framework = next(fitting, None)  # all of whose settings are options of the script
+        if self.framework and len(self.args) == 1 and self.is_config(self.args[0]):
             # Such a script reads a file only where it stands alone, so all goes into the file.
             self.flags = [replace(f, parser="config", spellings=[f.name]) for f in self.flags]
         first = probed.add_first or self.parser == "click"
@@ -141,6 +144,13 @@ class Script:
         """The outermost option whose name ends in the earliest of these."""
         found = (flag for flag in self.options if flag.leaf in leaves and flag.type != "inverse")
         return min(found, key=lambda f: (leaves.index(f.leaf), f.name.count(".")), default=None)
+
+    def steps_for_ratio(self, name: str) -> Flag | None:
+        """The option that takes this ratio in place of a number of steps."""
+        for steps in self.framework.steps_or_ratio if self.framework else ():
+            if name == steps.replace("steps", "ratio") and (flag := self.named(steps)):
+                return flag if flag.type == "float" else None
+        return None
 
     def given(self, flag: Flag) -> Value:
         """What the user's command says of an option, through any flag for it; None if nothing."""

@@ -11,29 +11,19 @@ from itertools import zip_longest
 from pathlib import Path
 
 from autoft.core.space import Params, Value
+from autoft.core.syntax import called, literal
+from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script.notebook import is_notebook, read_notebook
 from autoft.script.program import Program
 
 MAX_MODULES = 100
 _PARSES = re.compile(r"parse_(known_|intermixed_)?args(_\w+)?")
-_NO_PARSER = """torch torchvision keras tensorflow lightning pytorch_lightning numpy pandas sklearn
-matplotlib tqdm PIL transformers datasets evaluate accelerate peft trl sentence_transformers timm
-scipy wandb yaml cv2 seaborn torchmetrics safetensors huggingface_hub autoft"""
+_NO_PARSER = """torch torchvision numpy pandas sklearn matplotlib tqdm PIL datasets evaluate timm
+accelerate scipy wandb yaml cv2 seaborn torchmetrics safetensors huggingface_hub autoft"""
 _OTHER_PARSERS = """tyro simple_parsing draccus pyrallis sacred docopt fire absl optparse getopt tap
 defopt plac cyclopts argh pydantic_settings configargparse chz"""
 _ONLY_SHOWS = "print|debug|info|warn|warning"
 _PATH_BUILDERS = ("join", "Path", "str", "format", "abspath", "expanduser")
-
-
-def literal(node: ast.expr) -> Value:
-    try:
-        return ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
-
-
-def called(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def names_in(*nodes: ast.AST) -> set[str]:
@@ -165,8 +155,8 @@ class SourceCode:
         return not self.imports.isdisjoint(packages)
 
     @property
-    def lightning(self) -> bool:
-        return self.uses("lightning", "pytorch_lightning")
+    def frameworks(self) -> list[Framework]:
+        return [framework for framework in FRAMEWORKS if self.uses(*framework.packages)]
 
     @property
     def parses(self) -> int:
@@ -184,7 +174,7 @@ class SourceCode:
             or (self.uses("hydra") and self.calls("main"))
             or (self.uses("click", "rich_click", "typer") and self.calls("command|group|run"))
             or (self.uses("jsonargparse") and self.calls("CLI|auto_cli"))
-            or (self.lightning and self.calls(r"\w*CLI"))
+            or any(self.calls(framework.parser_calls) for framework in self.frameworks)
             or (self.uses("absl") and self.calls(r"DEFINE_\w+"))
         )
 
@@ -219,8 +209,9 @@ class SourceCode:
         """Whether it trains, and imports nothing that could read the command line for it."""
         own = {part for file in self.modules for part in file.with_suffix("").parts}
         others = self.imports - sys.stdlib_module_names - set(_NO_PARSER.split()) - own
-        frameworks = "torch", "keras", "tensorflow", "transformers", "trl"
-        trains = self.uses(*frameworks) and self.calls("fit|backward|train")
+        others -= {name for framework in FRAMEWORKS for name in framework.packages}
+        packages = [name for framework in FRAMEWORKS for name in framework.training_packages]
+        trains = self.uses("torch", *packages) and self.calls("fit|backward|train")
         return bool(trains) and not (
             others or self.uses("importlib", "runpy") or self.calls("exec")
         )
@@ -272,6 +263,11 @@ class SourceCode:
                 defaults = {arg.arg: default and literal(default) for arg, default in pairs}
                 return defaults, given.kwarg is not None
         return {}, False
+
+    def loaded_metrics(self) -> list[Value]:
+        """Those of the evaluate library."""
+        names = [literal(arg) for call in self.calls_of("evaluate.load") for arg in call.args[:1]]
+        return [name for name in names if name in ("accuracy", "f1")]
 
     def reported(self) -> str | None:
         """The one name given to autoft.report."""

@@ -8,27 +8,19 @@ from typing import Any
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Value, is_number
+from autoft.core.vocabulary import ROLES
+from autoft.frameworks import FRAMEWORKS
 from autoft.script.code import Place, as_flag, exact_name
 from autoft.script.routes import Router
 from autoft.script.script import Script
 from autoft.storage.paramfile.nodes import read_scalar
 
 MAX_TUNED = 4  # the default budget does no justice to more
-# Each kind of parameter, most important first, with the names that it goes by, likeliest first.
-_USUAL = {
-    "rate": "learning_rate lr base_lr init_lr max_lr lr0 blr lr_base learn_rate lrate",
-    "rank": "lora_r lora_rank",
-    "batch": "per_device_train_batch_size train_batch_size batch_size global_batch_size batchsize "
-    "batch bs",
-    "decay": "weight_decay wd l2",
-    "warmup": "warmup_ratio warmup_proportion",
-    "dropout": "dropout dropout_rate drop_rate drop lora_dropout",
-    "momentum": "momentum",
-    "epochs": "num_train_epochs epochs num_epochs max_epochs n_epochs",
-}
+# The roles that are suggested, most important first.
+_KINDS = ("lr", "rank", "batch_size", "weight_decay", "warmup", "dropout", "momentum", "epochs")
 _RATE_OF_A_PART = re.compile(r"(?!min|end|final|warmup|last|best)\w+_(lr|learning_rate)")  # head_lr
 _NOT_TRAINING = re.compile(r"(?i)^(map|filter|predict|evaluate)\.|(\b|_)(val|valid|eval|test)[_.]")
-_HIGHEST = {"decay": 0.1, "warmup": 0.2, "dropout": 0.5, "momentum": 0.99}
+_HIGHEST = {"weight_decay": 0.1, "warmup": 0.2, "dropout": 0.5, "momentum": 0.99}
 
 
 @dataclass(frozen=True)
@@ -51,11 +43,11 @@ def suggest_params(script: Script) -> list[Suggestion]:
     router = Router(script, None, [])
     suggestions: list[Suggestion] = []
     tuned = 0
-    for kind in _USUAL:
+    for kind in _KINDS:
         for found in _find(router, kind):
             one = _suggestion(router, kind, found)
             # A script with options has chosen which of its values matter.
-            is_minor = kind == "epochs" or (bool(script.options and found.where) and kind != "rate")
+            is_minor = kind == "epochs" or (bool(script.options and found.where) and kind != "lr")
             if is_minor or tuned == MAX_TUNED:
                 one = replace(one, is_tuned=False)
             tuned += one.is_tuned
@@ -67,7 +59,7 @@ def suggest_params(script: Script) -> list[Suggestion]:
 
 def config_with_rate(script: Script) -> str | None:
     """The script's config file, where no option and no override reaches the learning rate."""
-    names = _USUAL["rate"].split()
+    names = ROLES["lr"].common.split()
     if is_number(script.value(*names)) or Router(script, None, []).channel:
         return None
     files = [
@@ -80,17 +72,19 @@ def config_with_rate(script: Script) -> str | None:
 
 def _find(router: Router, kind: str) -> list[_Found]:
     script = router.script
-    no_lora = script.value("use_peft", "use_lora") is False
-    names = [name for name in _USUAL[kind].split() if not (no_lora and "lora" in name)]
+    names = ROLES[kind].common.split() + (ROLES["penalty"].names if kind == "weight_decay" else [])
+    switches = [name for framework in FRAMEWORKS for name in framework.lora_switches]
+    if script.value(*switches, "use_lora") is False:
+        names = [name for name in names if "lora" not in name]
     unset: list[_Found] = []  # rates with no default
     for group in _lookups(router, names):
         usable = [found for found in group if _range(kind, found.value, found.flag)]
         # A literal beside an option with no default is most likely that option's fallback.
         if usable and not (unset and usable[0].where):
-            return usable if kind == "rate" else usable[:1]
-        if kind == "rate":
+            return usable if kind == "lr" else usable[:1]
+        if kind == "lr":
             unset += [found for found in group if found.value is None and not found.flag.switch]
-    if unset or kind != "rate":
+    if unset or kind != "lr":
         return unset[:1]
     return _rates_of_parts(router)
 
@@ -103,7 +97,7 @@ def _rates_of_parts(router: Router) -> list[_Found]:
     rates = []
     for name in names:
         found = (one for group in _lookups(router, [name]) for one in group)
-        rates += [one for one in found if _range("rate", one.value, one.flag)][:1]
+        rates += [one for one in found if _range("lr", one.value, one.flag)][:1]
     return rates
 
 
@@ -113,9 +107,9 @@ def _lookups(router: Router, names: list[str]) -> Iterator[list[_Found]]:
     for flag in filter(None, map(script.named, names)):
         name = flag.name if "." in flag.name or flag.parser == "config" else plain(str(flag))
         yield [_Found(name, script.value(flag.leaf), flag)]
-    steps = script.named("warmup_steps") if "warmup_ratio" in names else None
-    if steps and script.hf and steps.type == "float":
-        yield [_Found("warmup_ratio", script.value("warmup_steps"), steps)]
+    for name in names:
+        if steps := script.steps_for_ratio(name):
+            yield [_Found(name, script.value(steps.leaf), steps)]
     if router.channel:
         keys = [key for file in script.named_configs.values() for key in file]
         for name in names:
@@ -126,7 +120,7 @@ def _lookups(router: Router, names: list[str]) -> Iterator[list[_Found]]:
     is_sealed = bool(script.shell and script.shell.ignores_arguments)
     for name in names:
         yield _in_code(router, name, router.written_places(name, asked=is_sealed))
-    for name in names if not script.hf else []:
+    for name in names if not script.framework else []:
         yield _in_code(router, name, router.code.left_out(name))
 
 
@@ -156,7 +150,8 @@ def _as_number(value: Value) -> Value:
 def _suggestion(router: Router, kind: str, found: _Found) -> Suggestion:
     script, value, remark = router.script, found.value, found.where
     if value is None:
-        value = 5e-5 if script.source.uses("transformers") else 1e-3
+        rates = (one.usual_rate for one in FRAMEWORKS if script.source.uses(one.name))
+        value = next(filter(None, rates), 1e-3)
         remark = "the script has no default: set init_value to the rate that you would use"
     entry = {"name": found.name, **_range(kind, value, found.flag), **_via(router, found)}
     if script.given(found.flag) is not None:
@@ -195,16 +190,16 @@ def _range(kind: str, value: Value, flag: Flag) -> dict[str, Value]:
         return {}
     if flag.choices:
         return {"type": "choice", "init_value": value, "values": flag.choices}
-    if kind in ("batch", "rank", "epochs"):
+    if kind in ("batch_size", "rank", "epochs"):
         sizes = sorted({max(int(value) // 2, 1), int(value), int(value) * 2})
         return {"type": "choice", "init_value": int(value), "values": sizes} if value >= 1 else {}
-    if flag.type == "int" or value < 0 or (value == 0 and kind == "rate"):
+    if flag.type == "int" or value < 0 or (value == 0 and kind == "lr"):
         return {}
-    if kind in ("rate", "decay") and value > 0:
+    if kind in ("lr", "weight_decay") and value > 0:
         low, high = float(f"{value / 10:.6g}"), float(f"{value * 10:.6g}")
     elif value < 1:
         low, high = min(value, 0.8) if kind == "momentum" else 0, max(value, _HIGHEST[kind])
     else:
         return {}
-    scale = "log" if kind in ("rate", "decay") else "linear"
+    scale = "log" if kind in ("lr", "weight_decay") else "linear"
     return {"type": "float", "init_value": float(value), "min": low, "max": high, "scale": scale}

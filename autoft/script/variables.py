@@ -6,9 +6,9 @@ import re
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.space import Params, Value
+from autoft.core.syntax import literal
 from autoft.script.literals import path_of, value_of
 from autoft.script.script import Script
-from autoft.script.source import literal
 
 _SET_BY_AUTOFT = re.compile(r"AUTOFT_\w+|(CUDA|HIP)_VISIBLE_DEVICES|(PET_)?MASTER_PORT|PYTHONPATH")
 _GETS = re.compile(r"(.*\.)?(getenv|environ\.(get|setdefault|pop))")

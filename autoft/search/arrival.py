@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from autoft.core.history import History
-from autoft.core.observed import Observed, rates_in_use, role_of
+from autoft.core.observed import Observed, rates_in_use
 from autoft.core.record import Record
 from autoft.core.space import Params, Space, is_number, position
 from autoft.core.trial import Trial
+from autoft.core.vocabulary import role_of
 
 ENOUGH_TRIALS = 3  # with fewer, another parameter's value may have switched this one off
 NOT_AS_GIVEN = "it did not train with the values that it was given"

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import autoft
+from autoft.frameworks import FRAMEWORKS
 
-_PACKAGES = ("numpy", "scipy", "cmaes", "torch", "transformers", "lightning", "keras", "mpi4py")
+_PACKAGES = ("numpy", "scipy", "cmaes", "torch", *(one.name for one in FRAMEWORKS), "mpi4py")
 
 
 def utc() -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autoft.core.errors import AutoftError, InputError
+from autoft.frameworks import FRAMEWORKS
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -54,14 +55,17 @@ def _only_model(folder: Path) -> Path:
     ]
     shards = {shard for file in files if file.suffix == ".json" for shard in _shards(file)}
     files = [file for file in files if file not in shards]
-    # The Hugging Face Trainer keeps earlier states beside the model that it saved.
-    files = [file for file in files if not re.match(r"checkpoint-\d+$", file.parent.name)] or files
+    files = [file for file in files if not _is_earlier_state(file)] or files
     if not files:
         raise InputError(f"{folder} holds no PyTorch or safetensors weights")
     if len(files) > 1:
         names = ", ".join(file.relative_to(folder).as_posix() for file in files)
         raise InputError(f"{folder} holds several models; choose one with file=: {names}")
     return files[0]
+
+
+def _is_earlier_state(file: Path) -> bool:
+    return any(one.checkpoint_folders.fullmatch(file.parent.name) for one in FRAMEWORKS)
 
 
 def _shards(index: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from autoft.core.space import Param
 from autoft.search.gp import Surrogate, importance, kernel, numerics
 from autoft.search.gp.features import Features
 from autoft.search.gp.posterior import Posterior
-from autoft.search.gp.roles import role_of
+from autoft.search.gp.roles import kind_of
 
 THREE = number("x"), number("y"), number("idle")
 
@@ -111,4 +111,4 @@ def test_expected_improvement_matches_its_integral():
     ],
 )
 def test_a_name_gives_a_role(role, names):
-    assert {role_of(Param(name, "float", low=1, high=2)) for name in names.split()} == {role}
+    assert {kind_of(Param(name, "float", low=1, high=2)) for name in names.split()} == {role}

@@ -5,14 +5,15 @@ import re
 import sys
 from pathlib import Path
 
+from autoft.frameworks import FRAMEWORKS
 from autoft.script.source import read_module
 
 # None of these reads the command line or takes GPU memory when it is imported.
 HEAVY = {
     *("numpy", "scipy", "pandas", "sklearn", "PIL", "yaml", "tqdm"),
     *("torch", "torchvision", "torchaudio", "torchmetrics", "timm", "safetensors"),
-    *("transformers", "tokenizers", "datasets", "evaluate", "accelerate", "huggingface_hub"),
-    *("lightning", "pytorch_lightning", "peft", "trl", "sentence_transformers"),
+    *("tokenizers", "datasets", "evaluate", "accelerate", "huggingface_hub"),
+    *(name for one in FRAMEWORKS if one.imports_early for name in one.packages),
 }
 _STANDARD = sys.stdlib_module_names - {"this", "antigravity", "__main__"}
 _HARMLESS = {"autoft", "__future__"}  # passed over, and left to the script

@@ -28,7 +28,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .numerics import Array, inverse_cholesky, minimize
-from .roles import Role
+from .roles import Kind
 
 END = 100
 FIRST = 10  # percent of a training; earlier scores are not used
@@ -89,7 +89,7 @@ class Prior:
 
     def __init__(
         self,
-        roles: Sequence[Role],
+        roles: Sequence[Kind],
         parameter: Array,
         effect: Callable[[Array], Array] | None = None,
     ) -> None:

@@ -4,25 +4,29 @@ The role comes from the parameter's name. It only sets the model's prior, which 
 """
 
 import math
-import re
 from typing import Literal
 
 import numpy as np
 
 from autoft.core.space import Param, Space
+from autoft.core.vocabulary import role_of
 
 from .numerics import Array
 
-Role = Literal["learning rate", "regularizer", "length", "capacity", "category", "other"]
+Kind = Literal["learning rate", "regularizer", "length", "capacity", "category", "other"]
 
-# Each pattern must match the end of the name, as whole words.
-_PATTERNS: dict[Role, str] = {
-    "learning rate": r"(?<!min_)(?<!end_)(?<!final_)(?<!warmup_)(lr0?|learning_?rate)"
-    r"(_(init|max|base|head|backbone|encoder|decoder))?",
-    "regularizer": r"weight_?decay|wd|l1|l2|eps|epsilon"
-    r"|(dropout|drop_?path|smoothing)(_(p|prob|rate|factor))?",
-    "length": r"(?<!warmup_)(?<!freeze_)(?<!decay_)n?epochs?|(max|train|total)_(steps|iters)",
-    "capacity": r"r|rank|units|(num|n)_(hidden_)?layers|hidden(_size|_dim)?|width",
+# Roles of one kind have one prior.
+_KINDS: dict[str | None, Kind] = {
+    "lr": "learning rate",
+    "weight_decay": "regularizer",
+    "penalty": "regularizer",
+    "epsilon": "regularizer",
+    "dropout": "regularizer",
+    "smoothing": "regularizer",
+    "epochs": "length",
+    "steps": "length",
+    "rank": "capacity",
+    "model_size": "capacity",
 }
 
 # The prior mean, in the units of the warped scores.
@@ -33,15 +37,10 @@ MOST_CAPACITY = 0.6  # the gain from the low to the high end of a length or a ca
 AT_A_BOUND = 0.14  # the loss at either end of any other range
 
 
-def role_of(param: Param) -> Role:
+def kind_of(param: Param) -> Kind:
     if not param.ordered:
         return "category" if len(param.values) > 2 else "other"
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", param.name)
-    name = re.sub(r"[^a-z0-9]+", "_", spaced.lower())
-    for role, pattern in _PATTERNS.items():
-        if re.search(rf"(^|_)(?:{pattern})$", name):
-            return role
-    return "other"
+    return _KINDS.get(role_of(param.name, by_ending=True), "other")
 
 
 class PriorMean:
@@ -50,14 +49,14 @@ class PriorMean:
     def __init__(self, space: Space, parameter: Array) -> None:
         """`parameter` gives the parameter's index for each column of the features."""
         params = [space.params[index] for index in parameter]
-        roles = np.array([role_of(param) for param in params])
-        rate = roles == "learning rate"
+        kinds = np.array([kind_of(param) for param in params])
+        rate = kinds == "learning rate"
         # In a narrow range every learning rate is plausible.
         self._rate = rate * np.array([min(_decades(param) / 3, 2) ** 0.75 for param in params])
-        self._regularizer = roles == "regularizer"
-        self._capacity = (roles == "length") | (roles == "capacity")
+        self._regularizer = kinds == "regularizer"
+        self._capacity = (kinds == "length") | (kinds == "capacity")
         self._range = ~rate & np.array([(param.count or math.inf) > 10 for param in params])
-        self._range &= roles != "category"
+        self._range &= kinds != "category"
 
     def __call__(self, features: Array) -> Array:
         centred = 2 * features - 1
