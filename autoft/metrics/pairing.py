@@ -172,10 +172,12 @@ class Pairing:
         )
 
     def _is_another_model(self, write: Write) -> bool:
-        """A second model of the same build, such as an average of the weights, has no score."""
+        """Other weights of the validated model's build, such as an average, have no score."""
         builds = self._trace.builds
         validated = {builds[at.weights] for at in self._moments if at.weights is not None}
         shapes, own = {build for build, _ in validated}, [builds[state] for state in write.states]
+        if all(at.weights in self._trace.called_states for at in self._moments):
+            validated = set()  # each validation's weights are known, and these are none of them
         return bool(own) and all(one not in validated and one[0] in shapes for one in own)
 
     def _is_kept_as_best(self, write: Write) -> bool:
@@ -246,7 +248,7 @@ class Pairing:
 
     def _next_to(self, moment: Moment, all_saves: list[Moment]) -> Pair | None:
         shown = bisect(self._ticks, moment.tick)
-        saves_first = self._saves_first(moment, self._gaps(all_saves))
+        saves_first = self._saves_first(moment, self._gaps([*all_saves, moment]))
         index = -1 if saves_first is None else shown - (not saves_first)
         return Pair(self._values[index], "order") if 0 <= index < len(self._values) else None
 

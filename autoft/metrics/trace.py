@@ -47,6 +47,7 @@ class Trace:
         self.opened: dict[str, list[Moment]] = {}  # when each was opened to write or to append
         self.old_lines: dict[str, int] = {}  # what a log held before the trial added to it
         self.saved_states: set[int] = set()
+        self.called_states: set[int] = set()  # a model ran in evaluation mode with these
         self.first_seen: dict[int, Moment] = {}  # of each state of weights
         self.builds: dict[int, tuple[int, int]] = {}  # a state's shapes, and the object that had it
         self.deep_copies: dict[str, list[Moment]] = {}  # by the line that made them
@@ -56,7 +57,7 @@ class Trace:
         self.terminated = False  # the training got SIGTERM, and handled it
         self._alike: dict[str, list[Write]] = {}
         self._carried_on: set[str] = set()  # tables that were read, and are saved with more rows
-        self._outputs: set[str] = set()  # the names, without their numbers
+        self._outputs: set[str] = set()  # a folder and a suffix each
         self._in_a_row: dict[str, set[str]] = {}
         self._first_read: dict[str, Moment] = {}
         self._tick = 0
@@ -89,6 +90,8 @@ class Trace:
                 self.builds.setdefault(event["number"], (event["build"], event["model"]))
                 if event["why"] != "state_dict":  # that is for saving, and no evaluation
                     self._weights = event["number"]
+                if event["why"] == "call" and event["number"] is not None:
+                    self.called_states.add(event["number"])
             case "write":
                 self._note_write(event["path"], event["site"])
             case "saved":

@@ -20,6 +20,7 @@ SCRIPTS = Path(__file__).with_name("scripts")
         ("trainer.py", "adapter", "weights"),
         ("loop.py", "half", "weights"),
         ("loop.py", "bfloat16", "weights"),
+        ("loop.py", "swapped", "weights"),
         ("loop.py", "second program", "weights"),
         ("pipeline.py", "", "order"),
     ],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,8 @@ from ..patching import safely, wrap
 TESTED = "torch 2.13"
 _SETTINGS = ("lr", "weight_decay", "momentum")
 _steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_hooks: list[Any] = []
+_has_compiled = False
 
 
 def tensors_in(saved: Any, depth: int = 4) -> Iterator[Any]:
@@ -47,6 +50,7 @@ def _after_step(optimizer: Any) -> None:
         found = {name: [group.get(name) for group in groups] for name in _SETTINGS}
         return {**found, "initial_lr": [group.get("initial_lr") for group in groups]}
 
+    _stop_looking()
     _steps[optimizer] = _steps.get(optimizer, 0) + 1
     training.optimizer_settings(_steps[optimizer], settings)
     training.step()
@@ -75,6 +79,41 @@ def _report_weights(why: str, model: Any) -> None:
         weights.report(why, model, [t for t in plain if t.requires_grad] or plain, sums)
 
 
+def _on_evaluation_mode(model: Any) -> None:
+    _report_weights("eval", model)
+    _stop_looking()
+    if not _has_compiled:
+        _look_again_at_first_call(model)
+
+
+def _look_again_at_first_call(model: Any) -> None:
+    """A script may swap averaged weights in after `eval()`. The hook is gone after one call."""
+    torch, pid = sys.modules["torch"], os.getpid()
+    parts, reference = set(map(id, model.modules())), weakref.ref(model)
+
+    def on_call(module: Any, _: Any) -> None:
+        if _is_compiling() or torch.jit.is_tracing() or os.getpid() != pid:
+            return
+        if id(module) in parts:
+            _stop_looking()
+            if (model := reference()) is not None and not model.training:
+                safely(_report_weights, "call", model)
+
+    _hooks.append(torch.nn.modules.module.register_module_forward_pre_hook(on_call))
+
+
+def _stop_looking() -> None:
+    while _hooks:
+        _hooks.pop().remove()
+
+
+def _before_compile(*_: Any, **__: Any) -> None:
+    """Compiled code is built anew when the hooks of all modules change."""
+    global _has_compiled
+    _has_compiled = True
+    _stop_looking()
+
+
 def _report_evaluation_mode(module_class: Any) -> None:
     """`eval()` ends here too, also where a library has its own."""
     original = module_class.train
@@ -89,7 +128,7 @@ def _report_evaluation_mode(module_class: Any) -> None:
             return original(module, mode)
         finally:
             parents.pop()
-            safely(_report_weights, "eval", module)
+            safely(_on_evaluation_mode, module)
 
     module_class.train = train
 
@@ -118,6 +157,8 @@ def _patch_torch(torch: Any) -> None:
     redirect_argument(torch.jit.RecursiveScriptModule, "save", 1, "f", writes=True)
     redirect_argument(torch.jit, "save", 1, "f", writes=True)
     redirect_argument(torch.jit, "load", 0, "f")
+    if hasattr(torch, "compile"):
+        wrap(torch, "compile", _before_compile)
     module = torch.nn.Module
     _report_evaluation_mode(module)
     wrap(

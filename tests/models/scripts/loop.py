@@ -20,7 +20,13 @@ train, valid = torch.randn(2, 16, 256, dtype=dtype)
 
 
 def validate(name):
-    print(name, (model.eval()(valid) - valid).float().pow(2).mean().item())
+    model.eval()
+    plain = model.weight.data
+    if way == "swapped" and not args.score:  # as for an average of the weights
+        model.weight.data = plain / 2
+        torch.save(model.state_dict(), f"averaged{epoch}.pt")
+    print(name, (model(valid) - valid).float().pow(2).mean().item())
+    model.weight.data = plain
 
 
 if args.score:
