@@ -110,7 +110,7 @@ def _prepare_machine(plan: Plan) -> gpus.Machine:
         markers.sweep_search(plan.opened.id)
     machine = gpus.survey(plan.options.gpu)
     if machine.driver and machine.gpus and users.is_private:
-        driver.start_and_check(machine.gpus[0].entry)
+        driver.start_and_check(min(machine.gpus, key=lambda gpu: gpu.busy).entry)
     return machine
 
 

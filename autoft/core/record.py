@@ -52,11 +52,11 @@ class Record:
     @property
     def score_rule(self) -> str | None:
         """The user's --score. A search of format 1 keeps the rule by which it began."""
-        sources = self.sources.values() if self.opened.format == 1 else []
-        rules = (
-            found[1] for text in sources if (found := re.search(r": the (last|best) of", text))
-        )
-        return self.options.score or next(rules, None)
+        if self.options.score or self.opened.format > 1:
+            return self.options.score
+        old = (text for trial, text in self.sources.items() if trial not in self.observed)
+        found = re.search(r": the (last|best) of", "\n".join(old))
+        return found[1] if found else None
 
     @property
     def entries(self) -> list[Param]:
