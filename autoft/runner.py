@@ -18,6 +18,7 @@ from autoft.core.trial import Slot
 from autoft.isolation import project, whole_copy
 from autoft.planning.plan import Plan
 from autoft.planning.retry import retries
+from autoft.policies import policies_for
 from autoft.processes import markers
 from autoft.reporting import formatting
 from autoft.reporting.masking import masker, masker_of_command
@@ -40,6 +41,12 @@ class OpenSearch:
     inbox: Inbox
     notes: list[str]  # for the user, about the machines and the script
     time_limit: float  # when the batch job ends, on the inbox's clock
+
+    def tuner(self) -> Tuner:
+        """The one that the options ask for."""
+        options, recorder = self.plan.options, self.recorder
+        history, seed = recorder.record.history, options.seed or 0
+        return Tuner(history, lambda: policies_for(options), seed, recorder.emit)
 
 
 class Command(Protocol[T_co]):

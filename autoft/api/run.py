@@ -14,7 +14,6 @@ from autoft.core.options import convert_options
 from autoft.planning.new import plan_run
 from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.resume import plan_resume
-from autoft.policies import policies_for
 from autoft.reporting.files import SummaryFiles
 from autoft.reporting.terminal import Terminal
 from autoft.search.tuner import Tuner
@@ -88,10 +87,7 @@ class SearchCommand:
             tick=LIVE_SECONDS if terminal.live else None,
             rest=10,
         )
-        seed = plan.options.seed or 0
-        return Tuner(
-            recorder.record.history, lambda: policies_for(plan.options), seed, recorder.emit
-        )
+        return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Result:
         from autoft.reporting.page import write_page  # slow to import, so not before the trials

@@ -11,7 +11,6 @@ from autoft.core.errors import AutoftError
 from autoft.core.job import Exited, Halt, Launched, Message, Read
 from autoft.planning.new import plan_new
 from autoft.planning.plan import Plan, Request
-from autoft.policies import policies_for
 from autoft.reporting import formatting
 from autoft.reporting.checkup import Checkup
 from autoft.search.tuner import Tuner
@@ -39,11 +38,9 @@ class CheckCommand:
         return replace(plan, options=replace(plan.options, n_trials=1, budget=None))
 
     def start(self, search: runner.OpenSearch) -> Tuner:
-        recorder = search.recorder
-        options = search.plan.options
-        self._view = Checkup(recorder.record, search.notes)
+        self._view = Checkup(search.recorder.record, search.notes)
         search.inbox.listeners.append(self._show)
-        return Tuner(recorder.record.history, lambda: policies_for(options), 0, recorder.emit)
+        return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> None:
         record, result = search.recorder.record, self._result

@@ -1,7 +1,7 @@
 """For `autoft init`: starts one trial, and finds the validation's metric in its trace."""
 
+import itertools
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from autoft import metrics, runner
 from autoft.backends.local.attempt import LOG
@@ -12,7 +12,6 @@ from autoft.core.errors import AutoftError
 from autoft.core.job import Halt, Job, Message, Read
 from autoft.core.vocabulary import TEST, UNLABELLED, VALIDATION, words_of
 from autoft.planning.plan import Request
-from autoft.policies import policies_for
 from autoft.search.tuner import Tuner
 
 SECONDS = 60
@@ -42,17 +41,14 @@ class _FirstTrial:
         self.plan, self._guess = CheckCommand(request).plan, guess
 
     def start(self, search: runner.OpenSearch) -> Tuner:
-        readings: list[Message] = []
+        readings = itertools.count(1)
 
-        def count(message: Message) -> None:
-            readings.extend([message] * isinstance(message, Read))
-            if isinstance(message, Read) and len(readings) == _VALIDATIONS and self._guess:
+        def end_when_enough(message: Message) -> None:
+            if isinstance(message, Read) and next(readings) == _VALIDATIONS and self._guess:
                 search.inbox.post(Halt(AutoftError("that is enough")))
 
-        search.inbox.listeners.append(count)
-        recorder = search.recorder
-        options = search.plan.options
-        return Tuner(recorder.record.history, lambda: policies_for(options), 0, recorder.emit)
+        search.inbox.listeners.append(end_when_enough)
+        return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Shown:
         if halt and not halt.error:
@@ -63,7 +59,8 @@ class _FirstTrial:
         found: dict[int, list[tuple[tuple[bool, ...], str]]] = {}
         for name in list(filter(has_direction, dict.fromkeys(names)))[:_MOST_NAMES]:
             job = Job(0, "", {}, metric=name, mode=mode_for(name))
-            if (outcome := _read(job, search, folder)) and outcome.data_set is not None:
+            outcome = metrics.read_again(job, record.recipe, folder, folder / LOG)
+            if outcome and outcome.data_set is not None:
                 is_loss = "loss" in words_of(name)
                 order = not outcome.is_followed, name != self._guess, is_loss
                 # A loss that names no set is nearly always the training's.
@@ -72,7 +69,3 @@ class _FirstTrial:
         best = {kind: min(named, key=lambda pair: pair[0])[1] for kind, named in found.items()}
         unlabelled = None if TEST in best else best.get(UNLABELLED)
         return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST))
-
-
-def _read(job: Job, search: runner.OpenSearch, folder: Path) -> metrics.Outcome | None:
-    return metrics.read_again(job, search.recorder.record.recipe, folder, folder / LOG)

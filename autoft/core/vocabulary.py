@@ -96,4 +96,7 @@ def set_of_name(name: str) -> int | None:
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower()
+    spaced = re.sub(r"^v[_/.-]?(?=loss|acc|err)", "val ", spaced)
+    spaced = re.sub(r"^(val|valid|validation|eval|dev|test|train)(?=loss|acc|err)", r"\1 ", spaced)
+    return re.findall(r"[^\W_]+", spaced)

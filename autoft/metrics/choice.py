@@ -255,8 +255,8 @@ def _not_for_each_batch(options: list[Series], _: Trace, __: float) -> list[Seri
     return [series for series in options if not is_dense(series)]
 
 
-def _trainers_own_set(options: list[Series], _: Trace, __: float) -> list[Series]:
-    """The Trainer's own validation set is the one that it evaluates first, while it trains."""
+def _own_validation_set(options: list[Series], _: Trace, __: float) -> list[Series]:
+    """A framework's own validation set is the one that it evaluates first, while it trains."""
     return [
         series for series in options if series.kind < OUTPUT and "on data set" not in series.shape
     ]
@@ -279,7 +279,7 @@ def _followed_by_the_checkpoint(options: list[Series], trace: Trace, sign: float
 
 
 _EVIDENCE: list[tuple[str, Callable[[list[Series], Trace, float], list[Series]]]] = [
-    ("it is of the Trainer's own validation set", _trainers_own_set),
+    ("it is of the training's own validation set", _own_validation_set),
     ("it is shown in evaluation mode", _in_evaluation_mode),
     ("the others come once, outside the training", _during_training),
     ("of its heading", _under_a_heading),

@@ -11,7 +11,17 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Literal
+
+    # All that a trial can tell. mypy checks each sender against these.
+    OfProcess = Literal["start", "exit", "terminated", "error"]
+    OfTraining = Literal["step", "optimizer", "weights", "metrics", "deepcopy"]
+    OfFiles = Literal["write", "append", "saved", "copy", "move", "read", "read_model"]
+    OfOldFiles = Literal["loaded", "optimizer_loaded", "rewritten"]
+    OfValues = Literal[
+        "parsed", "declined", "left_over_read", "used", "copied", "overwritten", "unreached"
+    ]
+    Kind = OfProcess | OfTraining | OfFiles | OfOldFiles | OfValues
 
 MARK = b"\x1eautoft "
 PIPE = "AUTOFT_PIPE"  # "INODE PATH" of the pipe; empty where pipes have no path
@@ -33,7 +43,7 @@ def setting(name: str) -> Any:
     return _settings.get(name)
 
 
-def send(kind: str, **fields: Any) -> None:
+def send(kind: Kind, **fields: Any) -> None:
     """Fields hold plain Python values; see `number` for floats."""
     if PIPE not in os.environ:
         return

@@ -70,6 +70,8 @@ def test_without_evidence_each_candidate_comes_with_the_metric_that_selects_it(r
 def test_a_bare_name_beside_the_validations_is_asked_about(read):
     output = epochs("epoch {e} loss: {t} - val_loss: {v}")
     assert "--metric val_loss" in read(output, "loss").question
+    for twin in ("v_loss", "valloss", "loss_val"):
+        assert f"--metric {twin}" in read(output.replace("val_loss", twin), "loss").question
     assert read(output, "loss | epoch loss").scores == TRAIN
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from .. import channel
@@ -12,15 +13,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_REPORTED = 10_000
+_STANDARD = os.path.dirname(os.__file__)
 _reported = 0
 _in_loop: dict[str, bool] = {}
 
 
 def _report(caller: Any) -> None:
     global _reported
-    if _reported < _MOST_REPORTED and "-packages" not in caller.f_code.co_filename:
+    file = caller.f_code.co_filename
+    if _reported < _MOST_REPORTED and not ("-packages" in file or file.startswith(_STANDARD)):
         _reported += 1
-        place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        place = f"{file}:{caller.f_lineno}"
         if place not in _in_loop:
             _in_loop[place] = _is_in_a_loop(caller)
         channel.send("deepcopy", place=place, in_loop=_in_loop[place])
