@@ -42,11 +42,11 @@ class OpenSearch:
     notes: list[str]  # for the user, about the machines and the script
     time_limit: float  # when the batch job ends, on the inbox's clock
 
-    def tuner(self) -> Tuner:
+    def tuner(self, kind: type[Tuner] = Tuner) -> Tuner:
         """The one that the options ask for."""
         options, recorder = self.plan.options, self.recorder
         history, seed = recorder.record.history, options.seed or 0
-        return Tuner(history, lambda: policies_for(options), seed, recorder.emit)
+        return kind(history, lambda: policies_for(options), seed, recorder.emit)
 
 
 class Command(Protocol[T_co]):

@@ -121,6 +121,7 @@ class ConfirmCommand:
         recipe = replace(
             recipe, flags=now.flags | recipe.flags, sources=now.sources | recipe.sources
         )
+        recipe = replace(recipe, fixed=recipe.fixed | self._searched.space.with_pinned({}))
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_again(self._searched, recipe.cwd, options)
             if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):

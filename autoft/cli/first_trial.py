@@ -1,4 +1,4 @@
-"""For `autoft init`: starts one trial, and finds the validation's metric in its trace."""
+"""For `autoft init`: starts one trial, to find the validation's metric and the values that act."""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -9,9 +9,12 @@ from autoft.backends.world import World
 from autoft.cli.check import CheckCommand
 from autoft.core.direction import has_direction, mode_for
 from autoft.core.errors import AutoftError
+from autoft.core.events import Requested
 from autoft.core.job import Halt, Job, Message, Read
+from autoft.core.record import Record
 from autoft.core.vocabulary import TEST, UNLABELLED, VALIDATION, words_of
 from autoft.planning.plan import Request
+from autoft.search.effects import Effect, early_effects
 from autoft.search.tuner import Tuner
 
 SECONDS = 60
@@ -23,6 +26,7 @@ _MOST_NAMES = 30
 class Shown:
     validation: str | None = None
     test: str | None = None
+    idle: tuple[str, ...] = ()  # parameters whose control trained as the trial did
 
 
 def metrics_shown(request: Request, guess: str | None) -> Shown:
@@ -32,6 +36,11 @@ def metrics_shown(request: Request, guess: str | None) -> Shown:
         return runner.run(_FirstTrial(replace(request, options=options), guess), World()) or Shown()
     except AutoftError:  # `autoft check` will tell
         return Shown()
+
+
+class _FirstSteps(Tuner):
+    def effects(self, record: Record, closing: bool) -> dict[str, Effect]:
+        return early_effects(record)
 
 
 class _FirstTrial:
@@ -45,10 +54,10 @@ class _FirstTrial:
 
         def end_when_enough(message: Message) -> None:
             if isinstance(message, Read) and next(readings) == _VALIDATIONS and self._guess:
-                search.inbox.post(Halt(AutoftError("that is enough")))
+                search.inbox.post(Requested("enough", "cancel", trial=0))
 
         search.inbox.listeners.append(end_when_enough)
-        return search.tuner()
+        return search.tuner(_FirstSteps)
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Shown:
         if halt and not halt.error:
@@ -68,4 +77,5 @@ class _FirstTrial:
                     found.setdefault(outcome.data_set, []).append((order, name))
         best = {kind: min(named, key=lambda pair: pair[0])[1] for kind, named in found.items()}
         unlabelled = None if TEST in best else best.get(UNLABELLED)
-        return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST))
+        idle = (name for name, each in early_effects(record).items() if each.state == "unknown")
+        return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST), tuple(idle))

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from autoft.cli.first_trial import SECONDS, metrics_shown
@@ -12,9 +13,11 @@ from autoft.core.flag import yaml_float
 from autoft.core.space import Value
 from autoft.planning.plan import Request
 from autoft.script.likely_metric import likely_metric
+from autoft.script.reading import read_script
 from autoft.script.script import Script
 from autoft.script.usual import Suggestion, config_with_rate, suggest_params
 
+_IDLE = "changed nothing at the start of the training"
 _HEAD = """\
 # Drafted by `autoft init`. Each init_value is the script's own, and trial 0 runs exactly those.
 # Bounds are inclusive. Fewer parameters and narrower ranges make a faster search.
@@ -31,11 +34,11 @@ def init(
 ) -> int:
     if Path(param_file).exists():
         raise InputError(f"{param_file} exists already; name another with --param_file")
-    found = Script(script, args, python, config_file)
-    if found.source.has_parser and not found.options and not found.notebook:
-        raise InputError(f"cannot detect the options of {found.name}: {found.missed}")
+    found = read_script(script, args, python, config_file)
+    if found.source.has_parser and found.open and not found.options:
+        raise InputError(f"cannot detect the options of {found.name}: {found.probed.missed}")
     if not config_file and (config_file := config_with_rate(found)):
-        found = Script(script, args, python, config_file)
+        found = found.with_config(config_file)
     suggestions = suggest_params(found)
     tuned = [one.entry["name"] for one in suggestions if one.is_tuned]
     if not tuned:
@@ -44,11 +47,18 @@ def init(
         key: value for key, value in [("python", python), ("config_file", config_file)] if value
     }
     entries = {"param_list": [one.entry for one in suggestions if one.is_tuned]}
-    sys.stdout.write(f"Running {found.name} for at most {SECONDS} s, to see what it shows.\n")
+    sys.stdout.write(
+        f"Running {found.name} for at most {SECONDS} s at a time, to see what it does.\n"
+    )
     sys.stdout.flush()
     guess = likely_metric(found)
     shown = metrics_shown(Request(script, args, {}, entries, options), guess)
     metric = shown.validation or guess
+    idle = [one for one in suggestions if one.is_tuned and one.entry["name"] in shown.idle]
+    if idle and len(shown.idle) < len(tuned):
+        suggestions = _without(idle, suggestions)
+        tuned = [one.entry["name"] for one in suggestions if one.is_tuned]
+        sys.stdout.write(f"Left out, since it {_IDLE}: {', '.join(shown.idle)}.\n")
     text = _draft(metric, options, suggestions)
     try:
         with open(param_file, "x", encoding="utf-8") as file:
@@ -71,6 +81,17 @@ def init(
     sys.stdout.write(f"Wrote {param_file}, which tunes {', '.join(tuned)}{by}.\n")
     sys.stdout.write(f"Look it over, then try one trial: {shlex.join(words)}\n")
     return 0
+
+
+def _without(idle: list[Suggestion], suggestions: list[Suggestion]) -> list[Suggestion]:
+    """A formula goes with the parameter that it follows."""
+    names = {one.entry["name"] for one in idle}
+    return [
+        replace(one, is_tuned=False, remark=f"it {_IDLE}")
+        if one in idle or names & set(one.entry.get("formula", "").split())
+        else one
+        for one in suggestions
+    ]
 
 
 def _nothing_to_tune(script: Script, suggestions: list[Suggestion], param_file: str) -> str:

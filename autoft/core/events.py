@@ -6,7 +6,8 @@ Fields hold only what JSON can. `at` is on the search's clock, which stands stil
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoft.core.space import Params
+from autoft.core.marks import Marks
+from autoft.core.space import Params, Value
 from autoft.core.trial import State
 
 FORMAT = 3  # each format adds events, and fields with defaults, to the one before
@@ -130,6 +131,26 @@ class Retired:
 
 
 @dataclass(frozen=True)
+class Controlled:
+    """A finished trial ran once more with one value changed; see search/effects.py."""
+
+    name: str
+    value: Value
+    trial: int
+    marks: Marks
+    seconds: float
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The parameter has no effect, and leaves the search."""
+
+    name: str
+    cause: str
+
+
+@dataclass(frozen=True)
 class Requested:
     """The user steers the search: "add" has `params`, "cancel" a `trial`, and "stop" neither."""
 
@@ -177,4 +198,5 @@ class Confirmed:
 
 
 TrialEvent = Named | Proposed | Started | Reported | Restarted | Ended | Requeued | Discarded
-Event = TrialEvent | Opened | Session | Published | Retired | Requested | Closed | Confirmed
+SearchEvent = Opened | Session | Published | Retired | Requested | Closed | Confirmed
+Event = TrialEvent | SearchEvent | Controlled | Dropped

@@ -87,6 +87,15 @@ class History:
         hints = [(trial.params, self.signed_score(trial)) for trial in others]
         self.earlier = [*self.warm_starts, hints] if hints else self.warm_starts
 
+    def drop(self, name: str) -> None:
+        """Trials that differ only in a parameter with no effect are one configuration."""
+        at = self.space.names.index(name)
+        self.space, self.by_params = self.space.without([name]), {}
+        for trial in self.trials:
+            trial._params.pop(name, None)
+            trial.point = [*trial.point[:at], *trial.point[at + 1 :]]
+            self.by_params.setdefault(key(trial.params), []).append(trial)
+
     def chain(self, trial: Trial) -> list[Trial]:
         """The trainings that led to a trial's model, itself last."""
         links = [trial]

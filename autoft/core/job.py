@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autoft.core.events import Requested
+from autoft.core.marks import Marks
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params
@@ -45,6 +46,9 @@ class Job:
     may_ask: bool = False  # whether a doubt about the score ends it early: no trial has finished
     may_stop: bool = False  # whether early stopping is on
     parent_checkpoint: str | None = None  # the one that scored, within the parent's model
+    random_state: int | None = None  # with one, the run leaves marks, and a control can repeat it
+    like: Marks | None = None  # for a control: the marks of the trial that it repeats
+    needed: tuple[str, ...] = ()  # if none of these values arrives, the run is ended
 
     def keeps(self, score: float | None) -> bool:
         """Whether the search may keep the model of this job, if it ends with this score."""

@@ -1,16 +1,12 @@
 """What was observed in a trial, besides its scores."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from autoft.core.space import Params
+from autoft.core.marks import Marks
 
 Arrival = Literal[
-    "used",  # the script read it from its parser's result
-    "copied",  # the script read that result only as a whole, as vars() does
-    "unused",  # it was parsed, and never read
-    "unreached",  # the same, but the code reads it on a path that this trial did not take
-    "overwritten",  # it was parsed, and replaced before it was read
+    "parsed",  # by the script's parser. Journals of format 2 have other words for this
     "given",  # it was in a Python process's command line or variables, and no parser was seen
     "written",  # autoft wrote it into the trial's copy of the code or the config
     "unseen",
@@ -25,12 +21,13 @@ class Observed:
 
     python: bool = False  # whether the runtime ran in any process
     trained: bool = False  # whether optimizer steps were seen
-    reads_argv: bool = False  # whether the script may read its command line by hand
     no_folder_flag: bool = False  # its parser lacks the folder flag that autoft offered
     values: dict[str, Arrival] = field(default_factory=dict)
-    overwritten: Params = field(default_factory=dict)  # what took those values' place
-    optimizer: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by setting, step
-    lost: str = ""  # a value that did not arrive, with the cause
+    missing: dict[str, str] = field(default_factory=dict)  # those that did not arrive, and why
+    in_use: dict[str, list[float]] = field(default_factory=dict)  # tuned numbers, where they act
+    optimizer: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # rates, by step
+    marks: Marks = field(default_factory=dict)  # only while a control may be needed
+    on_gpu: bool = False
     series: str = ""  # the shape of the score's series, where there were several
     line: str = ""  # a line of that series
     evidence: str = ""  # why that one
@@ -43,9 +40,13 @@ class Observed:
     old_state: list[str] = field(default_factory=list)  # the user's files that it did not see
     errors: list[str] = field(default_factory=list)  # of the runtime's patches
 
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Observed":
+        """From a journal, which may have fields that an earlier autoft used."""
+        return cls(**{name: stored[name] for name in stored if name in cls.__dataclass_fields__})
 
-def rates_in_use(observed: Observed, role: str) -> list[float]:
-    """The values of a setting that the optimizer had, before any schedule where that is known."""
-    initial = observed.optimizer.get(f"initial_{role}")
-    by_step = initial or observed.optimizer.get(role, {})
+
+def rates_in_use(observed: Observed) -> list[float]:
+    """The optimizer's learning rates, before any schedule where that is known."""
+    by_step = observed.optimizer.get("initial_lr") or observed.optimizer.get("lr", {})
     return sorted({rate for rates in by_step.values() for rate in rates}, reverse=True)

@@ -11,7 +11,7 @@ from autoft.core.observed import Observed
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.space import Param, Space
-from autoft.core.trial import Slot
+from autoft.core.trial import Slot, Trial
 
 
 class Record:
@@ -19,7 +19,7 @@ class Record:
 
     def __init__(self, opened: events.Opened, session: events.Session) -> None:
         self.opened = opened
-        self.space = Space.of(Param(**fields) for fields in opened.space)
+        self.space = self.declared
         self.recipe = Recipe.load(opened.recipe)
         self.removed: list[Param] = []  # parameters that only earlier trials have
         self.requests: dict[str, events.Requested] = {}  # by id
@@ -41,7 +41,15 @@ class Record:
         self.checkpoints: dict[int, str] = {}  # the one that scored, within a trial's model
         self.sources: dict[int, str] = {}  # where each score was read, and why it is that value
         self.series = ""  # the shape of the score's series, once a trial has settled it
+        self.marked: list[Trial] = []  # ended trials that a control can be compared with
+        self.controls: list[events.Controlled] = []
+        self.dropped: dict[str, str] = {}  # parameters that have no effect, with the cause
         self._begin(session)
+
+    @property
+    def declared(self) -> Space:
+        """As the user has written it."""
+        return Space.of(Param(**fields) for fields in self.opened.space)
 
     @property
     def has_best_model(self) -> bool:
@@ -90,10 +98,18 @@ class Record:
                 self.elapsed = max(self.elapsed, at)
             case events.Requeued():
                 self.observed.pop(event.trial, None)
+                self.marked = [trial for trial in self.marked if trial.id != event.trial]
+                self.controls = [each for each in self.controls if each.trial != event.trial]
                 self.checkpoints.pop(event.trial, None)
                 self.series = self.series if self.history.has_scores else ""
             case events.Requested():
                 self.requests[event.id] = event
+            case events.Controlled():
+                self.controls.append(event)
+            case events.Dropped():
+                self.dropped[event.name] = event.cause
+                self.history.drop(event.name)
+                self._take_space(self.history.space)
             case events.Published():
                 self.published = event.trial
             case events.Retired():
@@ -108,7 +124,9 @@ class Record:
         if event.checkpoint:
             self.checkpoints[event.trial] = event.checkpoint
         if event.observed:
-            observed = self.observed[event.trial] = Observed(**event.observed)
+            observed = self.observed[event.trial] = Observed.load(event.observed)
+            if observed.marks or observed.missing:
+                self.marked.append(self.history.trials[event.trial])
             if observed.no_folder_flag:  # so the retrain command must not have it
                 self.recipe = replace(self.recipe, outputs={})
             if event.state == "finished":
@@ -117,7 +135,7 @@ class Record:
     def _begin(self, session: events.Session) -> None:
         self.session = session
         self.sessions += 1
-        self.recipe = Recipe.load(self.opened.recipe | session.recipe)
+        before, self.recipe = self.recipe, Recipe.load(self.opened.recipe | session.recipe)
         self.options = Options(**session.options)
         if not self.history.has_scores:  # these may be the user's answer to a question
             self.metric = self.options.metric or self.metric
@@ -128,15 +146,27 @@ class Record:
             self.opened = replace(
                 self.opened, request=self.opened.request | {"param_file": session.param_file}
             )
-        if session.space and session.space != self.opened.space:
-            self._change_space(session.space)
+        entries = session.space or self.opened.space
+        if entries != self.opened.space or self.recipe.code != before.code:
+            self._start_anew(entries, same_code=self.recipe.code == before.code)
+        self._take_space(self.space)
         self.slots = [Slot(**fields) for fields in session.slots]
         self.retired: dict[int, str] = {}
         self.closed = None
 
-    def _change_space(self, entries: list[dict[str, Any]]) -> None:
+    def _start_anew(self, entries: list[dict[str, Any]], same_code: bool) -> None:
+        """With other code or another range, a parameter that had no effect may have one."""
+        same = {fields["name"] for fields in entries if same_code and fields in self.opened.space}
+        self.dropped = {name: why for name, why in self.dropped.items() if name in same}
+        self.controls = [each for each in self.controls if each.name in same]
+        self.marked = self.marked if same_code else []
         names = {fields["name"] for fields in entries}
         self.removed = [param for param in self.entries if param.name not in names]
         self.opened = replace(self.opened, space=entries)
-        self.space = Space.of(Param(**fields) for fields in entries)
-        self.history.change_space(self.space, self.recipe.own_values)
+        if (space := self.declared.without(self.dropped)) != self.space:
+            self.space = space
+            self.history.change_space(space, self.recipe.own_values)
+
+    def _take_space(self, space: Space) -> None:
+        self.space = space
+        self.recipe = replace(self.recipe, fixed=self.recipe.fixed | space.with_pinned({}))

@@ -1,7 +1,7 @@
 """The search space, and its map between points in [-1, 1]^d and the user's values."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -131,12 +131,22 @@ class Param:
 class Space:
     params: tuple[Param, ...]  # those that are searched: a point has a coordinate for each
     formulas: tuple[Param, ...] = ()  # each stands after the formulas that it uses
+    pinned: tuple[Param, ...] = ()  # they have no effect, and keep their starting values
 
     @classmethod
     def of(cls, entries: Iterable[Param]) -> "Space":
         entries = list(entries)
         searched = tuple(entry for entry in entries if not entry.formula)
         return cls(searched, tuple(entry for entry in entries if entry.formula))
+
+    def without(self, names: Collection[str]) -> "Space":
+        params = tuple(param for param in self.params if param.name not in names)
+        pinned = tuple(param for param in self.params if param.name in names)
+        return Space(params, self.formulas, self.pinned + pinned)
+
+    def with_pinned(self, params: Params) -> Params:
+        """What the script gets for a configuration: it may well require a pinned value."""
+        return {param.name: param.init for param in self.pinned if param.applies(params)} | params
 
     @property
     def entries(self) -> tuple[Param, ...]:
@@ -170,16 +180,17 @@ class Space:
 
     @cached_property
     def _parsed(self) -> list[Formula]:
-        names = [entry.name for entry in self.entries]
+        names = [entry.name for entry in self.entries + self.pinned]
         return [Formula(param.formula, names) for param in self.formulas]
 
     def _completed(self, searched: Params) -> Params:
         """In the file's order, then each formula whose operands are active and give a number."""
         params = {name: searched[name] for name in self.names if name in searched}
         for param, formula in zip(self.formulas, self._parsed, strict=True):
-            if param.applies(params) and all(name in params for name in formula.names):
+            operands = self.with_pinned(params)
+            if param.applies(params) and all(name in operands for name in formula.names):
                 with suppress(NoValueError):
-                    params[param.name] = result_of(param, formula, params)
+                    params[param.name] = result_of(param, formula, operands)
         return params
 
     def decode(self, point: Point) -> Params:

@@ -13,6 +13,7 @@ TIMEOUT = "timeout"
 SIGNAL = "signal"
 EXIT_STATUS = "exit status"
 CANCELLED = "cancelled by the user"  # a stop, not a failure
+NOT_AS_GIVEN = "it did not train with the values that it was given"
 NO_SCORE = "no score"
 NOT_FINITE = "NaN or infinite score"
 

@@ -1,4 +1,4 @@
-"""Whether each tuned value reached one trial's script, from the runtime's events."""
+"""What one trial shows of its tuned values: whether they arrived, and where numbers acted."""
 
 import math
 from contextlib import suppress
@@ -9,7 +9,7 @@ from autoft.core.recipe import Recipe
 from autoft.core.space import Params, Value, is_number
 from autoft.metrics.events import Event
 
-_MOST_RATES = 40
+_MOST_NUMBERS = 40
 
 
 class Arrivals:
@@ -18,14 +18,11 @@ class Arrivals:
         self._params = {name: value for name, value in params.items() if value is not None}
         self._flags = {name: recipe.flag(name) for name in self._params}
         self._given: set[str] = set()
-        self._parsed: dict[
-            str, list[tuple[Value, bool]]
-        ] = {}  # each value, and if it is the default
+        self._parsed: dict[str, list[tuple[Value, bool]]] = {}  # each, and if it is the default
         self._unknown: set[str] = set()
-        self._reads: dict[str, set[str]] = {}  # by dest: the kinds of event
-        self._replaced: dict[str, Value] = {}  # by dest
-        self._left_over_read = self.reads_argv = self.declined = False
+        self._left_over_read = self.declined = False
         self.optimizer: dict[str, dict[str, list[float]]] = {}
+        self.in_use: dict[str, list[float]] = {}
 
     def runtime_settings(self) -> dict[str, Any]:
         """What the runtime should look for."""
@@ -40,7 +37,6 @@ class Arrivals:
         match event["event"]:
             case "start":
                 self._given.update(event["given"])
-                self.reads_argv |= event["reads_argv"]
             case "parsed":
                 for name, (value, is_default) in event["values"].items():
                     self._parsed.setdefault(name, []).append((value, is_default))
@@ -49,31 +45,28 @@ class Arrivals:
                 self.declined = True
             case "left_over_read":
                 self._left_over_read = True
-            case "used" | "copied" | "overwritten" | "unreached":
-                if "value" in event:
-                    self._replaced[event["dest"]] = event["value"]
-                self._reads.setdefault(event["dest"], set()).add(event["event"])
+            case "in_use":
+                for place, numbers in event["numbers"].items():
+                    self.note_use(place, numbers)
             case "optimizer":
                 for setting, rates in event["settings"].items():
-                    if rates:
+                    self.note_use(f"the optimizer's {setting.removeprefix('initial_')}", rates)
+                    if rates and setting.endswith("lr"):
                         by_step, step = self.optimizer.setdefault(setting, {}), str(event["step"])
-                        by_step[step] = sorted({*by_step.get(step, []), *rates})[-_MOST_RATES:]
+                        by_step[step] = sorted({*by_step.get(step, []), *rates})[-_MOST_NUMBERS:]
+
+    def note_use(self, place: str, numbers: list[float]) -> None:
+        """Keeps only those that may be a tuned value."""
+        tuned = [value for value in self._params.values() if is_number(value)]
+        if found := {v for v in tuned if any(math.isclose(v, x, rel_tol=1e-7) for x in numbers)}:
+            self.in_use[place] = sorted({*self.in_use.get(place, []), *found})
 
     def values(self) -> dict[str, Arrival]:
         return {name: self._arrival(name) for name in self._params}
 
-    def overwritten(self) -> Params:
-        dests = {name: self._dest(name) for name in self._params}
-        return {
-            name: self._replaced[dest] for name, dest in dests.items() if dest in self._replaced
-        }
-
-    def lost(self) -> str:
-        """A value that has surely not arrived. To be asked once the training has begun."""
-        for name in self._params:
-            if cause := self._cause(name):
-                return f"{name} does not reach the training: {cause}"
-        return ""
+    def lost(self) -> dict[str, str]:
+        """Values that have surely not arrived, and why. To be asked once the training has begun."""
+        return {name: cause for name in self._params if (cause := self._cause(name))}
 
     def _is_unknown(self, name: str) -> bool:
         return self._recipe.flag(name).parser == "unknown"
@@ -85,11 +78,9 @@ class Arrivals:
     def _arrival(self, name: str) -> Arrival:
         if self._flags[name].parser in ("config", "code", "wandb"):
             return "written"
-        if name not in self._parsed:
-            return "given" if name in self._given else "unseen"
-        reads = self._reads.get(self._dest(name), set())
-        kinds: tuple[Arrival, ...] = ("used", "overwritten", "copied", "unreached")
-        return next((kind for kind in kinds if kind in reads), "unused")
+        if name in self._parsed:
+            return "parsed"
+        return "given" if name in self._given else "unseen"
 
     def _cause(self, name: str) -> str | None:
         flag, value = self._flags[name], self._params[name]

@@ -13,16 +13,18 @@ from typing import IO
 
 from autoft.core.constraint import folded
 from autoft.core.job import Job, Reading
+from autoft.core.marks import is_settled
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
 from autoft.core.vocabulary import SET_NAMES
 from autoft.metrics.arrival import Arrivals
 from autoft.metrics.events import Event, EventSplitter
+from autoft.metrics.marking import Marker
 from autoft.metrics.metric import pairs_in
 from autoft.metrics.reader import Outcome, ScoreReader, Stream
 from autoft.metrics.scoring import Verdict
 from autoft.metrics.terminal import screen
-from autoft.runtime import channel
+from autoft.runtime import channel, random_state
 
 PEAK_MEMORY = "peak_memory_mb"
 EVENTS = "events.jsonl"
@@ -49,15 +51,26 @@ class Observer:
         self._events: list[Event] = []  # each with "at", the size of the log when it came
         self._errors: list[str] = []
         self._first_byte = 0
-        self.lost = ""  # a tuned value that has surely not arrived
+        self._marker = Marker()
+        self._missing: dict[str, str] = {}
         self._checked = False
         self.question: Verdict | None = None  # set by `look_for_question`
+
+    @property
+    def has_nothing_to_tune(self) -> bool:
+        return bool(self._job.needed) and self._missing.keys() >= set(self._job.needed)
+
+    @property
+    def has_shown_enough(self) -> bool:
+        """For a control."""
+        return self._job.like is not None and is_settled(self._job.like, self._marker.marks)
 
     def variables(self) -> dict[str, str]:
         """For the trial's environment. Call it once the log's own first line is written."""
         self._first_byte = self._log.tell()
         settings = self.reader.runtime_settings() | self._arrivals.runtime_settings()
         settings["early_validations"] = self._job.may_stop
+        settings["random_state"] = self._job.random_state
         return {channel.SETTINGS: channel.encode_settings(settings)}
 
     def feed(self, stream: Stream, data: bytes) -> list[Reading]:
@@ -74,7 +87,14 @@ class Observer:
                 readings += self._apply(piece)
         self._log.flush()
         if not self._checked and (self.reader.trace.steps or readings):
-            self.lost, self._checked = self._arrivals.lost(), True
+            self._missing, self._checked = self._arrivals.lost(), True
+        self._marker.read(readings)
+        return readings
+
+    def poll(self) -> list[Reading]:
+        """Of the files that hold scores."""
+        readings = self.reader.poll() if self.reader.watches_files else []
+        self._marker.read(readings)
         return readings
 
     def look_for_question(self) -> None:
@@ -86,8 +106,15 @@ class Observer:
         if self.question and not completed:
             outcome = replace(outcome, **vars(self.question))
         asks = bool(outcome.question) and (completed or self.question is not None)
+        has_marks = self._job.random_state is not None
         if completed:
-            self.lost = self._arrivals.lost()
+            self._missing = self._arrivals.lost()
+        if completed and has_marks:
+            self._marker.read(outcome.readings)
+            self._marker.end(outcome, self.reader.trace)
+        if total := self.reader.total:
+            self._arrivals.note_use("the training's length", [total])
+        (self._path.parent / random_state.COUNTER).unlink(missing_ok=True)
         self._write_events()
         outcome = _with_all_metrics(outcome, self.reader, self._job, self._events)
         trace = self.reader.trace
@@ -95,11 +122,12 @@ class Observer:
             python=trace.observed,
             trained=trace.steps > 0,
             no_folder_flag=self._arrivals.declined,
-            reads_argv=self._arrivals.reads_argv,
             values=self._arrivals.values(),
-            overwritten=self._arrivals.overwritten(),
+            missing=self._missing,
+            in_use=self._arrivals.in_use,
             optimizer=self._arrivals.optimizer,
-            lost=self.lost,
+            marks=self._marker.marks if has_marks else {},
+            on_gpu=self._marker.on_gpu,
             errors=self._errors,
         )
         return outcome, with_outcome(observed, outcome if asks else replace(outcome, question=""))
@@ -116,6 +144,7 @@ class Observer:
         if event["event"] == "error" and len(self._errors) < 5:
             self._errors.append(f"{event['where']}: {event['error']}")
         self._arrivals.apply(event)
+        self._marker.apply(event)
         self._on_event(event)
         return self.reader.apply(event)
 

@@ -124,6 +124,11 @@ class ScoreReader:
         """Of the values in the output."""
         return sum(s.count for text in self._streams.values() for s in text.series.values())
 
+    @property
+    def total(self) -> float | None:
+        """The progress at which the training ends, where known."""
+        return self._live.series.values[-1].total if self._live.series else None
+
     def trains_on(self) -> bool | None:
         """Whether the training has gone on after the latest validation; None if nothing tells."""
         last = self._live.series.values[-1] if self._live.series else None

@@ -67,9 +67,9 @@ def what_is_kept(record: Record, space: Space, own_values: dict[str, object]) ->
     dropped = [t for t in results if in_new_space(space, t.params, own_values) is None]
     notes = [f"{len(results) - len(dropped)} of {len(results)} earlier trials inform the search."]
     for name in space.names:
-        if name not in record.space.names and name in own_values:
+        if name not in record.declared.names and name in own_values:
             notes.append(f"They ran with the script's own {name}, {own_values[name]}.")
-        elif name not in record.space.names:
+        elif name not in record.declared.names:
             notes.append(f"The script's own value of {name} is not known.")
     if dropped:
         numbers = ", ".join(str(trial.id) for trial in sorted(dropped, key=lambda t: t.id)[:12])

@@ -45,7 +45,7 @@ def plan_resume(request: ResumeRequest, stack: ExitStack) -> Plan:
     is_ours = Path(param_file).parent == Path(shown).absolute()  # autoft rewrites its advice
     changes = []
     if os.path.exists(param_file) and not (request.only_added or is_ours):
-        changes = _space_changes(record.space, read_params(param_file).space)
+        changes = _space_changes(record.declared, read_params(param_file).space)
     if changes:
         raise InputError(
             f"the search space in {param_file} has changed:\n  "
@@ -59,7 +59,7 @@ def plan_resume(request: ResumeRequest, stack: ExitStack) -> Plan:
 
 def _plan_new_space(shown: str, record: Record, param_file: str, given: Mapping[str, Any]) -> Plan:
     file = read_params(param_file)
-    changes = _space_changes(record.space, file.space)
+    changes = _space_changes(record.declared, file.space)
     check_grid(file.space, record.options)
     given = {name: file.options[name] for name in SCORING if name in file.options} | dict(given)
     is_spent = record.closed is not None and record.closed.why in events.DONE
@@ -82,7 +82,7 @@ def _plan_new_space(shown: str, record: Record, param_file: str, given: Mapping[
 def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown: str) -> Plan:
     """For `autoft run --resume`, in a claimed folder that holds a search."""
     record = read_record(Path(shown))
-    if changes := _space_changes(record.space, space) + _request_changes(record, request, given):
+    if changes := _space_changes(record.declared, space) + _request_changes(record, request, given):
         raise InputError(
             f"{shown} holds another search than this one:\n  "
             + "\n  ".join(changes)
@@ -115,7 +115,7 @@ def detect_again(record: Record, cwd: str, options: Options) -> Recipe:
     asked = record.opened.request
     with chdir(cwd):
         return detect_recipe(
-            asked["script"], asked["args"], asked["fixed"], record.space, options, {}
+            asked["script"], asked["args"], asked["fixed"], record.declared, options, {}
         )
 
 

@@ -1,7 +1,7 @@
 """What a resumed search does with its failed trials, if none has finished."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from autoft import metrics
@@ -54,7 +54,9 @@ def _read_again(record: Record, trial: Trial, folder: Path) -> list[events.Event
         model=trial.model,
         checkpoint=_find(outcome.checkpoint, folder / trial.model) if trial.model else None,
         metrics=outcome.metrics,
-        observed=asdict(metrics.with_outcome(record.observed[trial.id], outcome)),
+        observed=asdict(
+            replace(metrics.with_outcome(record.observed[trial.id], outcome), marks={})
+        ),
     )
     return [*found, ended]
 

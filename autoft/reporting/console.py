@@ -10,6 +10,7 @@ from autoft.reporting import facts, failures, formatting, stops
 from autoft.reporting.caveats import caveats
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.constraints import breach, none_met
+from autoft.reporting.observations import dropped_line
 from autoft.reporting.screen import Line
 from autoft.search.policy import ADDED, RERUN
 from autoft.search.warm_start import leaders
@@ -72,6 +73,8 @@ def event_lines(
                 yield from _result(record, event, shown, width)
             case events.Named():
                 yield _entry("Score", _scoring(record))
+            case events.Dropped():
+                yield [(dropped_line(record, event.name, event.cause), "yellow")]
             case events.Retired():
                 place = formatting.slot_name(record, record.slots[event.slot_id], event.slot_id)
                 reason = formatting.safe(record, event.reason)
@@ -89,6 +92,9 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         trials = formatting.count(len(history.results), "trial")
         yield [f"{trials} in {formatting.duration(record.elapsed)}: {facts.state_counts(record)}."]
         yield [f"They took {spent}."]
+    if record.controls:
+        seconds = formatting.duration(sum(control.seconds for control in record.controls))
+        yield [f"{formatting.count(len(record.controls), 'control')} of the values took {seconds}."]
     if best:
         yield []
         yield from _winner(record, best, shown)

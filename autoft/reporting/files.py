@@ -15,7 +15,7 @@ from autoft.storage import provenance
 from autoft.storage.atomic import write_text
 from autoft.storage.folder import CONFIG
 
-_RESULTS = events.Ended | events.Discarded | events.Requeued
+_RESULTS = events.Ended | events.Discarded | events.Requeued | events.Dropped
 
 
 class SummaryFiles:

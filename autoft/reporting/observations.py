@@ -7,14 +7,9 @@ from autoft.core.record import Record
 from autoft.core.space import Params
 from autoft.core.vocabulary import role_of
 from autoft.reporting import formatting
-from autoft.search.arrival import have_one_curve
+from autoft.search.effects import effects
 
 _ARRIVALS = {
-    "used": "parsed, and read by the script",
-    "copied": "parsed, and read with all other options",
-    "unused": "parsed, but never read",
-    "unreached": "parsed, and read only on a path that this trial did not take",
-    "overwritten": "parsed, but overwritten before it was read",
     "given": "passed to the script",
     "written": "written into the trial's own copy",
     "unseen": "not seen to arrive",
@@ -31,11 +26,19 @@ def value_lines(params: Params, observed: Observed) -> Iterator[str]:
     if not observed.python:
         yield "not checked: no Python process of the trial could be observed"
         return
-    for name, arrival in observed.values.items():
-        role = role_of(name)
-        rates = rates_in_use(observed, role) if role else []
-        in_use = f"; the optimizer has {', '.join(f'{r:g}' for r in rates[:4])}" if rates else ""
-        yield f"{name} = {params[name]}: {_ARRIVALS[arrival]}{in_use}"
+    for name in (name for name in observed.values if name in params):
+        how = observed.missing.get(name) or _ARRIVALS.get(observed.values[name], "parsed")
+        places = [place for place, numbers in observed.in_use.items() if params[name] in numbers]
+        rates = rates_in_use(observed) if role_of(name) == "lr" else []
+        if rates:
+            how += f"; the optimizer has {', '.join(f'{rate:g}' for rate in rates[:4])}"
+        elif places:
+            how += f"; it is {places[0]}"
+        yield f"{name} = {params[name]}: {how}"
+
+
+def dropped_line(record: Record, name: str, cause: str) -> str:
+    return formatting.safe(record, f"{name} has no effect, so it has left the search: {cause}.")
 
 
 def series_line(observed: Observed) -> str:
@@ -69,6 +72,7 @@ def summary_notes(record: Record) -> Iterator[str]:
     best = record.history.best
     if best is None:
         return
+    yield from (dropped_line(record, name, cause) for name, cause in record.dropped.items())
     if record.checkpoints.get(best.id, ".") != "." and record.has_best_model:
         path = formatting.printable(record.checkpoints[best.id])
         yield f"The checkpoint that scored is best_model/{path}"
@@ -87,14 +91,8 @@ def summary_notes(record: Record) -> Iterator[str]:
     if observed.several_weights and observed.line:
         line = formatting.safe(record, observed.line)
         yield f"The checkpoint holds several sets of weights. The score is of those in: {line}"
-    unchecked = [f"that {name} arrived" for name, how in observed.values.items() if how == "unseen"]
-    if have_one_curve([trial for trial in record.history.results if trial.score is not None]):
-        yield "All finished trials had the very same scores: the tuned values made no difference."
-    if unchecked:
-        yield formatting.printable(f"Not checked: {', and '.join(unchecked)}.")
-    for name in observed.values:
-        arrivals = {seen.values.get(name) for seen in record.observed.values()}
-        if arrivals <= {"unused", "unreached", None}:
-            yield formatting.printable(
-                f"The script never used {name}, so its best value is chance."
-            )
+    for name, effect in effects(record, closing=True).items() if record.marked else []:
+        if effect.state == "unknown":
+            yield formatting.safe(record, f"{name} is not shown to act: {effect.why}.")
+        elif effect.control:
+            yield formatting.safe(record, f"{name} is not shown to act: its control has not run.")

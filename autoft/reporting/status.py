@@ -73,6 +73,7 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "results": [
             about(t, state=t.state, score=t.score, metrics=metrics(t)) for t in history.results
         ],
+        "no_effect": {name: hide(cause) for name, cause in record.dropped.items()},
         "baseline_score": facts.baseline_score(record),
         "gain": facts.gain(record),
         "running": [running_trial(trial) for trial in busy],

@@ -87,7 +87,7 @@ def _table(record: Record, ended: list[Trial], shown: str) -> str:
 
 def _cells(record: Record, trial: Trial) -> tuple[str, list[str]]:
     """A trial's values for log_file.txt, and for trials.csv."""
-    if trial not in _values:
+    if trial not in _values or len(_values[trial][1]) != len(record.entries):
         texts = {name: exact(record, value) for name, value in trial.params.items()}
         _values[trial] = (
             "\t".join(printable(texts.get(name, "-")) for name in facts.names(record)),

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
     OfTraining = Literal["step", "optimizer", "weights", "metrics", "deepcopy"]
     OfFiles = Literal["write", "append", "saved", "copy", "move", "read", "read_model"]
     OfOldFiles = Literal["loaded", "optimizer_loaded", "rewritten"]
-    OfValues = Literal[
-        "parsed", "declined", "left_over_read", "used", "copied", "overwritten", "unreached"
-    ]
+    OfValues = Literal["parsed", "declined", "left_over_read", "in_use", "mark"]
     Kind = OfProcess | OfTraining | OfFiles | OfOldFiles | OfValues
 
 MARK = b"\x1eautoft "
@@ -43,7 +41,7 @@ def setting(name: str) -> Any:
     return _settings.get(name)
 
 
-def send(kind: Kind, **fields: Any) -> None:
+def send(kind: Kind, /, **fields: Any) -> None:
     """Fields hold plain Python values; see `number` for floats."""
     if PIPE not in os.environ:
         return

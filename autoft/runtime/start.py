@@ -6,7 +6,7 @@ import atexit
 import os
 import sys
 
-from . import channel, files, patching, preload
+from . import channel, files, patching, preload, random_state
 from .isolation.install import install
 
 
@@ -16,6 +16,7 @@ def start(as_started: dict[str, str]) -> None:
     install()
     if preload.PLAN in os.environ:
         preload.hold(as_started)
+    patching.safely(random_state.start)
     files.watch()
     atexit.register(patching.safely, _report_exit)
     patching.safely(_announce)
@@ -26,18 +27,7 @@ def _announce() -> None:
     words = [word.rpartition("=")[2] for word in sys.argv[1:]]
     words += [value for name, value in os.environ.items() if not name.startswith("AUTOFT_")]
     expected = channel.setting("values") or {}
-    channel.send(
-        "start",
-        given=[name for name, text in expected.items() if text in words],
-        reads_argv=_mentions_argv(),
-    )
-
-
-def _mentions_argv() -> bool:
-    if not (sys.argv and os.path.isfile(sys.argv[0])):
-        return True  # it cannot be told
-    with open(sys.argv[0], "rb") as file:
-        return b"argv" in file.read(1 << 20)
+    channel.send("start", given=[name for name, text in expected.items() if text in words])
 
 
 def _report_exit() -> None:

@@ -38,11 +38,20 @@ def has_stepped() -> bool:
     return _stepped
 
 
-def optimizer_settings(count: int, read: Callable[[], Mapping[str, Iterable[Any]]]) -> None:
-    """Reports the rates in use at an optimizer's steps 1, 2, 4, 8, ..."""
+def optimizer_step(
+    count: int, read: Callable[[], Mapping[str, Iterable[Any]]], mark_weights: Callable[[], None]
+) -> None:
+    """Reports the settings and the weights at an optimizer's steps 1, 2, 4, 8, ..."""
     if count & (count - 1) == 0 and is_main_process():
         settings = {name: _distinct(values) for name, values in read().items()}
         channel.send("optimizer", step=count, settings=settings)
+        if leaves_marks():
+            mark_weights()
+
+
+def leaves_marks() -> bool:
+    """Whether a control may be compared with this run; see core/marks.py."""
+    return channel.setting("random_state") is not None and is_main_process()
 
 
 def metrics(source: str, values: Mapping[Any, Any], **place: Any) -> None:

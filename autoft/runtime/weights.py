@@ -39,8 +39,7 @@ def report(why: str, model: Any, tensors: Sequence[Any], sums: Sums) -> int | No
         return None
     now, name, build = time.perf_counter(), None, None
     if _snapshots < _FREE_SNAPSHOTS or _seconds < _SNAPSHOT_SHARE * (now - _began):
-        matrices = [tensor for tensor in tensors if len(tensor.shape) > 1] or tensors
-        sample = matrices[:: -len(matrices) // _TENSORS]  # from the head, which always trains
+        sample = _sample(tensors)
         shapes = [tuple(tensor.shape) for tensor in sample]
         found = sums(sample, True)
         name, build = hash(tuple(each[0] for each in found)), hash(tuple(shapes))
@@ -54,6 +53,17 @@ def report(why: str, model: Any, tensors: Sequence[Any], sums: Sums) -> int | No
     channel.send("weights", why=why, number=name, build=build, model=id(model))
     training.report_next_step()
     return name
+
+
+def mark(tensors: Sequence[Any], sums: Sums, on_gpu: bool) -> None:
+    if tensors:
+        number = hash(tuple(each[0] for each in sums(_sample(tensors), False)))
+        channel.send("mark", kind="weights", number=number, on_gpu=on_gpu)
+
+
+def _sample(tensors: Sequence[Any]) -> Sequence[Any]:
+    matrices = [tensor for tensor in tensors if len(tensor.shape) > 1] or tensors
+    return matrices[:: -len(matrices) // _TENSORS]  # from the head, which always trains
 
 
 def saved(file: Any, tensors: Iterable[Any], sums: Sums) -> None:

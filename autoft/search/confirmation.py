@@ -8,8 +8,10 @@ from dataclasses import replace
 
 from autoft.core import events
 from autoft.core.history import History
+from autoft.core.record import Record
 from autoft.core.space import Params
 from autoft.core.trial import NOT_FINITE, Trial
+from autoft.search.effects import Effect
 from autoft.search.policy import Evaluator
 from autoft.search.tuner import Tuner
 
@@ -67,6 +69,9 @@ class Reruns(Tuner):
         """Runs that were begun under more seeds wait until those are asked for again."""
         asked = (t for t in self.trials if t.notes["run"] < len(self._runs))
         return next((trial for trial in asked if trial.state == "waiting"), None)
+
+    def effects(self, record: Record, closing: bool) -> dict[str, Effect]:
+        return {}  # that was the search's question
 
     def retry_failures(self) -> None:
         """A diverged training is a result. Any other failure may have passed."""

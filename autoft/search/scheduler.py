@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
@@ -11,14 +12,15 @@ from autoft.core.errors import AutoftError, InputError
 from autoft.core.history import Budget
 from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
 from autoft.core.record import Record
-from autoft.core.trial import CANCELLED, State, Trial
-from autoft.search import arrival, budget, hangs
+from autoft.core.trial import CANCELLED, NOT_AS_GIVEN, State, Trial
+from autoft.search import budget, effects, hangs
 from autoft.search.health import Hardware
 from autoft.search.policy import ADDED
 from autoft.search.retention import Retention
 from autoft.search.tuner import Tuner
 
 GIVE_UP_AFTER = 5  # failures, the baseline's among them, with no trial finished
+MOST_WITHDRAWN = 5  # more results than this are too much work to throw away
 SLOW_PROPOSAL = 0.002  # of a trial's time; a slower proposal is made before a slot is free
 
 
@@ -35,7 +37,8 @@ class Backend(Protocol):
 @dataclass
 class RunningJob:
     slot_id: int
-    trial: Trial | None  # None: a control job that tests the device, see `health`
+    trial: Trial | None  # None: a control
+    control: effects.Control | None = None  # of a value. Else it tests the device; see `health`
     stop_reason: str | None = None  # why it has been told to stop
     ends_at_once: bool = False  # else a stop waits to see that it trains on
     holds_slot: bool = True
@@ -70,6 +73,7 @@ class Scheduler:
         self._starts_new = not only_added  # else only the trials that the user has added
         if only_added:
             self._history.budget = Budget(workers=len(record.slots))
+        self._effects: dict[str, effects.Effect] = {}
         self.halt: Halt | None = None
 
     def run(self) -> str:
@@ -80,6 +84,7 @@ class Scheduler:
         if self._history.results:
             self._discard_losers()
         self._queue_added()
+        self._judge_values()
 
         timeout: float | None = 0.0
         while True:
@@ -97,7 +102,8 @@ class Scheduler:
             if not self._running:
                 if self._waits_for_next_job():
                     self.halt = self.halt or Halt()
-                self._check_values(None)
+                if self._settle_values():
+                    continue
                 return self._closing_reason()
 
     def _start_one(self) -> bool:
@@ -114,6 +120,8 @@ class Scheduler:
                 job = replace(self._job(control), folder=f"controls/{slot_id}", keep=False)
                 self._launch(job, RunningJob(slot_id, None))
                 return True
+            if not added and self._start_control(slot_id):
+                return True
             if not (can_finish or added):
                 continue
             if trial := added or self._tuner.waiting() or self._propose():
@@ -121,6 +129,30 @@ class Scheduler:
                 self._launch(self._job(trial), RunningJob(slot_id, trial))
                 return True
         return False
+
+    def _start_control(self, slot_id: int) -> bool:
+        """A control of a value counts against no budget but the clock's."""
+        has_time = budget.seconds_left(self._history) > budget.shortest_seconds(self._history)
+        if not (self._starts_new and has_time and self._fits_in_job()):
+            return False
+        busy = [running.control.name for running in self._running.values() if running.control]
+        for control in (effect.control for effect in self._effects.values()):
+            if control and control.name not in busy:
+                params = self._record.space.with_pinned(effects.params_of(self._record, control))
+                job = self._job(control.trial, marked=True)
+                job = replace(job, params=params, like=control.like, keep=False, needed=())
+                job = replace(job, folder=f"controls/values{slot_id}")
+                self._launch(job, RunningJob(slot_id, None, control))
+                return True
+        return False
+
+    def _settle_values(self) -> bool:
+        """At the end, with the trials that there are. True: that has started more work."""
+        if self.halt or self._all_failing():
+            return False
+        dropped = len(self._record.dropped)
+        self._judge_values(closing=True)
+        return len(self._record.dropped) > dropped and not self.halt and self._start_one()
 
     def _fits_in_job(self) -> bool:
         return budget.shortest_seconds(self._history) < self._time_limit - self._history.now
@@ -162,12 +194,16 @@ class Scheduler:
         """Whether the tuner had nothing to propose, and no result has come since."""
         return self._exhausted_at == len(self._history.results)
 
-    def _job(self, trial: Trial) -> Job:
+    def _job(self, trial: Trial, marked: bool = False) -> Job:
         record = self._record
+        is_open = any(effect.state == "open" for effect in self._effects.values())
+        marked |= is_open and len(record.marked) < effects.FIRST_TRIALS
+        random_state = zlib.crc32(f"{record.opened.id} {trial.id}".encode())
+        varied = [param.name for param in record.space.params if param.count != 1]
         return Job(
             trial.id,
             trial.folder,
-            trial.params,
+            record.space.with_pinned(trial.params),
             parent_model=None if trial.parent is None else self._history.trials[trial.parent].model,
             seed=trial.seed,
             metric=record.metric,
@@ -181,6 +217,8 @@ class Scheduler:
             parent_checkpoint=None
             if trial.parent is None
             else record.checkpoints.get(trial.parent),
+            random_state=random_state if marked else None,
+            needed=tuple(varied or record.space.names),
         )
 
     def _launch(self, job: Job, running: RunningJob) -> None:
@@ -258,7 +296,8 @@ class Scheduler:
     def _stop_if_poor(self, running: RunningJob) -> None:
         """Early stopping: called after a job has reported a score."""
         if running.trial is None:
-            self._stop(running, "the control works")
+            if not running.control:
+                self._stop(running, "the control works")
             return
         if running.stop_reason is not None or self._leads(running.kept, running):
             return
@@ -293,9 +332,15 @@ class Scheduler:
         if running.hung_seconds and result.stopped:  # the wait is not charged to the budget
             seconds, why = result.seconds - running.hung_seconds, running.stop_reason or ""
             result = replace(result, seconds=seconds, stopped=False, score=None, reason=why)
+        if running.control:
+            self._record_control(running, running.control, result)
+            return
         if (trial := running.trial) is None:
             self._hardware.note_control(running.slot_id, result)
             return
+        missing = result.observed.missing if result.observed else {}
+        if any(self._effects[name].state == "acts" for name in missing if name in self._effects):
+            result = replace(result, score=None, stopped=False, reason=NOT_AS_GIVEN)
         may_score = running.stop_reason not in (None, "", CANCELLED)
         if result.stopped and not (may_score and self._leads(result.score, running)):
             result = replace(result, score=None)
@@ -320,28 +365,61 @@ class Scheduler:
         if not self._asks_the_user():  # else its model stays, to be scored after the answer
             self._retention.add(trial)
         self._discard_losers()
-        self._check_values(trial)
+        self._judge_values()
         if state == "finished" and not result.stopped:
             self._check_constraints()
 
     def _check_constraints(self) -> None:
         if self._history.best or self.halt:
             return
-        if problem := arrival.missing_metric(self._history):
-            self.halt = Halt(InputError(problem))
+        shown = {name: x for trial in self._history.results for name, x in trial.metrics.items()}
+        for constraint in self._history.constraints:
+            if constraint.value_in(shown) is None:
+                problem = (
+                    f"the script never shows '{constraint.name}', which --constraint needs; its "
+                    f"other metrics are: {', '.join(shown) or 'none'}"
+                )
+                self.halt = self.halt or Halt(InputError(problem))
 
     def _asks_the_user(self) -> bool:
         return not self._history.has_scores and any(
             seen.question for seen in self._record.observed.values()
         )
 
-    def _check_values(self, latest: Trial | None) -> None:
-        """Ends the search if a tuned value is seen not to arrive."""
-        if self.halt or not (problem := arrival.problem(self._record, latest)):
+    def _record_control(
+        self, running: RunningJob, control: effects.Control, result: Exited
+    ) -> None:
+        if self.halt or (running.stop_reason is not None and result.stopped):
+            return  # it was cut short, and shows nothing
+        marks = result.observed.marks if result.observed else {}
+        failed = not result.stopped and result.score is None
+        name, value, trial = control.name, control.value, control.trial.id
+        self._emit(events.Controlled(name, value, trial, marks, result.seconds, failed))
+        self._judge_values()
+
+    def _judge_values(self, closing: bool = False) -> None:
+        """A parameter with no effect leaves the search. With none left, the search ends."""
+        if self.halt:
             return
-        self.halt = Halt(InputError(problem.message))
-        for trial in problem.trials:
-            failed = events.Ended(trial.id, "failed", None, trial.seconds, arrival.NOT_AS_GIVEN)
+        record = self._record
+        self._effects = self._tuner.effects(record, closing)
+        causes = {name: e.why for name, e in self._effects.items() if e.state == "none"}
+        left = [p for p in record.space.params if p.count != 1 and p.name not in causes]
+        if causes and (not left or any(effects.decides_others(record, name) for name in causes)):
+            self._end_without_values(record.dropped | causes)
+        elif causes:
+            for name, cause in causes.items():
+                self._emit(events.Dropped(name, cause))
+            self._tuner.forget()
+            self._exhausted_at = None
+            self._judge_values(closing)
+
+    def _end_without_values(self, causes: dict[str, str]) -> None:
+        lines = (f"{name} has no effect: {cause}" for name, cause in causes.items())
+        self.halt = Halt(InputError("\n".join(lines)))
+        finished = [trial for trial in self._record.marked if trial.state == "finished"]
+        for trial in finished if len(finished) <= MOST_WITHDRAWN else []:
+            failed = events.Ended(trial.id, "failed", None, trial.seconds, NOT_AS_GIVEN)
             failed = replace(failed, saved=trial.saved, model=trial.model)
             self._tuner.requeue(trial)
             self._emit(failed)

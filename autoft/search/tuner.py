@@ -9,9 +9,11 @@ from itertools import islice
 
 from autoft.core import events
 from autoft.core.history import History
+from autoft.core.record import Record
 from autoft.core.space import Params, key
 from autoft.core.trial import NOT_FINITE, Trial
 from autoft.search import budget
+from autoft.search.effects import Effect, effects
 from autoft.search.policy import ADDED, BORROWED, RERUN, Evaluator, Proposal, Strategy, rerun_of
 from autoft.search.warm_start import leaders
 
@@ -185,13 +187,22 @@ class Tuner:
             return None
         return self.evaluator.stop_reason(self.history, trial)
 
+    def effects(self, record: Record, closing: bool) -> dict[str, Effect]:
+        """Whether each parameter acts, and which control would show it."""
+        return effects(record, closing)
+
     def restart_curve(self, trial: Trial) -> None:
-        vars(self).pop("_policies", None)  # they may have cached its reports
+        self.forget()
         self._emit(events.Restarted(trial.id))
 
+    def forget(self) -> None:
+        """The past has changed, so nothing that the policies have cached holds."""
+        for name in ("_policies", "_leaders"):
+            vars(self).pop(name, None)
+
     def requeue(self, trial: Trial) -> None:
-        if trial.ended:  # the policies may have cached its result
-            vars(self).pop("_policies", None)
+        if trial.ended:
+            self.forget()
         self._emit(events.Requeued(trial.id))
 
     def _next(self) -> events.Proposed | None:

@@ -60,8 +60,7 @@ def test_the_runtime_reaches_a_script_behind_a_wrapper(project, tmp_path, line):
     [
         ('"$@" --lr 0.5', KEEPS_THE_BEST, "but is parsed as 0.5"),
         ('"$1"; shift', KEEPS_THE_BEST, "uses its default, 0.01"),
-        ('"$@"', "print('val_acc 0.5')", "parses it, but never uses it"),
-        ('"$@"', "args.lr = 0.05\n" + KEEPS_THE_BEST, "overwrites it before it is used"),
+        ('"$@"', "args.lr = 0.05\n" + KEEPS_THE_BEST, "gave the very same model and scores"),
     ],
 )
 def test_a_value_that_does_not_arrive_ends_the_search_with_no_result(project, line, body, cause):
@@ -69,7 +68,7 @@ def test_a_value_that_does_not_arrive_ends_the_search_with_no_result(project, li
     project.write("train.sh", f"{sys.executable} train.py {line}")
     words = ["--metric", "val_acc", "--", "first"]
     error = search(project, *words, script="sh train.sh", status=2).stderr
-    assert "lr does not reach the training" in error and cause in error
+    assert "lr has no effect" in error and cause in error
     assert "final best" not in (project.out / "log_file.txt").read_text()
     assert not {"best_model", "best_params.yaml"} & {path.name for path in project.out.iterdir()}
 
@@ -118,7 +117,7 @@ def test_a_checkpoint_in_the_log_folder_is_the_model(project):
 def test_check_shows_what_was_observed(project):
     project.whole_script(HEAD + KEEPS_THE_BEST, RATES)
     shown = project.autoft("check", "train.py", "--metric", "val_acc").stdout
-    assert "lr = 0.01: parsed, and read by the script" in shown
+    assert "lr = 0.01: parsed" in shown
     assert "epoch 1 val_acc 0.50" in shown and "value 2 of 3" in shown
     assert "that scored is net.bin" in shown and "rests on the order" in shown
 

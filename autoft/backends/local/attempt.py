@@ -25,7 +25,7 @@ from autoft.core.job import (
     Reading,
     TrialSettings,
 )
-from autoft.core.trial import TIMEOUT
+from autoft.core.trial import NOT_AS_GIVEN, TIMEOUT
 from autoft.isolation.old_state import Inquiry, Reads
 from autoft.isolation.workdir import WorkDir
 from autoft.metrics import Observer
@@ -187,7 +187,8 @@ class Attempt:
         if status in _SHUTDOWN:  # a batch system signals all at once: give autoft time to hear it
             self._stopped.wait(SHUTDOWN_SECONDS)
         outcome, observed = self._observer.finish(completed=status == 0)
-        has_doubt = observed.lost or observed.question
+        is_useless = self._observer.has_nothing_to_tune
+        has_doubt = is_useless or observed.question
         stopped = status != 0 and self._stopped.is_set() and not (self._timed_out or has_doubt)
         self._post(outcome.readings)
         if self._held_back:
@@ -219,8 +220,8 @@ class Attempt:
             model=model.relative_to(self._settings.folder).as_posix() if model else None,
             checkpoint=saved.checkpoint if saved else None,
         )
-        if observed.lost:
-            return replace(result, reason=observed.lost)
+        if is_useless:
+            return replace(result, reason=NOT_AS_GIVEN)
         if observed.question:
             return replace(result, reason=outcome.problem, output=outcome.question)
         if stopped:
@@ -263,8 +264,7 @@ class Attempt:
                 self._timed_out = True
                 self.stop()
             with self._reading:
-                if self._reader.watches_files:
-                    self._post(self._reader.poll())
+                self._post(self._observer.poll())
                 if self._job.may_ask and self._seconds > next_question:
                     self._observer.look_for_question()
                     next_question += QUESTION_SECONDS
@@ -280,7 +280,10 @@ class Attempt:
                 )
 
     def _stop_if_due(self) -> None:
-        if self._observer.lost or self._observer.question:
+        with self._reading:
+            observer = self._observer
+            is_over = observer.has_nothing_to_tune or observer.has_shown_enough or observer.question
+        if is_over:
             self.stop()
         if self._tree and self._must_start_again(None):
             self._tree.stop()

@@ -66,7 +66,7 @@ class SlotPool:
 
 def _run_name(job: Job) -> str:
     if not job.folder.startswith("trials/"):
-        return job.folder.replace("s/", "-")  # as control-0
+        return job.folder.replace("s/", "-", 1)  # as control-0
     return f"trial-{job.trial}" if job.seed is None else f"confirm-{job.trial}"
 
 

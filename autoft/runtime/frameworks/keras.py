@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -24,8 +25,13 @@ def _after_batch(callbacks: Any, *_: Any, **__: Any) -> None:
     _steps += 1
     training.step()
     if sys.modules["keras"].backend.backend() != "jax":  # JAX keeps its variables elsewhere in fit
-        optimizer = callbacks.model.optimizer
-        training.optimizer_settings(_steps, lambda: {"lr": [float(optimizer.learning_rate)]})
+        model = callbacks.model
+        on_gpu = bool(os.environ.get("CUDA_VISIBLE_DEVICES"))
+        training.optimizer_step(
+            _steps,
+            lambda: {"lr": [float(model.optimizer.learning_rate)]},
+            lambda: weights.mark(model.trainable_weights, _sums, on_gpu),
+        )
 
 
 def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:

@@ -15,7 +15,13 @@ from ..isolation.current import redirect_argument
 from ..patching import safely, wrap
 
 TESTED = "torch 2.13"
-_SETTINGS = ("lr", "weight_decay", "momentum")
+_LAYER_SETTINGS = ("p", "label_smoothing", "out_features", "out_channels", "embedding_dim")
+_BATCH = "the size of a batch"
+_MOST_CALLS = 20_000  # of layers; a script that only scores a model never takes a step
+# Modules that were put in evaluation mode: since the last step, before it, and for every step.
+_since_step: weakref.WeakSet[Any] = weakref.WeakSet()
+_in_last_step: weakref.WeakSet[Any] = weakref.WeakSet()
+_frozen: weakref.WeakSet[Any] = weakref.WeakSet()
 _steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _hooks: list[Any] = []
 _has_compiled = False
@@ -46,14 +52,77 @@ def _is_compiling() -> bool:
 
 def _after_step(optimizer: Any) -> None:
     def settings() -> dict[str, list[Any]]:
-        groups = optimizer.param_groups
-        found = {name: [group.get(name) for group in groups] for name in _SETTINGS}
-        return {**found, "initial_lr": [group.get("initial_lr") for group in groups]}
+        found: dict[str, list[Any]] = {}
+        for group in optimizer.param_groups:
+            for name, value in group.items():
+                if name != "params" and not name.startswith("param_"):
+                    found.setdefault(name, []).extend(value if type(value) is tuple else [value])
+        return found
 
+    def mark_weights() -> None:
+        tensors = [t for group in optimizer.param_groups for t in group["params"] if _is_plain(t)]
+        trained = [tensor for tensor in tensors if tensor.requires_grad]
+        weights.mark(trained, sums, on_gpu=any(t.device.type != "cpu" for t in trained[:1]))
+
+    _note_frozen_parts()
     _stop_looking()
+    _first_step.end()
     _steps[optimizer] = _steps.get(optimizer, 0) + 1
-    training.optimizer_settings(_steps[optimizer], settings)
+    training.optimizer_step(_steps[optimizer], settings, mark_weights)
     training.step()
+
+
+class _FirstStep:
+    """Until the first step: the numbers of the layers that run, the batch's size, and the loss."""
+
+    def __init__(self) -> None:
+        self._undo: list[Any] = []
+        self._numbers: dict[str, set[float]] = {}
+        self._calls = 0
+
+    def begin(self, torch: Any) -> None:
+        backward = torch.autograd.backward
+
+        @functools.wraps(backward)
+        def first_backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            if self._undo and not _is_compiling():
+                safely(self._note_loss, tensors)
+            return backward(tensors, *args, **kwargs)
+
+        hook = torch.nn.modules.module.register_module_forward_pre_hook(self._on_call)
+        torch.autograd.backward = first_backward
+        self._undo = [hook.remove, lambda: setattr(torch.autograd, "backward", backward)]
+
+    def end(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+        if self._numbers:
+            channel.send("in_use", numbers={p: list(x)[:50] for p, x in self._numbers.items()})
+            self._numbers = {}
+
+    def _note_loss(self, loss: Any) -> None:
+        if _is_plain(loss) and loss.numel() == 1 and training.leaves_marks():
+            channel.send("mark", kind="loss", number=channel.number(loss), on_gpu=False)
+        self.end()
+
+    def _on_call(self, module: Any, inputs: Any) -> None:
+        torch = sys.modules["torch"]
+        if _is_compiling() or torch.jit.is_tracing():
+            return
+        self._calls += 1
+        if self._calls > _MOST_CALLS:
+            self.end()
+        elif module.training and torch.is_grad_enabled():
+            kind = type(module)
+            for name in _LAYER_SETTINGS if kind.__module__.startswith("torch.nn.") else ():
+                if type(value := vars(module).get(name)) in (int, float):
+                    self._numbers.setdefault(f"{kind.__name__}.{name}", set()).add(value)
+            for batch in inputs[:1] if _BATCH not in self._numbers else ():
+                if type(batch) is torch.Tensor and not batch.is_nested:
+                    self._numbers[_BATCH] = set(batch.shape[:1])
+
+
+_first_step = _FirstStep()
 
 
 def _before_optimizer_load(_: Any, state_dict: Any) -> None:
@@ -79,7 +148,22 @@ def _report_weights(why: str, model: Any) -> None:
         weights.report(why, model, [t for t in plain if t.requires_grad] or plain, sums)
 
 
+def _note_frozen_parts() -> None:
+    """Called at a step. What is in evaluation mode at two in a row, each time anew, is frozen."""
+    global _in_last_step
+    if not (_since_step or _in_last_step):
+        return
+    staying = weakref.WeakSet(module for module in _since_step if not module.training)
+    _frozen.update(staying & _in_last_step)
+    _in_last_step = staying
+    _since_step.clear()
+
+
 def _on_evaluation_mode(model: Any) -> None:
+    """A batch norm or a teacher may be put in this mode for each step, which is no validation."""
+    if type(model).__hash__ is None or model in _frozen:
+        return
+    _since_step.add(model)
     _report_weights("eval", model)
     _stop_looking()
     if not _has_compiled:
@@ -112,6 +196,7 @@ def _before_compile(*_: Any, **__: Any) -> None:
     global _has_compiled
     _has_compiled = True
     _stop_looking()
+    _first_step.end()
 
 
 def _report_evaluation_mode(module_class: Any) -> None:
@@ -159,6 +244,7 @@ def _patch_torch(torch: Any) -> None:
     redirect_argument(torch.jit, "load", 0, "f")
     if hasattr(torch, "compile"):
         wrap(torch, "compile", _before_compile)
+    _first_step.begin(torch)
     module = torch.nn.Module
     _report_evaluation_mode(module)
     wrap(
