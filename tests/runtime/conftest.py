@@ -15,14 +15,15 @@ from autoft.runtime import hook
 class Watched:
     """One script, run once under the runtime. It prints `@ NAME` before each of its scenes."""
 
-    def __init__(self, script, folder, metric, mode):
-        self._job = Job(0, "", {}, metric=metric, mode=mode, may_stop=True)
+    def __init__(self, script, folder, metric, mode, params=None, **job):
+        self._job = Job(0, "", params or {}, metric=metric, mode=mode, may_stop=True, **job)
         self._folder = folder
         (folder / "trial").mkdir()
         env = {**os.environ, **self._observer().variables(), "OMP_NUM_THREADS": "1"}
         env["PYTHONPATH"] = str(Path(hook.__file__).parent)
         env |= {"PYTHONUNBUFFERED": "1", "HF_HUB_OFFLINE": "1", "KERAS_BACKEND": "torch"}
-        tree = Tree([sys.executable, str(script)], cwd=folder, env=env, merge_streams=True)
+        flags = [f"--{name}={value}" for name, value in self._job.params.items()]
+        tree = Tree([sys.executable, str(script), *flags], cwd=folder, env=env, merge_streams=True)
         status, self.output, _ = tree.drain()
         assert status == 0, self.output.decode()[-3000:]
 
@@ -42,8 +43,9 @@ class Watched:
 
 @pytest.fixture(scope="module")
 def watch(tmp_path_factory):
-    def run(name, metric, mode):
+    def run(name, metric, mode, **job):
         folder = tmp_path_factory.mktemp("watched")
-        return Watched(Path(__file__).with_name("scenes") / name, folder, metric, mode), folder
+        script = Path(__file__).with_name("scenes") / name
+        return Watched(script, folder, metric, mode, **job), folder
 
     return run

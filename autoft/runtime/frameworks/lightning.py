@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import math
+import sys
 from typing import Any
 
-from .. import training, validation
+from .. import channel, snapshot, training, validation
 from ..patching import wrap
 
 TESTED = "lightning 2.6"
 _progress = 0.0
 _total: float | None = None
+snapshot.trust("lightning", "pytorch_lightning", "lightning_fabric", "lightning_utilities")
 
 
 def place_after_batch(trainer: Any, batch_idx: int) -> tuple[float, float | None]:
@@ -45,23 +46,22 @@ def _validate_early(trainer: Any, batches_done: int) -> None:
         trainer.enable_validation and validation.can_hide(module.device)
     ):
         return
-    with validation.unnoticed(module):
-        loader = trainer.val_dataloaders
-        if loader is None:  # no sanity check has set it up
-            loader = trainer.fit_loop.epoch_loop.val_loop._data_source.dataloader()
-        examples = validation.EXAMPLES_SHARE * batches * trainer.train_dataloader.batch_size
-        count = int(examples / loader.batch_size)
-        if count and not (loader.persistent_workers or loader.generator):  # these have a state
-            metrics = _validate(trainer, loader, count)
-            training.metrics("Lightning", metrics, progress=_progress, total=_total, early=True)
+    if metrics := validation.without_a_trace(lambda: _validate(trainer, batches), [trainer], {}):
+        training.metrics("Lightning", metrics, progress=_progress, total=_total, early=True)
 
 
-def _validate(trainer: Any, loader: Any, count: int) -> dict[str, Any]:
-    """On a copy that shares the weights, so the module's metrics and outputs stay as they are."""
-    original = trainer.lightning_module
-    shared = [trainer, *original.parameters(), *original.buffers()]
-    module = copy.deepcopy(original, {id(thing): thing for thing in shared})
-    module.trainer = trainer
+def _validate(trainer: Any, training_batches: int) -> dict[str, Any]:
+    """Calls the module directly, so that callbacks and loggers see nothing."""
+    module, loader = trainer.lightning_module, trainer.val_dataloaders
+    if loader is None:  # no sanity check has set it up
+        loader = trainer.fit_loop.epoch_loop.val_loop._data_source.dataloader()
+    examples = validation.EXAMPLES_SHARE * training_batches * trainer.train_dataloader.batch_size
+    count = int(examples / loader.batch_size)
+    if not count:
+        return {}
+    loader = sys.modules["torch.utils.data"].DataLoader(  # with no workers, which are unwatched
+        loader.dataset, loader.batch_size, collate_fn=loader.collate_fn
+    )
     logged: dict[str, list[Any]] = {}
     module.log = lambda name, value, *_, **__: logged.setdefault(name, []).append(value)
     module.eval()
@@ -71,10 +71,11 @@ def _validate(trainer: Any, loader: Any, count: int) -> dict[str, Any]:
         with trainer.precision_plugin.val_step_context():
             module.validation_step(batch, index)
     module.on_validation_epoch_end()
-    return {
-        name: values[-1].compute() if hasattr(values[-1], "compute") else sum(values) / len(values)
-        for name, values in logged.items()
-    }
+    return {name: channel.number(_reduce(values)) for name, values in logged.items()}
+
+
+def _reduce(values: list[Any]) -> Any:
+    return values[-1].compute() if hasattr(values[-1], "compute") else sum(values) / len(values)
 
 
 def patch_hooks(module: Any) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
-from .. import channel, files, training, validation
+from .. import channel, files, snapshot, training, validation
 from ..patching import wrap
 from .huggingface_hub import skip_push
 
@@ -16,6 +17,7 @@ _evaluating = 0  # 0 for the Trainer's own validation set, else a place in that 
 _evaluated_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _own_set: list[Any] = []  # of the Trainer that trains, or trained last
 _place = {"progress": 0.0, "total": 0.0}
+snapshot.trust("transformers", "trl", "peft")
 
 
 def _before_train(trainer: Any, *_: Any, **__: Any) -> None:
@@ -58,21 +60,28 @@ def _can_validate(trainer: Any) -> bool:
     return wanted and alone and hasattr(data, "__len__") and not isinstance(data, dict)
 
 
-def _validate(trainer: Any, data: Any) -> dict[str, Any]:
+def _validate(trainer: Any, choose: Callable[[], Any]) -> dict[str, Any]:
     """Not `evaluate`, which the user's callbacks, patience and best checkpoint would see."""
-    handler = trainer.callback_handler
-    callbacks, handler.callbacks = handler.callbacks, []
-    cached_loaders = vars(trainer).pop("_eval_dataloaders", None)
-    try:
-        with validation.unnoticed(trainer.model):
-            only_loss = True if trainer.compute_metrics is None else None
-            loader = trainer.get_eval_dataloader(data)
-            return dict(trainer.evaluation_loop(loader, "Evaluation", only_loss).metrics)
-    finally:
-        handler.callbacks = callbacks
-        vars(trainer).pop("_eval_dataloaders", None)
-        if cached_loaders is not None:
-            trainer._eval_dataloaders = cached_loaders
+
+    def validate() -> dict[str, Any]:
+        if (data := choose()) is None:
+            return {}
+        args = trainer.args
+        trainer.callback_handler.callbacks = []
+        # What a worker process does would not be seen.
+        args.dataloader_num_workers, args.dataloader_persistent_workers = 0, False
+        args.dataloader_prefetch_factor = args.dataloader_multiprocessing_context = None
+        only_loss = True if trainer.compute_metrics is None else None
+        loader = trainer.get_eval_dataloader(data)
+        metrics = trainer.evaluation_loop(loader, "Evaluation", only_loss).metrics
+        trainer.log(metrics)  # TRL adds its own metrics here
+        logged = trainer.state.log_history[-1]
+        return {name: value for name, value in logged.items() if name.startswith("eval")}
+
+    unused = {"callbacks": trainer.callback_handler.callbacks}
+    if trainer.train_dataset is not trainer.eval_dataset:
+        unused["train_dataset"] = trainer.train_dataset
+    return validation.without_a_trace(validate, [trainer], unused)
 
 
 def _own_validations(trainer: Any) -> float:
@@ -92,14 +101,19 @@ def _after_step(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
     if _evaluated_at.get(trainer) == state.global_step:  # an epoch's end calls this again
         return
     _evaluated_at[trainer] = state.global_step
-    data = trainer.eval_dataset
+    if metrics := _validate(trainer, lambda: _part_to_validate(trainer)):
+        _report(metrics, state, early=True)
+
+
+def _part_to_validate(trainer: Any) -> Any:
+    data, state = trainer.eval_dataset, trainer.state
     seen = len(trainer.train_dataset) * state.epoch * state.max_steps / state.global_step
     count = min(len(data), round(validation.EXAMPLES_SHARE * seen))
-    if count >= min(len(data), validation.LEAST_EXAMPLES):
-        rows = [row * len(data) // count for row in range(count)]  # the set may be sorted
-        subset = sys.modules["torch.utils.data"].Subset
-        part = data.select(rows) if hasattr(data, "select") else subset(data, rows)
-        _report(_validate(trainer, part), state, early=True)
+    if count < min(len(data), validation.LEAST_EXAMPLES):
+        return None
+    rows = [row * len(data) // count for row in range(count)]  # the set may be sorted
+    subset = sys.modules["torch.utils.data"].Subset
+    return data.select(rows) if hasattr(data, "select") else subset(data, rows)
 
 
 def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
@@ -108,7 +122,7 @@ def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
     last = _evaluated_at.get(trainer.callback_handler)
     unscored = last is not None and 0 < last < trainer.state.global_step
     if unscored and not trainer.args.load_best_model_at_end and _can_validate(trainer):
-        metrics = _validate(trainer, trainer.eval_dataset)
+        metrics = _validate(trainer, lambda: trainer.eval_dataset)
         _report(metrics, trainer.state)
 
 
