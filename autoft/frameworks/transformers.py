@@ -117,6 +117,7 @@ def _complete_options(builder: RecipeBuilder, metric: str | None) -> None:
         builder.add(script.named("do_train"), True)
     if "do_eval" in source.attributes and evaluates:
         builder.add(script.named("do_eval"), True)
+    script = builder.script  # with those
 
     if "eval" not in (metric or "") or script.value("load_best_model_at_end"):
         return

@@ -3,10 +3,11 @@
 import os
 import socket
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from autoft.core.trial import Slot
 from autoft.processes import slurm
+from autoft.processes.nvml import ask_driver
 from autoft.runtime import hook
 from autoft.runtime.frameworks.os import OWN_GPUS
 
@@ -52,6 +53,28 @@ def with_runtime(env: Mapping[str, str]) -> dict[str, str]:
     """With this variable, every Python process of a trial starts autoft's runtime."""
     path = os.pathsep.join(filter(None, [HOOK_FOLDER, env.get("PYTHONPATH")]))
     return {**env, "PYTHONPATH": path}
+
+
+def with_free_gpu(env: Mapping[str, str], wanted: Sequence[str] | None = None) -> dict[str, str]:
+    """For a short run before the search, whose imports may need a GPU. It sees one or none."""
+    cards = ask_driver().cards
+    listed = env.get("CUDA_VISIBLE_DEVICES", env.get("HIP_VISIBLE_DEVICES"))
+    entries = [str(n) for n in range(len(cards or []))] if listed is None else listed.split(",")
+    if wanted is not None:  # a number counts within the variable
+        numbered = {str(n): entry for n, entry in enumerate(entries)}
+        entries = [numbered.get(name, name if listed is None else "") for name in wanted]
+    entries = [entry.strip() for entry in entries]
+    if cards is not None:
+        entries = [
+            card.uuid if entry.isdigit() else entry
+            for entry in filter(None, entries)
+            for n, card in enumerate(cards)
+            if not card.busy
+            if entry in (str(n), *(card.instances or [])) or card.uuid.startswith(entry)
+        ]
+    gpu = next(iter(entries), "")
+    names = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", OWN_GPUS)
+    return {**env, **dict.fromkeys(names, gpu)}
 
 
 def free_port(taken: Collection[int]) -> int:

@@ -16,6 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 
 GRACE = 3.0  # seconds between SIGTERM and SIGKILL
@@ -27,6 +28,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PIPE = "AUTOFT_PIPE"  # see runtime/channel.py
 SUPERVISOR = "AUTOFT_SUPERVISOR"  # there too
 ISOLATION = "AUTOFT_ISOLATION"  # see runtime/isolation/policy.py
+ROWS, COLUMNS = 50, 160  # wide, so that a script which fits its lines cuts no score off
 ENDING_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGBREAK")
@@ -147,6 +149,32 @@ else:
         return GRACE
 
 
+def empty_terminal() -> int:
+    """A standard input that has a size, for `stty size`, and is always at its end."""
+    if sys.platform == "win32":
+        return subprocess.DEVNULL
+    import termios
+
+    try:
+        keyboard, terminal = os.openpty()
+        termios.tcsetwinsize(terminal, (ROWS, COLUMNS))
+        settings = termios.tcgetattr(terminal)
+        settings[3] &= ~termios.ECHO
+        termios.tcsetattr(terminal, termios.TCSANOW, settings)
+    except (OSError, termios.error):  # a sandbox may have no terminals
+        return subprocess.DEVNULL
+
+    def press_ctrl_d() -> None:
+        """Each read takes one. The write waits while the terminal's queue is full."""
+        with suppress(OSError):
+            while True:
+                os.write(keyboard, b"\x04" * 1024)
+
+    threading.Thread(target=press_ctrl_d, daemon=True).start()
+    os.environ.setdefault("TERM", "dumb")  # tput answers nothing without one
+    return terminal
+
+
 def supervise(handed_on: list[int], command: list[str]) -> int:
     news: SimpleQueue[int] = SimpleQueue()
 
@@ -159,10 +187,11 @@ def supervise(handed_on: list[int], command: list[str]) -> int:
     adopt_orphans()
     os.environ[PIPE] = name_of_output()
     os.environ[SUPERVISOR] = str(os.getpid())
+    stdin = empty_terminal()
     try:
         child = start_guarded(
             lambda: subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=handed_on, start_new_session=True
+                command, stdin=stdin, pass_fds=handed_on, start_new_session=True
             )
         )
     except OSError as error:

@@ -11,22 +11,21 @@ from autoft.core.options import Options, to_bool
 from autoft.core.space import Param, Params, Space, Value, is_number
 from autoft.frameworks import FRAMEWORKS
 from autoft.script.code import Place, as_flag, describe
-from autoft.script.routes import Router
-from autoft.script.script import Script
+from autoft.script.router import Router
 from autoft.storage.paramfile.nodes import read_scalar
 
 
 class RecipeBuilder:
-    def __init__(self, script: Script, options: Options, space: Space) -> None:
-        self.script, self.options, self.space = script, options, space
-        self.router = Router(script, options.flag_style, space.names)
-        self.style = self.router.style
+    def __init__(self, router: Router, options: Options, space: Space) -> None:
+        self.router, self.options, self.space = router, options, space
+        self.script = router.script  # replaced by one with more arguments, as they are added
+        self.style = router.by_flag.style
         self.spaced = self.style == "--k v"
         self.flags: dict[str, Flag] = {}
         self.fixed: Params = {}
         self.fields: dict[str, Any] = {}
         self.notes: list[str] = []
-        self.added = list(script.added)
+        self.added = list(self.script.probed.add)
 
     def fix(self, name: str, text: str) -> None:
         script = self.script
@@ -34,23 +33,23 @@ class RecipeBuilder:
         value = read_scalar(text)
         is_hydra_text = flag.parser == "hydra" and isinstance(value, str) and text[:1] not in "[{"
         if flag.parser == "config":
-            script.settings[flag.name] = flag.typed(value)
+            self.script = script.with_setting(flag.name, flag.typed(value))
         elif flag.parser in ("code", "wandb"):
             self._fix_outside_args(name, flag, _as_python(text, flag))
         elif flag.parser in ("env", "pairs"):
             self._fix_outside_args(name, flag, text)
         elif flag.switch or (flag.parser == "argparse" and flag.type == "bool"):
             try:
-                script.add_args(flag.words(to_bool(text), self.spaced))
+                script = script.with_args(flag.words(to_bool(text), self.spaced))
             except InputError as error:
                 raise InputError(f"{name} {error}") from None
-            script.settings.setdefault(flag.name, to_bool(text))  # a switch may leave no word
+            self.script = script.with_setting(flag.name, to_bool(text))  # it may leave no word
         elif is_hydra_text or flag.is_several_words(text):
-            script.add_args(flag.words(text))
+            self.script = script.with_args(flag.words(text))
         elif flag.parser == "unknown":
-            script.args += flag.assign(text, self.spaced)
+            self.script = replace(script, args=[*script.args, *flag.assign(text, self.spaced)])
         else:
-            script.add_args(flag.assign(text, self.spaced))
+            self.script = script.with_args(flag.assign(text, self.spaced))
 
     def _fix_outside_args(self, name: str, flag: Flag, value: Value) -> None:
         self.flags[name], self.fixed[name] = flag, value
@@ -95,7 +94,7 @@ class RecipeBuilder:
 
     def _note_route(self, name: str, flag: Flag) -> None:
         if flag.parser == "code":
-            for place in self.router.places[name]:
+            for place in self.router.by_code.places[name]:
                 self.notes.append(f"{name} is set at {place.where} ({describe(place)})")
         elif flag.parser == "env":
             self.notes.append(f"{name} is passed in the environment variable {flag}")
@@ -123,9 +122,9 @@ class RecipeBuilder:
         words = flag.words(value, self.spaced)
         self.added += words
         if flag.parser == "config":
-            script.settings[flag.name] = value
+            self.script = script.with_setting(flag.name, value)
         else:
-            script.add_args(words)
+            self.script = script.with_args(words)
 
     def add_in_code(self, name: str, value: Value, place: Place) -> None:
         self.flags[name], self.fixed[name] = as_flag([place]), value

@@ -5,6 +5,7 @@ import codecs
 import io
 import os
 import re
+import sys
 import tokenize
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -18,6 +19,7 @@ from autoft.core.space import Value
 from autoft.core.syntax import literal
 from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script import library
+from autoft.script.argv import word_in
 from autoft.script.literals import SYNONYMS, Site, SiteFinder, path_of, value_of
 from autoft.script.notebook import cell_and_line, is_notebook
 from autoft.script.script import Script
@@ -53,7 +55,7 @@ T = TypeVar("T", Site, Place)
 
 class Code:
     def __init__(self, script: Script) -> None:
-        self._script, self._source = script, script.wrapped_source or script.source
+        self._script, self._source = script, script.training_source
         self._finder = SiteFinder(self._source)
         self.contents: dict[str, bytes] = {}  # of the files that have places
         if script.notebook and script.program.file:
@@ -66,8 +68,12 @@ class Code:
         shell = [place for place in self._shell_places if options_too or place.kind != "option"]
         if in_shell := _named(name, shell):
             return in_shell
-        if found := _named(name, literals):
+        # A word of sys.argv overrules a literal, unless the command leaves that word out.
+        words = self._words
+        known = [site for site in words if words[site] is not None]
+        if found := _named(name, known) or _named(name, literals) or _named(name, list(words)):
             return [self._place(site) for site in found]
+        literals += words
         followed: list[Site] = []
         for site in _named(name, [site for site in sites if site.call]):
             read = path_of(site.node).split(".")
@@ -87,6 +93,10 @@ class Code:
             return False
         is_setting = library.has_settings(self._source.dotted_name(site.call))
         return is_setting or isinstance(site.node, ast.Constant)
+
+    def positional(self) -> list[Place]:
+        """What is read from sys.argv by its position."""
+        return [self._place(site) for site in self._words]
 
     def computed(self, name: str) -> list[Place]:
         """Variables and fields of this name that are given no literal."""
@@ -130,7 +140,7 @@ class Code:
 
     def names(self) -> list[str]:
         """For advice on a name that is not found."""
-        literals = [site.name for site in self._sites if site.is_literal]
+        literals = [site.name for site in self._sites if site.is_literal or site in self._words]
         places = [*self._shell_places, *vars(self).get("_library_places", [])]
         return [*literals, *(place.name for place in places)]
 
@@ -154,9 +164,14 @@ class Code:
             sites += self._finder.sites(file, read_module(file), all_read=True)
         return sites
 
+    @cached_property
+    def _words(self) -> dict[Site, Value]:
+        words = {site: word_in(site.node, self._script) for site in self._sites}
+        return {site: word.value for site, word in words.items() if word}
+
     def _config_modules(self) -> list[Path]:
         """Python files that the command names, or that the script loads by name."""
-        names = [word.rpartition("=")[2] for word in self._script.args]
+        names = self._script.words
         for call in self._source.calls("exec|run_path|spec_from_file_location|fromfile"):
             names += sorted(names_in(call))
         for call in self._source.calls("import_module"):
@@ -189,7 +204,8 @@ class Code:
     @cached_property
     def _library_places(self) -> list[Place]:
         callees = {one.callee for _, one in self._library_calls}
-        defaults = library.read_defaults(callees, self._script.python)
+        python = self._script.program.python or [sys.executable]
+        defaults = library.read_defaults(callees, python, self._script.gpus)
         places = [
             self._insertion(file, one, name, default)
             for file, one in self._library_calls
@@ -218,7 +234,7 @@ class Code:
         node, file = site.node, self._read(site.file)
         start = self._offset(file, node.lineno, node.col_offset)
         end = self._offset(file, node.end_lineno or 0, node.end_col_offset or 0)
-        value = value_of(node)
+        value = self._words.get(site, value_of(node))
         edit = Edit(file, start, end, form="tuple" if isinstance(value, tuple) else "python")
         value = list(value) if isinstance(value, tuple) else value
         return Place(site.names, site.kind, value, self._line(file, node.lineno), edit)

@@ -10,10 +10,13 @@ from autoft.core.job import Job
 from autoft.core.recipe import WORK, Recipe
 from autoft.core.space import Params
 from autoft.isolation.workdir import WorkDir
+from autoft.processes.environment import HOOK_FOLDER
 from autoft.runtime.isolation import programs
 from autoft.runtime.isolation.view import RefusedError
 from autoft.script.delivery import deliver
 from autoft.script.distributed import port_words
+from autoft.script.routes import Delivery
+from autoft.script.shell import HOOK_VARIABLE, find_shell, keeping_runtime
 from autoft.storage.kinds import is_weights
 
 
@@ -41,6 +44,8 @@ def prepare(
     for folder in recipe.make:
         (trial_dir / folder).mkdir(parents=True, exist_ok=True)
     delivery = deliver(recipe, values, trial_dir)
+    if work.project.is_private:
+        _keep_runtime(recipe, delivery, work)
     work.begin(trial_dir)
     for name, content in delivery.edits.items():
         work.replace_file(name, content)
@@ -55,6 +60,21 @@ def prepare(
         except RefusedError as error:
             raise InputError(error.reason) from None
     return Launch(argv, work.cwd, delivery.variables)
+
+
+def _keep_runtime(recipe: Recipe, delivery: Delivery, work: WorkDir) -> None:
+    """Python finds the runtime through PYTHONPATH, which a wrapper may set anew."""
+    for at, word in enumerate(delivery.argv[: recipe.start]):
+        if word.startswith("PYTHONPATH="):  # after `env`
+            delivery.argv[at] = word.replace("=", f"={HOOK_FOLDER}{os.pathsep}", 1)
+    shell = None if recipe.script_file else find_shell(recipe.program, recipe.cwd)
+    if shell and shell.file.is_relative_to(recipe.cwd):
+        name = os.path.relpath(shell.file, recipe.cwd)
+        frozen = Path(work.view.find(os.path.join(work.cwd, name)).place)
+        content = delivery.edits.get(name) or (frozen.read_bytes() if frozen.is_file() else b"")
+        if (kept := keeping_runtime(content)) != content:
+            delivery.edits[name] = kept
+            delivery.variables[HOOK_VARIABLE] = HOOK_FOLDER
 
 
 def _weights_in(folder: Path, checkpoint: str | None) -> Path:

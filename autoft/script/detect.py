@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
-from autoft.core.space import Params, Space, is_number
+from autoft.core.space import Params, Space, Value, is_number
 from autoft.frameworks import FRAMEWORKS
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
 from autoft.script.config import edited
+from autoft.script.reading import read_script
 from autoft.script.roles import check_no_resume, find_continuation, find_seed
+from autoft.script.router import Router
 from autoft.script.script import Script
 
 _CONFIGS = ("config", "config_file", "config_path", "cfg")
@@ -29,13 +32,15 @@ def detect_recipe(
     options: Options,
     places: dict[str, str],
 ) -> Recipe:
-    found = Script(script, args, options.python, options.config_file)
-    if found.timed_out and not options.flag_style:
+    chosen: dict[str, list[Value]] = {name: [text] for name, text in fixed.items()}
+    chosen |= {param.name: list(param.values) for param in space.entries}
+    found = read_script(script, args, options.python, options.config_file, chosen, options.gpu)
+    if found.probed.timed_out and not (found.probed.flags or options.flag_style):
         raise InputError(
-            f"cannot detect the options of {found.name}: {found.missed}. Try again, or add "
-            "--flag_style=--k=v to pass the names unchecked, as you typed them"
+            f"cannot detect the options of {found.name}: {found.probed.missed}. Try again, or "
+            "add --flag_style=--k=v to pass the names unchecked, as you typed them"
         )
-    builder = RecipeBuilder(found, options, space)
+    builder = RecipeBuilder(_router(found, space, options), options, space)
     for name, text in fixed.items():
         builder.fix(name, text)
     for param in space.entries:
@@ -48,15 +53,26 @@ def detect_recipe(
     return _finish(builder)
 
 
+def _router(script: Script, space: Space, options: Options) -> Router:
+    """With the script's own config file, where a name is in that and nowhere else."""
+    router = Router(script, options.flag_style)
+    vias = {param.name: param.via for param in space.entries}
+    for name in [] if script.config_file else script.chosen:
+        with suppress(InputError):  # it is raised again, with its place, when the name is resolved
+            if file := router.config_for(name, vias.get(name, "")):
+                return Router(script.with_config(file), options.flag_style)
+    return router
+
+
 def _close_unused_command_line(builder: RecipeBuilder) -> None:
     """A script that takes its values in another way gets none of the plain contract's flags."""
     script = builder.script
     takes_flags = any(flag.parser == "unknown" for flag in builder.flags.values())
     elsewhere = any(flag.parser in ("code", "env", "wandb") for flag in builder.flags.values())
-    if builder.router.guessed_style and not script.source.mentions("checkpoint_dir"):
-        script.open = False
+    if builder.router.by_flag.guessed_style and not script.source.mentions("checkpoint_dir"):
+        builder.script = replace(script, open=False)
     if elsewhere and not takes_flags and not script.source.parses_by_hand:
-        script.open = False
+        builder.script = replace(script, open=False)
 
 
 def _script_notes(builder: RecipeBuilder) -> list[str]:
@@ -69,7 +85,7 @@ def _script_notes(builder: RecipeBuilder) -> list[str]:
         origin = "its top-level constants" if script.parser == "globals" else script.parser
         return [f"options: detected from {origin}"]
     if any(flag.parser in ("unknown", "config") for flag in builder.flags.values()):
-        return [f"options: not detected ({script.missed}); names are passed as typed"]
+        return [f"options: not detected ({script.probed.missed}); names are passed as typed"]
     return []
 
 
@@ -95,10 +111,10 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         notes=builder.notes,
         ranks=distributed.ranks(script.program.before) or options.gpus_per_trial,
         metric=script.source.reported(),
-        args=script.args,
+        args=builder.script.args,
         style=builder.style,
         flags={name: _recorded(flag) for name, flag in builder.flags.items()},
-        flags_at=script.flags_at,
+        flags_at=builder.script.flags_at,
         fixed=builder.fixed,
         own_values=_own_values(builder),
         variables=_variables(script),
@@ -142,11 +158,12 @@ def _recorded(flag: Flag) -> dict[str, Any]:
 
 
 def _hand_over_config(builder: RecipeBuilder, file: str) -> None:
-    script = builder.script
     at = _config_word(builder, file)
+    script = builder.script
     if at is not None:
-        word = script.args[at]
-        script.args[at] = "" if script.is_config(word) else word.partition("=")[0] + "="
+        args = list(script.args)
+        args[at] = "" if script.is_config(args[at]) else args[at].partition("=")[0] + "="
+        builder.script = replace(script, args=args)
     keys = {flag.name for flag in script.options if flag.parser == "config"}
     settings = {key: value for key, value in script.settings.items() if key in keys}
     text = edited(file, script.config_text, settings) if settings else script.config_text
@@ -163,7 +180,8 @@ def _config_word(builder: RecipeBuilder, file: str) -> int | None:
     flags = [f for f in script.flags if script.is_config(f.default)]
     flags += [f for f in script.flags if f.leaf in _CONFIGS and script.given(f) is None]
     if flags:
-        return script.add_args(flags[0].assign(file, builder.spaced))
+        builder.script = script.with_args(flags[0].assign(file, builder.spaced))
+        return builder.script.end_of_flags - 1
     named_in_code = Path(file).name in script.source.strings
     if named_in_code or any(map(script.is_config, script.named_configs)):
         return None

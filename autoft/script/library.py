@@ -9,10 +9,10 @@ from autoft.core.errors import InputError
 from autoft.core.space import Params
 from autoft.frameworks import FRAMEWORKS
 from autoft.metrics.terminal import shortened
-from autoft.processes.environment import inherited
+from autoft.processes.environment import inherited, with_free_gpu
 from autoft.processes.tree import run_briefly
 from autoft.script.literals import TORCH_OPTIMIZER
-from autoft.script.probe import NO_GPU, SECONDS
+from autoft.script.probe import SECONDS
 
 _READ_DEFAULTS = """import importlib, inspect, json, sys
 found = {}
@@ -38,14 +38,16 @@ def _is_config_class(callee: str) -> bool:
     return any(framework.config_classes.fullmatch(callee) for framework in FRAMEWORKS)
 
 
-def read_defaults(callees: set[str], python: list[str]) -> dict[str, Params]:
+def read_defaults(
+    callees: set[str], python: list[str], gpus: list[str] | None
+) -> dict[str, Params]:
     """Config classes change with each release, so the script's own interpreter is asked."""
     classes = sorted(filter(_is_config_class, callees))
     found = {callee: _optimizer_defaults(callee) for callee in callees if callee not in classes}
     if not classes:
         return found
     argv = [*python, "-c", _READ_DEFAULTS, *classes]
-    env = inherited() | NO_GPU
+    env = with_free_gpu(inherited(), gpus)
     status, stdout, stderr = run_briefly(argv, cwd=os.getcwd(), env=env, seconds=SECONDS)
     if status is None:
         raise InputError(f"cannot read the settings of {classes[0]}: it took over {SECONDS:g} s")

@@ -21,7 +21,7 @@ def likely_metric(script: Script) -> str | None:
 
 
 def _candidates(script: Script) -> Iterator[object]:
-    source = script.wrapped_source or script.source
+    source = script.training_source
     yield source.reported()
     yield from map(literal, source.keywords("monitor", "ModelCheckpoint"))
     yield from (flag.default for flag in script.options if flag.leaf == "monitor")

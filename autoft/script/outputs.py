@@ -15,6 +15,7 @@ from autoft.core.flag import Flag
 from autoft.core.recipe import MODEL, unknown_flag
 from autoft.frameworks import FRAMEWORKS
 from autoft.script.builder import RecipeBuilder
+from autoft.script.contract import takes_folder_flag
 from autoft.script.script import Script
 from autoft.storage.code import project_folders
 from autoft.storage.kinds import is_weights
@@ -54,7 +55,7 @@ def place_outputs(builder: RecipeBuilder) -> None:
         flags = [chosen]
     elif asked:
         flags = [f for f in flags if script.given(f) is None and (saves or f.required)]
-    elif not flags and _takes_contract_flag(script):
+    elif not flags and takes_folder_flag(script):
         flags = [script.find("checkpoint_dir") or unknown_flag("checkpoint_dir", builder.style)]
 
     paths, make = {}, []
@@ -170,14 +171,6 @@ def _log_flags(script: Script, models: list[Flag]) -> list[Flag]:
     if models and models[0].leaf == "saved_params_dir":  # PaddleHub's clear the other
         logs += filter(None, [script.find("checkpoint_dir")])
     return [flag for flag in logs if not _is_derived(flag, models)]
-
-
-def _takes_contract_flag(script: Script) -> bool:
-    """For a script none of whose options is known to name its folder."""
-    source = script.source
-    if "--checkpoint_dir" in {text.rstrip("=") for text in source.strings}:
-        return script.find("checkpoint_dir") is None  # it reads that by hand
-    return script.open and not (source.drops_unknown or source.calls_of("autoft.torch.save"))
 
 
 def _path_for(script: Script, flag: Flag, models: list[Flag]) -> str:

@@ -1,6 +1,7 @@
 """Config overrides that a parser takes as words: `--cfg-options KEY=VALUE`, or `KEY VALUE` last."""
 
 import re
+from dataclasses import replace
 
 from autoft.core.flag import Flag
 from autoft.script.script import Script
@@ -11,8 +12,21 @@ _HELP = re.compile(r"(?i)key[-= /]value|\w=\w|overrid|modify config")
 _SPLITS_AT_EQUALS = "from_dotlist|merge_with_dotlist|apply_overrides|compose"
 
 
-def find_channel(script: Script) -> Flag | None:
-    """The option or the positional argument that collects such words."""
+def in_style(script: Script, style: str | None) -> tuple[Script, Flag | None]:
+    """The script as --flag_style describes it, and the argument that collects such words."""
+    channel = _find_channel(script)
+    if style == "k=v" and script.parser == "argparse":
+        script = replace(script, open=True)  # it takes them as positional words
+        channel = None if channel is script.positional else channel
+    if style == "k v":
+        script = replace(script, positional=script.positional or Flag("", [""], "positional"))
+        channel = channel or script.positional
+    if channel and channel is script.positional:
+        script = script.with_flags_first()  # argparse takes no such words after a flag
+    return script, channel
+
+
+def _find_channel(script: Script) -> Flag | None:
     collecting = [flag for flag in script.flags if flag.lists and flag.type in ("", "str")]
     collecting += filter(None, [script.positional])
     named = [flag for flag in collecting if _NAMES.fullmatch(flag.leaf)]

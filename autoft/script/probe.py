@@ -11,15 +11,13 @@ from autoft.core.flag import Flag
 from autoft.frameworks import FRAMEWORKS
 from autoft.isolation.workdir import throwaway
 from autoft.metrics.terminal import shortened
-from autoft.processes.environment import inherited, with_runtime
+from autoft.processes.environment import inherited, with_free_gpu, with_runtime
 from autoft.processes.tree import run_briefly
 from autoft.script.program import Program
 from autoft.script.source import SourceCode, constants, read_module
 
 SECONDS = 300.0
 _MARK = "\x1eautoft-options "
-NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-_ALONE = {**NO_GPU, "AUTOFT_TRIAL": "0"}
 _ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
 
 
@@ -33,7 +31,7 @@ class Probed:
     timed_out: bool = False
 
 
-def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
+def probe(program: Program, source: SourceCode, args: list[str], gpus: list[str] | None) -> Probed:
     if named := source.settable_globals():
         for word in args:
             named |= constants(read_module(Path(word)).body) if word.endswith(".py") else {}
@@ -44,7 +42,7 @@ def probe(program: Program, source: SourceCode, args: list[str]) -> Probed:
         return Probed([Flag(k, [f"--{k}"], "fire", default=v) for k, v in named.items()], more)
     if not source.has_parser:
         return Probed(missed="it uses no parser that autoft knows")
-    status, stdout, stderr = _run_probe(program, source, args)
+    status, stdout, stderr = _run_probe(program, source, args, gpus)
     result = Probed(missed=_why_it_ended(status, stderr), timed_out=status is None)
     for line in stdout.split("\n"):
         if not line.startswith(_MARK):
@@ -68,7 +66,7 @@ def _why_it_ended(status: int | None, stderr: str) -> str:
 
 
 def _run_probe(
-    program: Program, source: SourceCode, args: list[str]
+    program: Program, source: SourceCode, args: list[str], gpus: list[str] | None
 ) -> tuple[int | None, str, str]:
     with throwaway(os.getcwd(), str(program.file)) as work:
         plan = {
@@ -80,7 +78,7 @@ def _run_probe(
             "training": [(one.name, *m) for one in FRAMEWORKS for m in one.training_methods],
         }
         scratch = str(work.project.outputs[0])
-        env = {**inherited(), **_ALONE, "AUTOFT_TRIAL_DIR": scratch}
+        env = with_free_gpu(inherited(), gpus) | {"AUTOFT_TRIAL": "0", "AUTOFT_TRIAL_DIR": scratch}
         env = with_runtime(env | work.variables)
         if program.words[: len(program.python)] != program.python:  # a launcher would set them
             env |= _ONE_RANK

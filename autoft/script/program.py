@@ -164,6 +164,11 @@ def _roots(*first: Path) -> list[Path]:
     return [*first, Path.cwd(), Path.cwd() / "src", *(Path(path) for path in listed if path)]
 
 
+def program_of(file: Path) -> Program:
+    """For reading a Python file that a wrapper runs."""
+    return Program([], 0, file, roots=_roots(file.parent))
+
+
 def _python_file(words: list[str], at: int, python: list[str]) -> Program:
     file = Path(words[at]).absolute()
     return Program(words, at + 1, file, python, roots=_roots(file.resolve().parent))

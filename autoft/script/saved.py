@@ -17,6 +17,7 @@ from autoft.storage.checkpoints import move
 from autoft.storage.kinds import is_log, is_weights, may_be_a_model
 
 _MAX_TEXT_BYTES = 1 << 20
+_PACKAGE = "MLmodel"  # marks a folder that MLflow loads as a whole
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
         return None
     _restore_paths(work, folder)
     scored, others = ({joined.get(path, path) for path in paths} for paths in (scored, others))
+    packages = {top for path in scored for top in path.parents if (top / _PACKAGE).is_file()}
+    others = {path for path in others if packages.isdisjoint(path.parents)}
     return Saved(folder, selection.choose(folder, trial_dir, scored, others))
 
 
@@ -204,6 +207,8 @@ def _model_files(
         return [], work
     weights = [path for path in chosen if path in scored or (is_weights(path) and not has_folder)]
     tops = [path.parent for path in weights or ([] if has_folder else models)]
+    packages = [path.parent for path in chosen if path.name == _PACKAGE]
+    tops += packages if tops else []
     return chosen, Path(os.path.commonpath(tops)) if tops else work
 
 

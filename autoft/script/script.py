@@ -1,76 +1,100 @@
 """A script with its arguments, and its detected options."""
 
 import os
-import sys
+import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
-from autoft.core.space import Value
-from autoft.frameworks import FRAMEWORKS
+from autoft.core.space import Params, Value
+from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script.config import read_config
-from autoft.script.distributed import check_gpus_left_open
-from autoft.script.notebook import Notebook, is_notebook, read_notebook
-from autoft.script.probe import Probed, probe
-from autoft.script.program import Program, find_program
-from autoft.script.shell import Shell, find_shell
+from autoft.script.notebook import Notebook
+from autoft.script.probe import Probed
+from autoft.script.program import Program
+from autoft.script.shell import Shell
 from autoft.script.source import SourceCode
 from autoft.storage.paramfile.nodes import read_scalar
 
 
+@dataclass(frozen=True)
 class Script:
-    def __init__(
-        self, script: str, args: list[str], python: str | None, config_file: str | None
-    ) -> None:
-        self.program = find_program(script, python)
-        check_gpus_left_open(self.program.before)
-        self.name = self.program.name
-        self.args = [*self.program.words[self.program.start :], *args]
-        self.config_file = config_file
-        self.config_text, self.keys = read_config(config_file) if config_file else ("", [])
-        self.python = self.program.python or [sys.executable]
-        self.notebook = _notebook_of(self.program)
-        self.source = SourceCode(self.program)
-        self.shell = None if self.program.file else find_shell(self.program.words)
-        self.wrapped_source = _source_behind(self.shell)
-        if self.notebook:
-            probed = Probed(open=False, missed="it is a notebook")
-        else:
-            probed = probe(self.program, self.source, self.args)
-        self.open, self.missed, self.added = probed.open, probed.missed, probed.add
-        self.timed_out = probed.timed_out and not probed.flags
-        positionals = [flag for flag in probed.flags if flag.parser == "positional"]
-        self.positional = positionals[0] if positionals else None  # one that collects words
-        self.flags = self._with_abbreviations([f for f in probed.flags if f not in positionals])
-        self.parser = probed.flags[0].parser if probed.flags else "unknown"
-        if self.parser == "positional":
-            self.parser = "argparse"
+    """It never changes: each `with_` method returns another one."""
+
+    program: Program
+    source: SourceCode
+    args: list[str]
+    probed: Probed
+    flags: list[Flag]
+    open: bool  # it may take flags besides these
+    positional: Flag | None  # an argument that collects words
+    notebook: Notebook | None
+    shell: Shell | None
+    wrapped_source: SourceCode | None  # of the one Python file that the shell script names
+    chosen: Mapping[str, list[Value]]  # the values that the user fixes or tunes, by name
+    gpus: list[str] | None  # those that the user allows
+    flags_at: int | None = None  # where in `args` flags go, if the parser would miss them last
+    config_file: str | None = None
+    config_text: str = ""
+    keys: list[Flag] = field(default_factory=list)  # of that file
+    settings: Params = field(default_factory=dict)  # fixed values that are no words of `args`
+
+    def with_args(self, words: list[str]) -> Self:
+        at = self.end_of_flags
+        flags_at = None if self.flags_at is None else at + len(words)
+        return replace(self, args=[*self.args[:at], *words, *self.args[at:]], flags_at=flags_at)
+
+    def with_flags_first(self) -> Self:
+        subcommand = self.positional.after if self.positional else []
+        at = next((at + 1 for at, word in enumerate(self.args) if word in subcommand), 0)
+        return replace(self, flags_at=at)
+
+    def with_setting(self, name: str, value: Value) -> Self:
+        return replace(self, settings=self.settings | {name: value})
+
+    def with_config(self, file: str) -> Self:
+        text, keys = read_config(file)
+        new = replace(self, config_file=file, config_text=text, keys=keys)
+        if new.framework and len(new.args) == 1 and new.is_config(new.args[0]):
+            # Such a script reads a file only where it stands alone, so all goes into the file.
+            flags = [replace(f, parser="config", spellings=[f.name]) for f in new.flags]
+            return replace(new, flags=flags)
+        return new
+
+    @property
+    def end_of_flags(self) -> int:
+        return len(self.args) if self.flags_at is None else self.flags_at
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    @property
+    def parser(self) -> str:
+        parser = self.probed.flags[0].parser if self.probed.flags else "unknown"
+        return "argparse" if parser == "positional" else parser
+
+    @cached_property
+    def framework(self) -> Framework | None:
+        """One all of whose settings are options of the script."""
         leaves = {flag.leaf for flag in self.flags}
         fitting = (f for f in FRAMEWORKS if f.own_options and leaves.issuperset(f.own_options))
-        self.framework = next(fitting, None)  # all of whose settings are options of the script
-        if self.framework and len(self.args) == 1 and self.is_config(self.args[0]):
-            # Such a script reads a file only where it stands alone, so all goes into the file.
-            self.flags = [replace(f, parser="config", spellings=[f.name]) for f in self.flags]
-        first = probed.add_first or self.parser == "click"
-        self.args = [*self.added, *self.args] if first else [*self.args, *self.added]
-        self.flags_at = self.args.index("--") if self.flags and "--" in self.args else None
-        if self.positional and self.positional.lists == "remainder":
-            self.put_flags_first()  # from its first word on, it swallows them
-        self.settings: dict[str, Value] = {}  # fixed values that are no words of `args`
+        return next(fitting, None)
 
-    def put_flags_first(self) -> None:
-        subcommand = self.positional.after if self.positional else []
-        self.flags_at = next((at + 1 for at, w in enumerate(self.args) if w in subcommand), 0)
+    @property
+    def training_source(self) -> SourceCode:
+        return self.wrapped_source or self.source
 
-    def add_args(self, words: list[str]) -> int:
-        """Returns the index of the last."""
-        at = len(self.args) if self.flags_at is None else self.flags_at
-        self.args[at:at] = words
-        if self.flags_at is not None:
-            self.flags_at += len(words)
-        return at + len(words) - 1
+    @property
+    def words(self) -> list[str]:
+        """What the user's command says, without the names of its flags."""
+        fixed = [str(values[0]) for values in self.chosen.values() if len(values) == 1]
+        return [*(word.rpartition("=")[2] for word in self.args), *fixed]
 
     @property
     def reads_arguments(self) -> bool:
@@ -87,14 +111,13 @@ class Script:
     @cached_property
     def named_configs(self) -> dict[str, list[Flag]]:
         """The YAML and JSON files that the command or the code names, with their keys."""
-        texts = [word.rpartition("=")[2] for word in self.args]
-        texts += sorted((self.wrapped_source or self.source).strings)
+        texts = [*self.words, *sorted(self.training_source.strings)]
         texts += self.shell.code.split() if self.shell else []
         found = {}
         for text in texts:
-            if text.lower().endswith((".yaml", ".yml", ".json")) and os.path.isfile(text):
+            if text.lower().endswith((".yaml", ".yml", ".json")) and (file := self._locate(text)):
                 with suppress(InputError):  # it may be data
-                    found[text] = read_config(text)[1]
+                    found[file] = read_config(file)[1]
         return found
 
     def config_with(self, name: str) -> str | None:
@@ -104,13 +127,16 @@ class Script:
                 return file
         return None
 
-    def _with_abbreviations(self, flags: list[Flag]) -> list[Flag]:
-        """argparse takes --learn for --learning_rate."""
-        for head in {word.partition("=")[0] for word in self.args if word.startswith("--")}:
-            longer = [flag for flag in flags if any(s.startswith(head) for s in flag.spellings)]
-            if len(longer) == 1 and longer[0].parser == "argparse":
-                longer[0].spellings.append(head)
-        return flags
+    def _locate(self, name: str) -> str | None:
+        """The code may join a name to its own folder, or to one that it names."""
+        if os.path.isfile(name):
+            return os.path.normpath(name)
+        source = self.training_source
+        homes = {Path.cwd(), *(file.parent for file in source.modules)}
+        folders = ["", *filter(re.compile(r"[\w.-][\w./-]*").fullmatch, source.path_parts)]
+        paths = (os.path.join(home, part, name.lstrip("/")) for home in homes for part in folders)
+        files = {os.path.relpath(path) for path in paths if os.path.isfile(path)}
+        return files.pop() if len(files) == 1 else None
 
     def is_config(self, word: Value) -> bool:
         named = isinstance(word, str) and self.config_file and os.path.isfile(word)
@@ -171,17 +197,6 @@ class Script:
         given = self.given(flag)
         value = flag.default if given is None else given
         return read_scalar(value) if isinstance(value, str) else value
-
-
-def _notebook_of(program: Program) -> Notebook | None:
-    if program.file and is_notebook(program.file):
-        return read_notebook(program.file, os.path.relpath(program.file.parent))
-    return None
-
-
-def _source_behind(shell: Shell | None) -> SourceCode | None:
-    file = shell.python_file() if shell else None
-    return SourceCode(Program([], 0, file, roots=[file.parent])) if file else None
 
 
 def _inverted(switch: Flag) -> Flag:

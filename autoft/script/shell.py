@@ -10,6 +10,7 @@ from autoft.core.space import Params, Value
 from autoft.storage.paramfile.nodes import read_scalar
 
 MAX_BYTES = 1_000_000
+HOOK_VARIABLE = "AUTOFT_HOOK"
 _ASSIGNED = re.compile(r"^[ \t]*(?:export )?(\w+)=(\S*)", re.M | re.A)
 _FLAG = re.compile(r"(?<!\S)--([A-Za-z][\w.-]*)[= ] *(?!--)(\S+)", re.A)
 _PLAIN_WORD = re.compile(r"""(["']?)([\w.,:/+-]+)\1""")
@@ -74,9 +75,17 @@ class Shell:
         return files[0] if len(files) == 1 else None
 
 
-def find_shell(words: list[str]) -> Shell | None:
+def keeping_runtime(content: bytes) -> bytes:
+    """A shell script in which a new PYTHONPATH still begins with autoft's runtime."""
+    assignment = rb"(?<![^\s;&(])PYTHONPATH="
+    hook = b'PYTHONPATH="$%s"' % HOOK_VARIABLE.encode()
+    return re.sub(assignment + rb"(?=(\S?))", lambda at: hook + (b":" if at[1] else b""), content)
+
+
+def find_shell(words: list[str], cwd: str = "") -> Shell | None:
     is_run_by_shell = bool(re.fullmatch(r"(ba|da|z)?sh", Path(words[0]).name))
     for word in words[1:] if is_run_by_shell else words[:1]:
+        word = os.path.join(cwd, word)
         if os.path.isfile(word) and os.path.getsize(word) <= MAX_BYTES:
             content = Path(word).read_bytes()
             if is_run_by_shell or re.match(rb"#!.*\b(ba|da|z)?sh\b", content):

@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
@@ -52,12 +52,13 @@ def constants(statements: list[ast.stmt]) -> Params:
 
 
 class SourceCode:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, by_name: Sequence[Path] = ()) -> None:
+        self.roots = program.roots
         self.main = read_module(program.file) if program.file else ast.Module([], [])
         self.nodes: list[ast.AST] = []
         self.imports: set[str] = set()  # top-level packages
         self.modules: dict[Path, ast.Module] = {}  # the script first
-        files = [program.file] if program.file else []
+        files = list(dict.fromkeys([program.file, *by_name])) if program.file else []
         for file in files:
             tree = self.main if file is files[0] else _as_imported(read_module(file))
             self.modules[file] = tree
@@ -133,20 +134,31 @@ class SourceCode:
         return any(names & names_in(*call.args, *call.keywords) for call in calls)
 
     @cached_property
-    def _built_from(self) -> list[tuple[str, set[str]]]:
-        """Each variable that is set once and may be a path, with the names that go into it."""
+    def set_once(self) -> dict[str, ast.expr]:
+        """The variables that are set only once, in the order of their lines."""
         assigned = [
             (node.targets[0].id, node.value)
             for node in self.nodes
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
         ]
         times = Counter(target for target, _ in assigned)
+        assigned.sort(key=lambda pair: pair[1].lineno)
+        return {target: value for target, value in assigned if times[target] == 1}
+
+    @cached_property
+    def _built_from(self) -> list[tuple[str, set[str]]]:
+        """Those that may be a path, with the names that go into each."""
         return [
             (target, names_in(value))
-            for target, value in sorted(assigned, key=lambda pair: pair[1].lineno)
-            if times[target] == 1
-            and (not isinstance(value, ast.Call) or called(value) in _PATH_BUILDERS)
+            for target, value in self.set_once.items()
+            if not isinstance(value, ast.Call) or called(value) in _PATH_BUILDERS
         ]
+
+    @cached_property
+    def path_parts(self) -> set[str]:
+        """The strings that it joins into paths."""
+        joins = [n for n in self.nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Div)]
+        return names_in(*joins, *self.calls("join|joinpath|Path")) & self.strings
 
     def mentions(self, name: str) -> bool:
         return any(text.strip("-=") == name for text in self.strings | self.attributes)
@@ -197,6 +209,15 @@ class SourceCode:
         narrow = [node.value for node in indexed if isinstance(node.slice, ast.Constant)]
         narrow += [arg for call in self.calls("len") for arg in call.args]
         return any(is_argv(node) and node not in narrow for node in self.nodes)
+
+    @property
+    def reads_by_position(self) -> bool:
+        """Whether the script itself takes `sys.argv[1]` and the like, and calls no parser."""
+        nodes = list(ast.walk(self.main))
+        words = {ast.unparse(node) for node in nodes if isinstance(node, ast.Subscript)}
+        parses = any(_PARSES.fullmatch(called(n)) for n in nodes if isinstance(n, ast.Call))
+        by_position = any(re.fullmatch(r"(sys\.)?argv\[[1-9]\]", word) for word in words)
+        return by_position and not (parses or self.reads_argv or self.has_other_parser)
 
     @property
     def parses_by_hand(self) -> bool:

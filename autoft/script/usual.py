@@ -8,10 +8,10 @@ from typing import Any
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Value, is_number
-from autoft.core.vocabulary import ROLES
+from autoft.core.vocabulary import ROLES, role_of
 from autoft.frameworks import FRAMEWORKS
 from autoft.script.code import Place, as_flag, exact_name
-from autoft.script.routes import Router
+from autoft.script.router import Router
 from autoft.script.script import Script
 from autoft.storage.paramfile.nodes import read_scalar
 
@@ -40,7 +40,7 @@ class _Found:
 
 
 def suggest_params(script: Script) -> list[Suggestion]:
-    router = Router(script, None, [])
+    router = Router(script)
     suggestions: list[Suggestion] = []
     tuned = 0
     for kind in _KINDS:
@@ -54,13 +54,25 @@ def suggest_params(script: Script) -> list[Suggestion]:
             suggestions.append(one)
             if kind == "rank":
                 suggestions += _scaled_alpha(router, found, one)
-    return suggestions
+    return suggestions if tuned else suggestions + _positional(router)
+
+
+def _positional(router: Router) -> list[Suggestion]:
+    """Fractions that the script takes from sys.argv: its author meant them to be varied."""
+    suggestions = []
+    for place in router.code.positional():
+        if isinstance(place.value, float) and place.value > 0 and not role_of(place.name):
+            entry = {"name": place.name, **_range("lr", place.value, as_flag([place]))}
+            if place.value <= 1:  # it may be a share
+                entry["max"] = min(entry["max"], 1.0)
+            suggestions.append(Suggestion(entry, f"{place.where}; check its range"))
+    return suggestions[:MAX_TUNED]
 
 
 def config_with_rate(script: Script) -> str | None:
     """The script's config file, where no option and no override reaches the learning rate."""
     names = ROLES["lr"].common.split()
-    if is_number(script.value(*names)) or Router(script, None, []).channel:
+    if is_number(script.value(*names)) or Router(script).channel:
         return None
     files = [
         file
@@ -81,12 +93,20 @@ def _find(router: Router, kind: str) -> list[_Found]:
         usable = [found for found in group if _range(kind, found.value, found.flag)]
         # A literal beside an option with no default is most likely that option's fallback.
         if usable and not (unset and usable[0].where):
-            return usable if kind == "lr" else usable[:1]
+            return _with_parts(router, usable) if kind == "lr" else usable[:1]
         if kind == "lr":
             unset += [found for found in group if found.value is None and not found.flag.switch]
     if unset or kind != "lr":
         return unset[:1]
     return _rates_of_parts(router)
+
+
+def _with_parts(router: Router, rates: list[_Found]) -> list[_Found]:
+    """`AdamW(lr=CFG.encoder_lr)` leads to one part's rate, and CFG may have those of others."""
+    if not rates[0].where:
+        return rates
+    parts = [one for one in _rates_of_parts(router) if one.where and not role_of(one.flag.leaf)]
+    return [rate for rate in rates if all(rate.flag.edits != p.flag.edits for p in parts)] + parts
 
 
 def _rates_of_parts(router: Router) -> list[_Found]:
@@ -114,12 +134,12 @@ def _lookups(router: Router, names: list[str]) -> Iterator[list[_Found]]:
         keys = [key for file in script.named_configs.values() for key in file]
         for name in names:
             yield [_Found(key.name, key.default, key) for key in keys if key.leaf == name][:1]
-    for variable, default in router.variables.items():
+    for variable, default in router.by_environment.variables.items():
         if variable.lower() in names:
             yield [_Found(variable, _as_number(default), Flag(variable, [variable], "env"))]
     is_sealed = bool(script.shell and script.shell.ignores_arguments)
     for name in names:
-        yield _in_code(router, name, router.written_places(name, asked=is_sealed))
+        yield _in_code(router, name, router.by_code.written_places(name, asked=is_sealed))
     for name in names if not script.framework else []:
         yield _in_code(router, name, router.code.left_out(name))
 

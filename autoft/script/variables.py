@@ -17,7 +17,7 @@ _GETS = re.compile(r"(.*\.)?(getenv|environ\.(get|setdefault|pop))")
 def read_variables(script: Script) -> Params:
     """Those that the script names, with any defaults."""
     found: Params = {}
-    for node in (script.wrapped_source or script.source).nodes:
+    for node in script.training_source.nodes:
         if isinstance(node, ast.Call) and node.args and _GETS.fullmatch(path_of(node.func)):
             defaults = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
             found[str(literal(node.args[0]))] = value_of(defaults[0]) if defaults else None

@@ -7,10 +7,10 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from autoft.backends.local.nvml import Card, ask_driver
 from autoft.core.errors import InputError
 from autoft.core.options import Options
 from autoft.core.trial import Slot
+from autoft.processes.nvml import Card, ask_driver
 
 _CUDA, _HIP, _ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 _ID = re.compile(r"\d+|(GPU|MIG|MIG-GPU)-[\da-fA-F/-]+")

@@ -1,4 +1,4 @@
-"""MLflow: its metrics, and one run for each trial, in a store that they share.
+"""MLflow: its metrics and models, and one run for each trial, in a store that they share.
 
 `start_run`, `log_metric`, `log_metrics` and the loggers all end in its client.
 """
@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import functools
 import os
+import shutil
 from typing import Any
 from urllib.parse import quote, unquote
 
 from .. import channel, trackers, training
 from ..isolation import current
 from ..patching import wrap
+
+MODELS = "mlflow_models"  # in the trial's working folder
 
 
 def _on_metric(
@@ -35,6 +38,27 @@ def _on_batch(client: Any, run_id: str, metrics: Any = (), *_: Any, **__: Any) -
 
 def _report(values: dict[str, Any], step: Any) -> None:
     training.metrics("MLflow", values, step=channel.number(step) or None)  # 0 stands for no step
+
+
+def _on_model(client: Any, model_id: str, local_dir: str, *_: Any, **__: Any) -> None:
+    _keep_model(local_dir, client.get_logged_model(model_id).name)
+
+
+def _on_artifacts(client: Any, run_id: str, local_dir: str, artifact_path: Any = None) -> None:
+    _keep_model(local_dir, artifact_path or "model")
+
+
+def _keep_model(folder: str, name: str) -> None:
+    """`log_model` saves to a temporary folder, and from there to a store, which may be remote."""
+    target = os.path.abspath(os.path.join(MODELS, name))
+    is_kept = os.path.abspath(folder) == target
+    if (
+        os.path.isfile(os.path.join(folder, "MLmodel"))
+        and current.is_private(target)
+        and not is_kept
+    ):
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(folder, target)
 
 
 def _name_runs(client_class: Any) -> None:
@@ -110,6 +134,9 @@ def _patch(module: Any) -> None:
         _name_runs(module.MlflowClient)
     wrap(module.MlflowClient, "log_metric", _on_metric)
     wrap(module.MlflowClient, "log_batch", _on_batch)
+    wrap(module.MlflowClient, "log_artifacts", _on_artifacts)
+    if hasattr(module.MlflowClient, "log_model_artifacts"):  # since MLflow 3
+        wrap(module.MlflowClient, "log_model_artifacts", _on_model)
 
 
 TESTED = "mlflow 3.19"

@@ -1,8 +1,9 @@
-"""Keeps a trial on its own GPUs, when its script or a launcher sets CUDA_VISIBLE_DEVICES."""
+"""Keeps a trial on its own GPUs, and tells it the size of its terminal."""
 
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,4 +44,24 @@ def keep_own_gpus(module: Any) -> None:
             os.environ[name] = os.environ[name]
 
 
-PATCHES = {"os": keep_own_gpus}
+def answer_for_terminal(module: Any) -> None:
+    """Only standard input is a terminal (see processes/supervisor.py), and nobody types there."""
+    if "AUTOFT_SUPERVISOR" not in os.environ or os.name == "nt" or not os.isatty(0):
+        return
+    size, ask, isatty = os.get_terminal_size(0), os.get_terminal_size, os.isatty
+
+    def get_terminal_size(fd: int = 1) -> os.terminal_size:
+        return size if fd in (0, 1, 2) else ask(fd)
+
+    module.get_terminal_size = get_terminal_size
+    # A script that saw a terminal would ask its user questions.
+    module.isatty = lambda fd: fd != 0 and isatty(fd)
+    vars(sys.stdin)["isatty"] = lambda: False
+
+
+def _patch(module: Any) -> None:
+    keep_own_gpus(module)
+    answer_for_terminal(module)
+
+
+PATCHES = {"os": _patch}
