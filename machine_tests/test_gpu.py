@@ -131,3 +131,45 @@ def test_nccl_triton_and_loader_workers_train_as_they_do_alone(project, cards):
     assert not (project.path / "net.pt").exists()
     alone = project.autoft(prefix=launcher).stdout
     assert float(project.rows()[0]["score"]) == pytest.approx(float(alone.split()[-1]))
+
+
+CONVOLUTIONS = """
+    import argparse, torch
+    from torch import nn
+    parser = argparse.ArgumentParser()
+    for name in ("x", "unused", "penalty"):
+        parser.add_argument(f"--{{name}}", type=float, default=0.1)
+    args = parser.parse_args()
+    torch.backends.cudnn.deterministic = True
+    layers = [[nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8)] for _ in range(10)]
+    net = nn.Sequential(*sum(layers, [])).cuda()
+    optimizer = torch.optim.SGD(net.parameters(), args.x / 10)
+    images, bins = torch.randn(64, 8, 32, 32).cuda(), torch.randint(4, (64 * 8 * 1024,)).cuda()
+    for step in range(1, 41):
+        torch.cuda.set_sync_debug_mode("error" if step > 2 and step & (step - 1) else "default")
+        net.train()
+        for _, norm in layers:
+            norm.eval()
+        optimizer.zero_grad()
+        out = net(images)
+        {noise}
+        (out.square().mean() + args.penalty * out.abs().mean()).backward()
+        optimizer.step()
+    torch.cuda.set_sync_debug_mode("default")
+    print("val_loss", net.eval()(images).square().mean().item())
+    torch.save(net.state_dict(), "net.pt")
+"""
+# The gradient of an indexed read is added up by atomic operations, in any order.
+ATOMIC = "out = out + net[-1].bias.index_select(0, bins).view(out.shape)"
+
+
+@pytest.mark.parametrize(
+    ("noise", "said"), [("", "unused has no effect"), (ATOMIC, "unused is not shown to act")]
+)
+def test_controls_on_a_gpu_and_no_sync_in_an_ordinary_step(project, cards, noise, said):
+    entry = "- {{name: {}, type: float, init_value: 0.1, min: 0.05, max: 0.9}}\n"
+    params = "param_list:\n" + "".join(map(entry.format, ["x", "unused", "penalty"]))
+    project.whole_script(CONVOLUTIONS.format(noise=noise), params)
+    shown = project.run("--gpu=0", "--metric=val_loss", "--n_trials=2", "--seed=0").stdout
+    assert [row["state"] for row in project.rows()] == ["finished"] * 2
+    assert said in shown and "penalty has no" not in shown and "penalty is not" not in shown

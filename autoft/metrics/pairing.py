@@ -112,7 +112,7 @@ class Pairing:
         return False
 
     def _counts(self, write: Write, pair: Pair) -> bool:
-        if pair.value.progress == 0 or not math.isfinite(pair.value.score):
+        if pair.value.is_untrained or not math.isfinite(pair.value.score):
             return False
         is_whole = self._trace.steps > write.moment.steps or self._ticks[-1:] > [write.moment.tick]
         is_record = any(self._values[index] is pair.value for index in self._records)

@@ -337,7 +337,7 @@ class ScoreReader:
         series = choice.series
         assert series
         text = self._streams.get(series.source)
-        if series.values[-1].progress == 0 and text and (text.clock.place.mark or 0) > 1:
+        if series.values[-1].is_untrained and text and (text.clock.place.mark or 0) > 1:
             return Verdict(problem=f"{NO_SCORE}: '{self._name}' came before any training")
         rule = self._rule
         if rule is None and not self.trace.files and not stopped:  # no save was seen

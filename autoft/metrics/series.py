@@ -90,6 +90,11 @@ class Value:
         return self.moment.tick if self.moment else self.number
 
     @property
+    def is_untrained(self) -> bool:
+        """A step 0 may well be shown after the first step."""
+        return self.progress == 0 and not (self.moment and self.moment.steps)
+
+    @property
     def run(self) -> tuple[int | None, int]:
         """Changes where the script starts another fold, or counts its epochs from the start."""
         return self.place.fold, self.place.restarts if self.place.fold is None else 0

@@ -163,10 +163,10 @@ def _against_noise(record: Record, control: Controlled) -> Effect:
         if other.name == UNCHANGED and _likeness(record, other) != "same":
             return Effect("unknown", "on this GPU, two runs of the script differ by themselves")
     trial = record.history.trials[control.trial]
-    like = {
-        kind: own[: len(control.marks.get(kind, []))] for kind, own in _marks(record, trial).items()
-    }
-    like = {kind: own for kind, own in like.items() if own}
+    whole = _marks(record, trial)
+    like = {kind: whole[kind][: len(own)] for kind, own in control.marks.items() if kind in whole}
+    if weights := whole.get("weights"):  # noise may take longer to show this time
+        like["weights"] = weights[: len(like.get("weights", [])) + 3]
     if any(
         (other.name, other.trial) == (UNCHANGED, trial.id) and marks.is_settled(like, other.marks)
         for other in record.controls

@@ -82,6 +82,11 @@ def test_a_script_that_validates_its_start_and_then_saves_first(tmp_path):
     assert (found.score, found.checkpoint, found.model) == (0.92, ["/p/ck2.pt"], "order")
 
 
+def test_a_validation_at_step_0_that_follows_a_step_is_of_a_trained_model(tmp_path):
+    script = [("step",), ("eval", 1), "Iter: 0, val acc 0.4", ("save", "m.pt", 1), ("step",)]
+    assert outcome(script, tmp_path).score == 0.4
+
+
 def test_averaged_weights_that_were_never_validated_have_no_score(tmp_path):
     found = outcome(epochs(lambda epoch: ("save", "m.pt", 10 + epoch)), tmp_path)
     assert found.score is None and "averaged" in found.question

@@ -120,11 +120,11 @@ def test_a_rate_that_the_library_sets_itself_needs_no_control():
     assert effects(warmed_up)["lr"].control
 
 
-@pytest.mark.parametrize(("again", "state"), [([1], "acts"), ([8], "unknown")])
+@pytest.mark.parametrize(("again", "state"), [([1, 2], "acts"), ([1, 8], "unknown")])
 def test_on_a_gpu_a_difference_counts_only_if_the_trial_can_be_repeated(again, state):
     record = scripted(on_gpu=lambda _: True)
     record.apply(events.Controlled("lr", 1.0, 0, {"weights": [9]}, 1.0))
     control = effects(record)["lr"].control
-    assert (control.name, control.like) == (UNCHANGED, {"weights": [1]})
+    assert (control.name, control.like) == (UNCHANGED, {"weights": [1, 2]})
     record.apply(events.Controlled(UNCHANGED, None, 0, {"weights": again}, 1.0))
     assert effects(record)["lr"].state == state
