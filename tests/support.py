@@ -33,7 +33,6 @@ folder = pathlib.Path(flags["checkpoint_dir"])
 signals = pathlib.Path(os.environ["TEST_SIGNALS"])
 with open(signals / "launches.jsonl", "a") as file:
     seen = {"argv": sys.argv[1:], "env": dict(os.environ), "fresh": not folder.exists()}
-    seen["folder"] = os.environ.get("AUTOFT_TRIAL_DIR", "")
     file.write(json.dumps({"trial": trial, "flags": flags, "gpu": gpu, **seen}) + "\\n")
 def save(text=None):
     folder.mkdir(exist_ok=True)
@@ -114,10 +113,8 @@ class Project:
         with ((folder or self.out) / "trials.csv").open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
 
-    def launches(self, controls=False):
-        """Those of trials, or those of the controls of values."""
-        found = _json_lines(self.signals / "launches.jsonl")
-        return [one for one in found if ("/controls/values" in one["folder"]) == controls]
+    def launches(self):
+        return _json_lines(self.signals / "launches.jsonl")
 
     def events(self, kind, folder=None):
         lines = _json_lines((folder or self.out) / "journal.jsonl")

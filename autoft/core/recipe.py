@@ -26,6 +26,7 @@ class Recipe:
     notes: list[str] = field(default_factory=list)  # what was chosen, a line each for the plan
     ranks: int = 1  # how many processes may each print the same score
     metric: str | None = None  # the one name that the script's source gives to autoft.report
+    reads_number: bool = False  # it asks for its trial's number, so no trial can be repeated
     seed_flag: str | None = None
     epochs_flag: str = "epochs"
     weights_flag: str | None = "model_path"  # None where the script calls load_parent

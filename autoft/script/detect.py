@@ -111,6 +111,7 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         notes=builder.notes,
         ranks=distributed.ranks(script.program.before) or options.gpus_per_trial,
         metric=script.source.reported(),
+        reads_number="AUTOFT_TRIAL" in script.training_source.strings,
         args=builder.script.args,
         style=builder.style,
         flags={name: _recorded(flag) for name, flag in builder.flags.items()},

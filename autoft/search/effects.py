@@ -79,11 +79,10 @@ def _effect(record: Record, param: Param, closing: bool) -> Effect:
     name = param.name
     trials = [trial for trial in record.marked if name in trial.params]
     causes = [(record.observed[trial.id].missing.get(name), trial) for trial in trials]
+    # The starting value may be the script's own, which is there whether or not it arrives.
     arrived = [trial for cause, trial in causes if not cause and trial.params[name] != param.init]
     if not arrived and (cause := next((cause for cause, _ in causes if cause), None)):
-        return Effect(
-            "none", cause
-        )  # the starting value may be the script's own, and prove nothing
+        return Effect("none", cause)
     if param.count == 1 or decides_others(record, name):
         return Effect("unchecked")
     if place := _place_of(record, name, trials):
@@ -95,6 +94,8 @@ def _effect(record: Record, param: Param, closing: bool) -> Effect:
         is_sure = len(finished) >= ENOUGH_TRIALS and not _unmet(record, param, finished, modes=True)
         if is_sure or (closing and len(record.space.params) == 1):
             return Effect("none", _optimizer_has_its_own(record, finished[0]))
+    if record.recipe.reads_number:
+        return Effect("unchecked")
     return _by_controls(record, param, finished, closing)
 
 
