@@ -3,6 +3,7 @@
 import zlib
 from pathlib import Path
 
+from autoft.core.constraint import folded
 from autoft.core.job import Reading
 from autoft.core.marks import Marks
 from autoft.metrics.events import Event
@@ -35,10 +36,12 @@ class Marker:
             self._add("scores", reading.score)
             self._scores = zlib.crc32(repr(reading.score).encode(), self._scores)
 
-    def end(self, outcome: Outcome, trace: Trace) -> None:
+    def end(self, outcome: Outcome, trace: Trace, also: tuple[str, ...]) -> None:
+        """`also`: other metrics that the search goes by. A value may act on those alone."""
+        others = [x for name, x in outcome.metrics.items() if folded(name) in map(folded, also)]
         writes = [trace.files[path] for path in outcome.checkpoint]
         states = [write.states for write in writes if write.states]
-        self._add("end", (outcome.score, self._scores, self._weights, states))
+        self._add("end", (outcome.score, others, self._scores, self._weights, states))
         if not states and "weights" not in self.marks:
             for path in sorted(outcome.checkpoint)[:_MOST]:
                 self._add("files", _checksum(Path(path)))

@@ -106,17 +106,17 @@ class Observer:
         if self.question and not completed:
             outcome = replace(outcome, **vars(self.question))
         asks = bool(outcome.question) and (completed or self.question is not None)
+        outcome = _with_all_metrics(outcome, self.reader, self._job, self._events)
         has_marks = self._job.random_state is not None
         if completed:
             self._missing = self._arrivals.lost()
         if completed and has_marks:
             self._marker.read(outcome.readings)
-            self._marker.end(outcome, self.reader.trace)
+            self._marker.end(outcome, self.reader.trace, self._job.constrained)
         if total := self.reader.total:
             self._arrivals.note_use("the training's length", [total])
         (self._path.parent / random_state.COUNTER).unlink(missing_ok=True)
         self._write_events()
-        outcome = _with_all_metrics(outcome, self.reader, self._job, self._events)
         trace = self.reader.trace
         observed = Observed(
             python=trace.observed,

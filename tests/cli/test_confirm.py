@@ -13,7 +13,7 @@ parser.add_argument("--model_path")
 parser.add_argument("--checkpoint_dir")
 args = parser.parse_args()
 os.chdir(os.environ["TEST_SIGNALS"])
-with open("runs", "a") as file:
+with open("controls" if "/controls/" in args.checkpoint_dir else "runs", "a") as file:
     print(args.seed, args.x, file=file)
 if os.path.exists("hang") and len(open("runs").readlines()) == 9:
     os.rename("hang", "hung"); time.sleep(1000)

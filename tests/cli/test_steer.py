@@ -16,7 +16,8 @@ parser.add_argument("--width", type=int, default=8)
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
 signals = pathlib.Path(os.environ["TEST_SIGNALS"])
-with open(signals / "runs", "a") as file:
+is_control = "/controls/" in os.environ.get("AUTOFT_TRIAL_DIR", "")
+with open(signals / ("controls" if is_control else "runs"), "a") as file:
     print(args.x, args.width, file=file)
 while (signals / "hold").exists():
     time.sleep(0.01)

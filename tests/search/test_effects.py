@@ -78,6 +78,13 @@ def test_a_value_that_acts_at_all_stays(project, change):
     assert "other" in best and "has no effect" not in shown
 
 
+def test_a_value_that_acts_on_a_constraint_alone_stays(project):
+    script = HEAD + LOOP.format(change="a.lr") + "print('latency', a.other)"
+    project.whole_script(script, json.dumps({"param_list": [LR, OTHER]}))
+    shown = project.run("--metric=val_acc", "--n_trials=3", "--constraint=latency<=1").stdout
+    assert "has no effect" not in shown
+
+
 TORCH = """\
 import torch
 net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Dropout({used}), torch.nn.Linear(8, 1))
