@@ -157,8 +157,9 @@ class Record:
     def _start_anew(self, entries: list[dict[str, Any]], same_code: bool) -> None:
         """With other code or another range, a parameter that had no effect may have one."""
         same = {fields["name"] for fields in entries if same_code and fields in self.opened.space}
+        back = self.dropped.keys() - same
         self.dropped = {name: why for name, why in self.dropped.items() if name in same}
-        self.controls = [each for each in self.controls if each.name in same]
+        self.controls = [each for each in self.controls if same_code and each.name not in back]
         self.marked = self.marked if same_code else []
         names = {fields["name"] for fields in entries}
         self.removed = [param for param in self.entries if param.name not in names]
