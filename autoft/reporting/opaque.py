@@ -54,5 +54,6 @@ def hidden(text: str, mask: str) -> str:
 
 def is_long_and_random(text: str) -> bool:
     """A shorter random part is the name of a temporary folder, or a commit."""
+    text = re.sub(r"\b\d{1,17}e[-+]\d{1,3}\b", "", text)  # a small rate's digits look like hex
     parts = re.findall(r"[A-Za-z\d]{12,}", text)
     return any(is_random(part) and not part.isdigit() for part in parts)

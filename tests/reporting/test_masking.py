@@ -119,6 +119,7 @@ def test_an_opaque_value_is_hidden_under_any_name(value):
         ["--lr_scheduler_type=cosine_with_restarts", "--per_device_train_batch_size", "16"],
         ["--enc", "EfficientNetB0", "--tower", "openai/clip-vit-large-patch14-336"],
         ["--method", "label_smoothed_cross_entropy", "--env", "BreakoutNoFrameskip-v4"],
+        ["--weight_decay=1.938808089111232e-07"],
         ["--net", "resnet50", "--save", "/scratch/runs/2027-01-02/exp_12/best.pt", "train"],
         ["--notes", "a baseline with more warmup", "--model", "microsoft/MiniLM-L12-H384-uncased"],
     ],
