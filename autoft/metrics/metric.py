@@ -6,7 +6,7 @@ import string
 from itertools import islice
 from typing import NamedTuple
 
-from autoft.core.direction import SELECTOR
+from autoft.core.direction import SELECTOR, has_direction
 from autoft.core.errors import InputError
 from autoft.core.vocabulary import (
     RECAP,
@@ -78,6 +78,14 @@ _RECORDS = re.compile(r"best|max|min|highest|lowest|prev|previous")
 _VARIANTS = re.compile(r"avg|average|mean|overall|total|ema|swa|averaged")
 _FILLERS = re.compile(r"final|last|current|done|finished|info|with|and|the|nan|inf")
 _FILLER_NAMES = re.compile(r"of|in|to|for|at|on|from|with|is|after|by|and|than|took|info", re.I)
+# One name for the values of several sets, as in "accuracy train: 0.9 test: 0.8".
+_OF_A_SET = re.compile(
+    rf"(train|training|val|valid|validation|dev|test)[:= ]{{1,3}}({NUMBER}%?)[ ,;|]{{0,3}}", re.I
+)
+_FOR_SETS = re.compile(
+    rf"{_START}([a-z][\w@-]{{0,30}}+):? [(\[]?((?:{_OF_A_SET.pattern}){{2,3}})", re.I
+)
+_WITH_SCORE = re.compile(rf"{_START}([a-z][\w@-]{{0,30}}+) score\b", re.I)
 _ANY_NAME = re.compile(
     rf"{_START}(?P<name>(?:[a-z]{{3,12}} )?[^\W\d][\w/@.-]{{0,60}}+){_LINK}{_VALUE}", re.I
 )
@@ -126,6 +134,11 @@ class Metric:
             value = found and re.match(_VALUE, (found[1] or "").strip(), re.I)
             shape = shape_of(line[: found.start(1)]) if found else ""
             return [_mention(Rank(), value, shape or "the pattern")] if value else []
+        if (mentions := self._find_name(line)) or not self.may_be_in(line):
+            return mentions
+        return self._find_name(_spelt_out(line))
+
+    def _find_name(self, line: str) -> list[Mention]:
         seen: dict[int, Mention] = {}  # by the value's place, since both patterns may find it
         for pattern in filter(None, (self._rest, self._whole)):
             for found in islice(pattern.finditer(line), _MOST_IN_A_LINE):
@@ -204,7 +217,8 @@ def shape_of(text: str) -> str:
 def pairs_in(line: str) -> dict[str, float]:
     """Each name in a line with its number. A name takes on the set that the line has named."""
     pairs = {}
-    for found in islice(_ANY_NAME.finditer(line[:2000]), 100):
+    line = _spelt_out(line[:2000])
+    for found in islice(_ANY_NAME.finditer(line), 100):
         word, _, name = found["name"].rpartition(" ")
         splits = list(SET.finditer(line, 0, found.start("name") + len(word)))
         if _RECORDS.fullmatch(word.lower()) or _VARIANTS.fullmatch(word.lower()):
@@ -219,6 +233,19 @@ def pairs_in(line: str) -> dict[str, float]:
 def names_in(text: str) -> list[str]:
     """Whatever stands before a number, to tell a user who asked for something else."""
     return [found["name"] for found in _ANY_NAME.finditer(text)]
+
+
+def _spelt_out(line: str) -> str:
+    """With each value next to its name: in "loss: train 0.3, val 0.4" and "Dice score: 0.8"."""
+
+    def spelt(found: re.Match[str]) -> str:
+        if not has_direction(found[1]):
+            return found[0]
+        pairs = _OF_A_SET.findall(found[2])
+        return "".join(f"{label} {found[1]}: {value} " for label, value in pairs)
+
+    line = _WITH_SCORE.sub(lambda found: found[1] if has_direction(found[1]) else found[0], line)
+    return _FOR_SETS.sub(spelt, line)
 
 
 def _expression(text: str) -> re.Pattern[str] | None:

@@ -4,12 +4,16 @@ import re
 
 LONGEST = 1 << 16  # of a longer line only the end is sure to be read
 _CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+\x07?)")
+_WIPE = re.compile(r"(?<! ) ++\x1b\[A")  # an inner bar is wiped, and a line follows one row up
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def plain(data: bytes) -> str:
     """Text without escape codes, and no control characters but tabs and line ends."""
-    return _CONTROLS.sub(" ", _CODES.sub("", data.decode("utf-8-sig", errors="replace")))
+    text = data.decode("utf-8-sig", errors="replace")
+    if "\x1b[A" in text:
+        text = _WIPE.sub("", text)
+    return _CONTROLS.sub(" ", _CODES.sub("", text))
 
 
 class Lines:

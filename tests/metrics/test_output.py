@@ -62,6 +62,10 @@ def test_recorded_trainings(tmp_path, file, metric, scores, total, chunk, noise)
         ("Test set: Average loss: 0.0312, Accuracy: 9897/10000 (99%)", "loss", 0.0312),
         (" Accuracy: 71.2%, Avg loss: 0.79", "accuracy", 71.2),
         ("Accuracy (%): 71.2", "accuracy", 71.2),
+        ("INFO: Validation Dice score: 0.58", "validation Dice", 0.58),
+        ("F1 Score = 0.5", "f1", 0.5),
+        ("accuracy train: 0.9 test: 0.8", "test accuracy", 0.8),
+        ("Loss: train 0.3, val 0.4 | Acc: train 90%, val 80%", "acc", 80),
         ("Test set: Average loss: 0.0312, Accuracy: (91%)", "Accuracy", 91),
         ("Accuracy of the network on the 10000 test images: 53 %", "accuracy", 53),
         ("accuracy on the validation set: 0.8, accuracy on the training set: 0.9", "accuracy", 0.8),
@@ -220,6 +224,11 @@ def test_a_bar_repeats_its_value_through_epochs_without_validation(read):
 
     seen = read(epoch(0, 0) + epoch(1, 0, 0.5) + epoch(2, 0.5) + epoch(3, 0.5, 0.5), "val_acc")
     assert (seen.scores, seen.progress) == ([0.5, 0.5], [2, 4])
+
+
+def test_a_line_after_a_wiped_inner_bar_is_no_bar(read):
+    wiped = "\rEpoch 1/1\n\r" + " " * 80 + "\x1b[A"
+    assert read(f"{wiped}val acc 0.7\n{wiped}val acc 0.5\n", "val acc", rule="best").score == 0.7
 
 
 def test_one_stream_serves_where_both_show_the_score(tmp_path):
