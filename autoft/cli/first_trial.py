@@ -12,8 +12,10 @@ from autoft.core.errors import AutoftError
 from autoft.core.events import Requested
 from autoft.core.job import Halt, Job, Message, Read
 from autoft.core.record import Record
+from autoft.core.trial import NO_SCORE, TIMEOUT
 from autoft.core.vocabulary import TEST, UNLABELLED, VALIDATION, words_of
 from autoft.planning.plan import Request
+from autoft.reporting import formatting
 from autoft.search.effects import Effect, early_effects
 from autoft.search.tuner import Tuner
 
@@ -27,6 +29,7 @@ class Shown:
     validation: str | None = None
     test: str | None = None
     idle: tuple[str, ...] = ()  # parameters whose control trained as the trial did
+    unseen: str = ""  # why the trial ended before it showed a metric
 
 
 def metrics_shown(request: Request, guess: str | None) -> Shown:
@@ -78,4 +81,13 @@ class _FirstTrial:
         best = {kind: min(named, key=lambda pair: pair[0])[1] for kind, named in found.items()}
         unlabelled = None if TEST in best else best.get(UNLABELLED)
         idle = (name for name, each in early_effects(record).items() if each.state == "unknown")
-        return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST), tuple(idle))
+        unseen = "" if best else _why_cut_short(record)
+        return Shown(best.get(VALIDATION) or unlabelled, best.get(TEST), tuple(idle), unseen)
+
+
+def _why_cut_short(record: Record) -> str:
+    trial = record.history.trials[0]
+    if trial.state != "failed" or trial.reason.startswith(NO_SCORE):
+        return ""
+    error = formatting.output_lines(record, trial.output)[-1:] * (TIMEOUT not in trial.reason)
+    return ": ".join([formatting.safe(record, trial.reason), *error])

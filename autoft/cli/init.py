@@ -53,6 +53,11 @@ def init(
     sys.stdout.flush()
     guess = likely_metric(found)
     shown = metrics_shown(Request(script, args, {}, entries, options), guess)
+    if shown.unseen:
+        sys.stdout.write(
+            f"It showed no metric before it ended ({shown.unseen}), so the draft goes by the "
+            "source.\n"
+        )
     metric = shown.validation or guess
     idle = [one for one in suggestions if one.is_tuned and one.entry["name"] in shown.idle]
     if idle and len(shown.idle) < len(tuned):

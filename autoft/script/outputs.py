@@ -96,7 +96,7 @@ def model_flags(script: Script) -> list[Flag]:
     flags = [flag for flag in script.options if ranks.get(flag.name) is not None]
     flags.sort(key=lambda flag: (ranks[flag.name], flag.name.count(".")))
     flags = list({flag.name: flag for flag in reversed(flags)}.values())[::-1]
-    flags = [flag for flag in flags if not _is_derived(flag, flags)]
+    flags = [f for f in flags if not (_is_derived(f, flags) or _holds_config(script, f))]
     flags = [flag for flag in flags if not _may_be_input(script, flag, alone=len(flags) == 1)]
     if script.framework:
         return [flag for flag in flags if flag.leaf == script.framework.output_option][:1]
@@ -151,6 +151,13 @@ def _may_be_input(script: Script, flag: Flag, alone: bool) -> bool:
     if alone and given is not None:
         return has_files and _is_private(script, str(given))
     return has_files and not alone
+
+
+def _holds_config(script: Script, flag: Flag) -> bool:
+    """Whether the script looks for its settings in this folder, and not in a trial's empty one."""
+    name = os.path.basename(script.config_file or "")
+    path = os.path.join(str(script.given(flag) or flag.default), name)
+    return name in script.training_source.strings and script.is_config(path)
 
 
 def _is_second_output(script: Script, flag: Flag) -> bool:

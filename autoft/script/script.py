@@ -128,7 +128,7 @@ class Script:
         return None
 
     def _locate(self, name: str) -> str | None:
-        """The code may join a name to its own folder, or to one that it names."""
+        """The code may join a name to its own folder, to one that it names, or to an option's."""
         if os.path.isfile(name):
             return os.path.normpath(name)
         source = self.training_source
@@ -136,7 +136,23 @@ class Script:
         folders = ["", *filter(re.compile(r"[\w.-][\w./-]*").fullmatch, source.path_parts)]
         paths = (os.path.join(home, part, name.lstrip("/")) for home in homes for part in folders)
         files = {os.path.relpath(path) for path in paths if os.path.isfile(path)}
+        if not files:
+            paths = (os.path.join(folder, name.lstrip("/")) for folder in self._input_folders)
+            files = {os.path.relpath(path) for path in paths if os.path.isfile(path)}
         return files.pop() if len(files) == 1 else None
+
+    @cached_property
+    def _input_folders(self) -> list[str]:
+        """Those that options name. One that the script makes has only an earlier run's files."""
+        passes = self.training_source.passes
+        values = {flag.leaf: str(self.value(flag.leaf)) for flag in self.flags}
+        return [
+            folder
+            for leaf, folder in values.items()
+            if os.path.isdir(folder)
+            and passes(leaf, "join|Path")
+            and not passes(leaf, "mkdir|makedirs")
+        ]
 
     def is_config(self, word: Value) -> bool:
         named = isinstance(word, str) and self.config_file and os.path.isfile(word)

@@ -53,9 +53,12 @@ def early_effects(record: Record) -> dict[str, Effect]:
         like = {kind: like[kind][:FIRST_MARKS] for kind in ("settings", "weights")}
     elif "files" not in like:
         return {}
-    in_use = [x for numbers in record.observed[trial.id].in_use.values() for x in numbers]
     for param in record.space.params:
         own = trial.params[param.name]
+        # One match proves little at a place of another name: Adam's first beta is 0.9 too.
+        words = (role_of(param.name) or param.name).split("_")
+        places = record.observed[trial.id].in_use.items()
+        in_use = [x for place, xs in places if all(w in place.lower() for w in words) for x in xs]
         done = [_likeness(record, each) for each in record.controls if each.name == param.name]
         if done:
             found[param.name] = Effect("unknown" if done == ["same"] else "acts")

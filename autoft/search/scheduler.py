@@ -11,6 +11,7 @@ from autoft.core import events
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.history import Budget
 from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
+from autoft.core.marks import is_settled
 from autoft.core.record import Record
 from autoft.core.trial import CANCELLED, NOT_AS_GIVEN, State, Trial
 from autoft.search import budget, effects, hangs
@@ -110,8 +111,10 @@ class Scheduler:
         """Start a control job or a trial on a free slot. False: there is nothing to start."""
         self._retire_broken()
         added = self._tuner.added()
-        if not self._free_slots or (self._all_failing() and not added):
+        if not self._free_slots:
             return False
+        if self._all_failing() and not added:  # `init` compares trainings, and needs no score
+            return self._start_control(self._free_slots[0])
         can_finish = self._starts_new and budget.can_finish(self._history) and self._fits_in_job()
         for slot_id in self._free_slots:
             if self._hardware.on_hold(slot_id):
@@ -393,6 +396,8 @@ class Scheduler:
             return  # it was cut short, and shows nothing
         marks = result.observed.marks if result.observed else {}
         failed = not result.stopped and result.score is None
+        if control.trial.score is None and is_settled(control.like, marks):
+            failed = False  # it lacks only the score, as its trial does
         name, value, trial = control.name, control.value, control.trial.id
         self._emit(events.Controlled(name, value, trial, marks, result.seconds, failed))
         self._judge_values()

@@ -114,6 +114,22 @@ def test_a_config_file_that_the_script_opens_by_name(bench):
     assert (file.options, seen) == ({"config_file": "c.json"}, {"optim": {"lr": 0.5}})
 
 
+def test_a_config_file_in_the_folder_that_an_option_names(bench):
+    body = "import os; open(os.path.join(args.run_dir, 'c.json'))"
+    bench.argparse("'--run_dir', default='base'", body=body)
+    for folder in ("base", "wide"):
+        bench.write(f"{folder}/c.json", '{"lr": 0.5}')
+    init("train.py", ["--run_dir", "wide"])
+    file, seen = drafted(bench, "--run_dir", "wide")
+    assert (file.options["config_file"], seen["run_dir"]) == (str(Path("wide/c.json")), "wide")
+
+
+def test_a_trial_that_crashes_is_not_passed_over(bench, capsys):
+    bench.write("train.py", "lr = 0.1\nprint(lr)\nraise OSError('no data')")
+    init("train.py", [])
+    assert "no data), so the draft goes by the source" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("body", "metric"),
     [
@@ -123,6 +139,7 @@ def test_a_config_file_that_the_script_opens_by_name(bench):
         ("SFTTrainer(eval_dataset=d)", "eval_loss"),
         ("print(f'test acc {a}, val_loss {b}, val_acc {c}')", "val_acc"),
         ("print('train loss', a)", None),
+        ("print('auc train: 0.9 valid: 0.8')", "valid auc"),
     ],
 )
 def test_the_metric(bench, body, metric):

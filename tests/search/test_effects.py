@@ -10,7 +10,7 @@ from reporting.searches import Scripted
 from autoft.core import events
 from autoft.core.observed import Observed
 from autoft.core.space import Param
-from autoft.search.effects import UNCHANGED, effects
+from autoft.search.effects import UNCHANGED, early_effects, effects
 
 HEAD = """\
 import argparse, random
@@ -111,6 +111,14 @@ def test_a_layer_that_never_runs_has_no_effect_and_init_leaves_it_out(project):
     assert "dropout" not in [entry["name"] for entry in drafted] and drafted[0]["name"] == "lr"
 
 
+def test_init_runs_its_controls_where_it_has_guessed_the_wrong_metric(project):
+    script = (HEAD + TORCH.format(used=0.25, scale=7)).replace("other", "dropout")
+    script = script.replace('"val_acc"', '"val_" + "auc"') + "if 0: print('val_acc', 0)\n"
+    project.write("train.py", script.replace("required=True", "default=0.1"))
+    said = project.autoft("init", "train.py").stdout
+    assert "of the training: dropout." in said and "tunes lr for the best val_auc" in said
+
+
 def scripted(**seen):
     search = Scripted([Param("lr", "float", 0.01, 0.001, 1.0)])
     for given in (0.01, 0.1, 0.03):
@@ -118,6 +126,15 @@ def scripted(**seen):
         observed = Observed(**{"marks": {"weights": [1, 2], "end": [3]}} | fields)
         search.end(search.start({"lr": given}, [0]), "finished", given, observed=asdict(observed))
     return search.record
+
+
+@pytest.mark.parametrize(("setting", "is_doubted"), [("lr", False), ("betas", True)])
+def test_init_trusts_a_single_match_only_at_a_place_of_that_name(setting, is_doubted):
+    record = scripted(
+        in_use=lambda given: {f"the optimizer's {setting}": [given]},
+        marks=lambda _: {"settings": [1], "weights": [2]},
+    )
+    assert ("lr" in early_effects(record)) == is_doubted
 
 
 def test_a_rate_that_the_library_sets_itself_needs_no_control():
