@@ -85,7 +85,9 @@ _OF_A_SET = re.compile(
 _FOR_SETS = re.compile(
     rf"{_START}([a-z][\w@-]{{0,30}}+):? [(\[]?((?:{_OF_A_SET.pattern}){{2,3}})", re.I
 )
-_WITH_SCORE = re.compile(rf"{_START}([a-z][\w@-]{{0,30}}+) score\b", re.I)
+_WITH_FILLER = re.compile(
+    rf"{_START}([a-z][\w@-]{{0,30}}+) (?:score\b|at (?:step|epoch|iter\w*) \d+(?=:))", re.I
+)
 _ANY_NAME = re.compile(
     rf"{_START}(?P<name>(?:[a-z]{{3,12}} )?[^\W\d][\w/@.-]{{0,60}}+){_LINK}{_VALUE}", re.I
 )
@@ -244,7 +246,7 @@ def _spelt_out(line: str) -> str:
         pairs = _OF_A_SET.findall(found[2])
         return "".join(f"{label} {found[1]}: {value} " for label, value in pairs)
 
-    line = _WITH_SCORE.sub(lambda found: found[1] if has_direction(found[1]) else found[0], line)
+    line = _WITH_FILLER.sub(lambda found: found[1] if has_direction(found[1]) else found[0], line)
     return _FOR_SETS.sub(spelt, line)
 
 

@@ -178,7 +178,10 @@ class Series:
             ):
                 self._offset += before.mark  # a second phase, which counts from the start
             elif place[:2] == before[:2]:
-                if abs(score - last.score) <= max(tolerance, last.tolerance):
+                # Other weights were evaluated since, so an equal score is a plateau and no repeat.
+                states = {each.weights if each else None for each in (moment, last.moment)}
+                is_new = len(states - {None}) > 1
+                if not is_new and abs(score - last.score) <= max(tolerance, last.tolerance):
                     if tolerance < last.tolerance:
                         last.score, last.tolerance = score, tolerance
                     return

@@ -64,6 +64,7 @@ def test_recorded_trainings(tmp_path, file, metric, scores, total, chunk, noise)
         ("Accuracy (%): 71.2", "accuracy", 71.2),
         ("INFO: Validation Dice score: 0.58", "validation Dice", 0.58),
         ("F1 Score = 0.5", "f1", 0.5),
+        ("Valid MRR at step 20: 0.5", "Valid MRR", 0.5),
         ("accuracy train: 0.9 test: 0.8", "test accuracy", 0.8),
         ("Loss: train 0.3, val 0.4 | Acc: train 90%, val 80%", "acc", 80),
         ("Test set: Average loss: 0.0312, Accuracy: (91%)", "Accuracy", 91),
@@ -229,6 +230,15 @@ def test_a_bar_repeats_its_value_through_epochs_without_validation(read):
 def test_a_line_after_a_wiped_inner_bar_is_no_bar(read):
     wiped = "\rEpoch 1/1\n\r" + " " * 80 + "\x1b[A"
     assert read(f"{wiped}val acc 0.7\n{wiped}val acc 0.5\n", "val acc", rule="best").score == 0.7
+
+
+def test_an_equal_score_of_other_weights_is_another_validation(tmp_path):
+    reader, readings = ScoreReader(tmp_path, "val_acc", "max", None), []
+    for state in (1, 2):
+        reader.apply({"event": "step"})
+        reader.apply({"event": "weights", "why": "eval", "number": state, "build": 0, "model": 0})
+        readings += reader.feed("stdout", b"Epoch 1/1\nval_acc 0.5\n")
+    assert len(readings + reader.finish().readings) == 2
 
 
 def test_one_stream_serves_where_both_show_the_score(tmp_path):
