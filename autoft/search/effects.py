@@ -5,7 +5,7 @@ same random state, with that one value changed. A control ends at its first diff
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from autoft.core import marks
@@ -59,7 +59,14 @@ def early_effects(record: Record) -> dict[str, Effect]:
         words = (role_of(param.name) or param.name).split("_")
         places = record.observed[trial.id].in_use.items()
         in_use = [x for place, xs in places if all(w in place.lower() for w in words) for x in xs]
-        done = [_likeness(record, each) for each in record.controls if each.name == param.name]
+        # Only the marks of `like`: the metric is a guess, so its scores may be of two series.
+        done = [
+            _likeness(
+                record, replace(each, marks={k: x for k, x in each.marks.items() if k in like})
+            )
+            for each in record.controls
+            if each.name == param.name
+        ]
         if done:
             found[param.name] = Effect("unknown" if done == ["same"] else "acts")
         elif not (own and own in in_use and list(trial.params.values()).count(own) == 1):

@@ -137,6 +137,13 @@ def test_init_trusts_a_single_match_only_at_a_place_of_that_name(setting, is_dou
     assert ("lr" in early_effects(record)) == is_doubted
 
 
+def test_init_compares_weights_and_not_the_scores_of_a_guessed_metric():
+    marks = {"settings": [1], "weights": [2]}
+    record = scripted(marks=lambda _: marks | {"scores": [3]})
+    record.apply(events.Controlled("lr", 1.0, 0, marks | {"scores": [4]}, 1.0))
+    assert early_effects(record)["lr"].state == "unknown"
+
+
 def test_a_rate_that_the_library_sets_itself_needs_no_control():
     effect = effects(scripted(optimizer=lambda _: {"lr": {"1": [0.007]}}))["lr"]
     assert effect.state == "none" and "uses lr 0.007" in effect.why
