@@ -151,9 +151,8 @@ def _record_resume(
     ended_without_result = record.closed is not None and not record.history.has_scores
     inbox.advance(record.elapsed)
     recorder.emit(_session_event(plan, slots, world, inbox))
-    if ended_without_result:
-        for event in retries(record, plan.folder):
-            recorder.emit(event)
+    for event in retries(record, plan.folder, everything=ended_without_result):
+        recorder.emit(event)
 
 
 def _session_event(plan: Plan, slots: list[Slot], world: World, inbox: Inbox) -> events.Session:

@@ -58,6 +58,8 @@ class SimulatedBackend:
         self._post(began + seconds, slot_id, done)
 
     def stop(self, slot_id: int, at_once: bool = True) -> None:
+        if slot_id not in self._running:  # the stop has crossed its exit
+            return
         job, began = self._running[slot_id]
         now = self.now()
         if any(on == slot_id and at > now for at, _, on, _ in self._due):

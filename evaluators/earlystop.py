@@ -12,7 +12,7 @@ from autoft.search.gp import Model, Surrogate
 from autoft.search.gp.acquisition import LAST_STOP, Acquisition, worth_rerunning
 from autoft.search.gp.kernel import FIRST
 from autoft.search.gp.numerics import normal_cdf, one_thread
-from autoft.search.gp.scores import NEARLY
+from autoft.search.gp.scores import NEARLY, USUAL_AGREEMENT
 from autoft.search.policy import BEST_BET, RERUN, Evaluator, may_rerun
 
 PATIENCE = 4.0  # a new trial must be worth this many times more: the best of many looks too good
@@ -35,7 +35,7 @@ class EarlyStop(Evaluator):
         model = self._surrogate.model(history, including=[trial])
         if math.isnan(trial.curve[-1].score):
             return "its score is not finite" if _has_diverged(model, trial) else None
-        if _in_audit(history) or not model.reader.lengths.goes_on(trial):
+        if _in_audit(history) or not model.reader.curves or not model.reader.lengths.goes_on(trial):
             return None
 
         # Judging each of a thousand reports would stop a good trial at its unluckiest.
@@ -76,7 +76,8 @@ class EarlyStop(Evaluator):
         new = values.max() if BEST_BET in trial.notes else values[values >= 0].mean()
         interval = percent - model.reader.percent(trial, -2) if len(trial.curve) > 1 else percent
         rest = acquisition.of_running(trial, percent, interval, points[values.argmax()])
-        return "a new trial is more likely to win" if new > PATIENCE * rest else None
+        patience = PATIENCE / min(model.reader.agreement / USUAL_AGREEMENT, 1) ** 2
+        return "a new trial is more likely to win" if new > patience * rest else None
 
     def _can_train_all(self, history: History) -> bool:
         """Whether the budget lets every untried configuration train to its end."""

@@ -39,6 +39,7 @@ class Search(tuner.Tuner):
             earlier=[earlier_results(folder) for folder in options.warm_start or []],
         )
         history.constraints = options.constraints
+        history.objectives = options.objectives
         check_grid(file.space, options)
         if "budget" in keywords:
             history.budget = Budget(options.wall_seconds, options.trainings, options.workers)

@@ -43,7 +43,7 @@ class CommandParser(Parser):
         )
         self._flags: list[str] = []
         self._options: list[str] = []
-        self._takes_script = False
+        self.takes_script = False
         self.add_flag("help", action="help", help="show this and exit")
 
     def add_flag(self, name: str, **how: Any) -> None:
@@ -51,7 +51,7 @@ class CommandParser(Parser):
         self.add_argument(f"--{name}", **how)
 
     def add_script(self, usage: str) -> None:
-        self._takes_script = True
+        self.takes_script = True
         self.usage = f"%(prog)s SCRIPT {usage}"
         self.add_argument("SCRIPT", help="a .py file, a notebook, or a command in quotes")
         self.add_flag(
@@ -71,7 +71,15 @@ class CommandParser(Parser):
                 how = {"action": "store_const", "const": True}
             elif name == "warm_start":
                 how |= {"action": "extend", "nargs": "+"}
-            elif name in ("saves", "shared", "starts_from", "constraint"):
+            elif name in (
+                "saves",
+                "shared",
+                "starts_from",
+                "constraint",
+                "repeat",
+                "metric",
+                "mode",
+            ):
                 how |= {"action": "append"}
             self.add_flag(name, help=about["help"], **how)
 
@@ -82,7 +90,7 @@ class CommandParser(Parser):
         self._refuse_unknown_flags(extra)
         if extra and not allow_extra:
             self.error(f"unexpected '{extra[0]}'")
-        if script_args and not self._takes_script:
+        if script_args and not self.takes_script:
             self.error(f"unexpected '{script_args[0]}'")
         options = {name: getattr(own, name) for name in self._options}
         return Given(own, convert_options(options, "--{}".format), extra, script_args)
@@ -112,7 +120,7 @@ class CommandParser(Parser):
             return
         name = unknown[0].partition("=")[0]
         hint = suggest(f"--{option_name(name.lstrip('-'))}", self._flags)
-        if not hint and self._takes_script:
+        if not hint and self.takes_script:
             hint = "; the script's own options go after --"
         raise InputError(f"{name} is not an option of `{self.prog}`{hint}")
 
@@ -205,6 +213,30 @@ def _add(parser: CommandParser, words: list[str]) -> int:
     return 0
 
 
+def _pick(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("TRIAL | 'NAME<=X' ...")
+    parser.add_argument(
+        "CHOICE", nargs="+", help="a trial's number, or limits for the best to meet"
+    )
+    own = parser.read(words).own
+    from autoft.cli.pick import pick
+
+    pick(own.DIR, own.CHOICE)
+    return 0
+
+
+def _retrain(parser: CommandParser, words: list[str]) -> int:
+    parser.add_folder("[--trial N] [options] [NAME=VALUE ...] [-- ARGS ...]")
+    parser.add_flag("trial", type=int, metavar="N", help="whose values (default: the winner's)")
+    parser.add_options(["gpu", "gpus_per_trial", "python", "timeout", "shared"])
+    parser.takes_script = True
+    given = parser.read(words, allow_extra=True)
+    from autoft.cli.retrain import retrain
+
+    retrain(given.own.DIR, given.own.trial, given.extra, given.script_args, given.options)
+    return 0
+
+
 def _cancel(parser: CommandParser, words: list[str]) -> int:
     parser.add_folder("TRIAL")
     parser.add_argument("TRIAL", type=int, help="a running trial's number")
@@ -235,6 +267,8 @@ COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
     "add": (_add, "train a configuration of your own next"),
     "cancel": (_cancel, "end a running trial"),
     "stop": (_stop, "start nothing new, let the running trials end, and close"),
+    "pick": (_pick, "make another trial the winner"),
+    "retrain": (_retrain, "train the winner's values once more, as on all the data"),
     "confirm": (_confirm, "rerun the winner and the starting point on fresh seeds"),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from autoft import runner
 from autoft.backends.world import World, launched_rank
 from autoft.core.errors import AutoftError
-from autoft.core.job import Exited, Halt, Launched, Message, Read
+from autoft.core.job import Halt, Launched, Message, Read
 from autoft.planning.new import plan_new
 from autoft.planning.plan import Plan, Request
 from autoft.reporting import formatting
@@ -28,14 +28,13 @@ class CheckCommand:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._result: Exited | None = None
 
     def plan(self, cleanup: ExitStack) -> Plan:
         file = read_params(self._request.params)
         folder = Path(tempfile.mkdtemp(prefix="autoft_check_", dir=".")).resolve()
         cleanup.callback(checkpoints.remove, folder, folder.parent)
         plan = plan_new(self._request, file, folder.name, folder)
-        return replace(plan, options=replace(plan.options, n_trials=1, budget=None))
+        return replace(plan, options=replace(plan.options, n_trials=1, budget=None, test=None))
 
     def start(self, search: runner.OpenSearch) -> Tuner:
         self._view = Checkup(search.recorder.record, search.notes)
@@ -43,14 +42,13 @@ class CheckCommand:
         return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> None:
-        record, result = search.recorder.record, self._result
+        record = search.recorder.record
         runner.raise_if_halted(halt, record)
-        assert result
-        model = record.history.trials[0].model
-        saved = sorted((search.plan.folder / model).iterdir()) if model else []
-        self._view.end(result, [path.name for path in saved])
-        if result.score is None:
-            raise AutoftError(f"the first trial failed: {formatting.safe(record, result.reason)}")
+        trial = record.history.trials[0]
+        saved = sorted((search.plan.folder / trial.model).iterdir()) if trial.model else []
+        self._view.end(trial, [path.name for path in saved])
+        if trial.score is None:
+            raise AutoftError(f"the first trial failed: {formatting.safe(record, trial.reason)}")
 
     def _show(self, message: Message) -> None:
         match message:
@@ -58,5 +56,3 @@ class CheckCommand:
                 self._view.command(message.argv)
             case Read():
                 self._view.reading(message)
-            case Exited():
-                self._result = message

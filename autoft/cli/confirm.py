@@ -11,7 +11,7 @@ from typing import Any
 from autoft import runner
 from autoft.backends.mpi.join import join
 from autoft.backends.world import launched_by_mpi
-from autoft.core.direction import SELECTOR
+from autoft.core import repeats
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.events import DONE
 from autoft.core.job import Halt
@@ -53,7 +53,7 @@ class ConfirmCommand:
             )
         self._winner = history.best
         options = replace(searched.options, **self._given)
-        options = replace(options, metric=_metric_of(searched), mode=history.mode)
+        options = replace(options, metric=searched.metric_of_series, mode=history.mode)
         recipe = self._recipe_with_seed_flag(options)
         self._top = facts.leaders(searched, self._top_count)
         self._leaders = [trial for trial in self._top if trial.id]  # the baseline runs in any case
@@ -71,6 +71,10 @@ class ConfirmCommand:
             trial_cap += len(earlier.history.trials)
         options = replace(options, popsize=1, round=trial_cap, budget=None, max_to_keep=1)
         options = replace(options, n_trials=None, constraint=None, score=searched.score_rule)
+        others = [
+            text for text in options.repeat or [] if repeats.parse(text)[0] != recipe.seed_flag
+        ]
+        options = replace(options, repeat=others or None, test=None, more_metrics=[], more_modes=[])
         version = earlier.recipe.code if earlier else recipe.code
         if earlier:
             recipe = replace(recipe, sources=earlier.recipe.sources, flags=earlier.recipe.flags)
@@ -115,13 +119,7 @@ class ConfirmCommand:
         write_page(searched, Path(self._shown), self._shown)
 
     def _recipe_with_seed_flag(self, options: Options) -> Recipe:
-        recipe = recipe_of(self._winner, Path(self._shown))
-        now = self._searched.recipe  # the project may have moved since
-        recipe = replace(recipe, cwd=now.cwd, script_file=now.script_file, program=now.program)
-        recipe = replace(
-            recipe, flags=now.flags | recipe.flags, sources=now.sources | recipe.sources
-        )
-        recipe = replace(recipe, fixed=recipe.fixed | self._searched.space.with_pinned({}))
+        recipe = recipe_of(self._winner, Path(self._shown), self._searched)
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_again(self._searched, recipe.cwd, options)
             if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
@@ -159,10 +157,3 @@ class ConfirmCommand:
 def _name_of(leaders: list[Trial]) -> str:
     name = "-".join(f"{trial.id:04d}" for trial in leaders)
     return name if len(leaders) < 10 else f"{name[:4]}-{zlib.crc32(name.encode()):08x}"
-
-
-def _metric_of(searched: Record) -> str | None:
-    """The reruns take their scores from the series that the search took."""
-    if searched.metric and searched.series:
-        return searched.metric.partition(SELECTOR)[0] + SELECTOR + searched.series
-    return searched.metric

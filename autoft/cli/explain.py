@@ -40,7 +40,7 @@ def _entries(record: Record, trial: Trial, folder: Path) -> Iterator[tuple[str, 
     yield from (("Other", f"not chosen: {line}") for line in observed.other_series)
     yield from (("Saved", line) for line in observed.saves)
     if trial.saved:
-        yield "Model", observations.model_line(observed)
+        yield "Model", observations.model_line(record, observed)
     if trial.model and (folder / trial.model).is_dir():
         left_out = selection.left_out(folder / trial.model, folder / trial.folder)
         for name, why in list(left_out.items())[:_MOST_FILES]:

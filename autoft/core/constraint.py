@@ -30,8 +30,7 @@ class Constraint:
         return f"{self.name} {self.relation} {self.limit:.15g}"
 
     def value_in(self, metrics: Mapping[str, float]) -> float | None:
-        wanted = folded(self.name)
-        return next((x for name, x in metrics.items() if folded(name) == wanted), None)
+        return value_in(metrics, self.name)
 
     def holds(self, metrics: Mapping[str, float]) -> bool:
         value = self.value_in(metrics)
@@ -48,6 +47,11 @@ class Constraint:
         if self.limit > 0:
             above = math.log(max(value / self.limit, 1e-3))
         return -above if "<" in self.relation else above
+
+
+def value_in(metrics: Mapping[str, float], name: str) -> float | None:
+    wanted = folded(name)
+    return next((x for other, x in metrics.items() if folded(other) == wanted), None)
 
 
 def folded(name: str) -> str:

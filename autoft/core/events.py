@@ -76,6 +76,24 @@ class Reported:
     progress: float
     seconds: float | None = None
     total: float | None = None
+    at: float | None = None  # where `seconds` add up commands that did not follow each other
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One command of a trial that has several, or its test."""
+
+    trial: int
+    repeat: int
+    command: str
+    score: float | None
+    seconds: float
+    source: str = ""
+    model: str | None = None
+    checkpoint: str | None = None
+    observed: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    reason: str = ""  # why a test has no score
 
 
 @dataclass(frozen=True)
@@ -99,6 +117,8 @@ class Ended:
     checkpoint: str | None = None  # the file or folder in that model that has the score
     observed: dict[str, Any] = field(default_factory=dict)  # of Observed
     metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
+    at: float | None = None  # as in Reported
+    log: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,6 +138,13 @@ class Discarded:
 @dataclass(frozen=True)
 class Published:
     """best_model/ holds this trial's model, or is absent because the trial saved none."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The user has made this trial the winner."""
 
     trial: int
 
@@ -197,6 +224,6 @@ class Confirmed:
     lead_interval: list[float] | None = None  # of its difference from the second
 
 
-TrialEvent = Named | Proposed | Started | Reported | Restarted | Ended | Requeued | Discarded
+TrialEvent = Named | Proposed | Started | Reported | Ran | Restarted | Ended | Requeued | Discarded
 SearchEvent = Opened | Session | Published | Retired | Requested | Closed | Confirmed
-Event = TrialEvent | SearchEvent | Controlled | Dropped
+Event = TrialEvent | SearchEvent | Controlled | Dropped | Picked

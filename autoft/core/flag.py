@@ -39,7 +39,7 @@ class Flag:
     spellings: list[str]  # as typed, with any dashes; autoft writes the first
     # On the command line: argparse, click, jsonargparse, hydra, absl, fire, globals, unknown, or
     # pairs (a config override, as KEY=VALUE). Else: config (a key of --config_file), code, env,
-    # or wandb (a key of wandb.config).
+    # wandb (a key of wandb.config), or eval (only the command of --eval takes it).
     parser: str = "unknown"
     type: str = ""  # int, float, bool or str, where known
     default: Value = None
@@ -57,7 +57,7 @@ class Flag:
 
     @property
     def on_command_line(self) -> bool:
-        return self.parser not in ("config", "code", "env", "wandb")
+        return self.parser not in ("config", "code", "env", "wandb", "eval")
 
     @property
     def leaf(self) -> str:

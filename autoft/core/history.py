@@ -1,14 +1,15 @@
 """All that strategies and evaluators may know: the space, the budget and the trials so far."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoft.core import events
-from autoft.core.constraint import Constraint
+from autoft.core.constraint import Constraint, value_in
 from autoft.core.space import Params, Space, key
 from autoft.core.space_change import in_new_space, point_of
-from autoft.core.trial import Report, Trial
+from autoft.core.trial import EVALUATION, Part, Report, Trial
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,46 @@ class History:
         self.by_params: dict[str, list[Trial]] = {}  # see `space.key`
         self.best: Trial | None = None  # the first with the best score, within the constraints
         self.constraints: list[Constraint] = []
+        self.objectives: dict[str, str] = {}  # besides the score: each metric's mode
+        self.picked: Trial | None = None  # the user's choice, which is then `best`
+        # With --eval, curves are of the training's own validation, and this is its mode.
+        self.curve_mode: str | None = None
         self.warm_starts = earlier
 
     @property
     def sign(self) -> float:
         """Times a score, higher is better."""
         return 1.0 if self.mode == "max" else -1.0
+
+    @property
+    def curve_sign(self) -> float:
+        return 1.0 if (self.curve_mode or self.mode) == "max" else -1.0
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """The metrics that each trial must show besides its score."""
+        return (*self.objectives, *(constraint.name for constraint in self.constraints))
+
+    def objectives_of(self, trial: Trial) -> list[float] | None:
+        """The score and the other objectives, with higher being better. None if one is missing."""
+        point = [self.signed_score(trial)]
+        for name, mode in self.objectives.items():
+            if (value := value_in(trial.metrics, name)) is None:
+                return None
+            point.append(value if mode == "max" else -value)
+        return point if trial.score is not None else None
+
+    @property
+    def front(self) -> list[Trial]:
+        """The trials that no other one equals or beats in every objective, the best score first."""
+        points = {
+            t: point for t in filter(self.can_win, self.results) if (point := self.objectives_of(t))
+        }
+        front: list[Trial] = []
+        for trial in sorted(points, key=points.__getitem__, reverse=True):
+            if not any(all(map(operator.ge, points[other], points[trial])) for other in front):
+                front.append(trial)
+        return front
 
     def signed_score(self, trial: Trial) -> float:
         """Orders trials, the best highest; any that has not finished comes last."""
@@ -70,7 +105,12 @@ class History:
         return [trial for trial in self.results if trial.in_space]
 
     def find_best(self) -> None:
-        self.best = max(filter(self.can_win, self.results), key=self.signed_score, default=None)
+        winners = filter(self.can_win, self.results)
+        self.best = self.picked or max(winners, key=self._standing, default=None)
+
+    def _standing(self, trial: Trial) -> list[float]:
+        """Between equal scores, the other objectives decide."""
+        return self.objectives_of(trial) or [self.signed_score(trial)]
 
     def change_space(self, space: Space, own_values: Params) -> None:
         """`own_values` are the script's, for the parameters that a trial was not given."""
@@ -118,6 +158,8 @@ class History:
                 report = Report(score, event.progress, event.seconds, event.total)
                 self.trials[event.trial].curve.append(report)
                 self._advance_clock(event)
+            case events.Ran():
+                self.trials[event.trial].parts[Part(event.repeat, event.command)] = event
             case events.Restarted():
                 self.trials[event.trial].curve = []
             case events.Ended():
@@ -126,10 +168,14 @@ class History:
             case events.Requeued():
                 self._requeue(self.trials[event.trial])
             case events.Discarded():
-                self.trials[event.trial].model = None
+                trial = self.trials[event.trial]
+                trial.model, trial.parts = None, {} if trial.state == "failed" else trial.parts
 
     def _advance_clock(self, event: events.Reported | events.Ended) -> None:
-        self.now = max(self.now, self.trials[event.trial].started + (event.seconds or 0.0))
+        self.now = max(self.now, self.time_of(event))
+
+    def time_of(self, event: events.Reported | events.Ended) -> float:
+        return event.at or self.trials[event.trial].started + (event.seconds or 0.0)
 
     def _add(self, event: events.Proposed) -> None:
         trial = Trial(
@@ -151,17 +197,20 @@ class History:
         trial.reason, trial.output = event.reason, event.output
         trial.saved, trial.model = event.saved, event.model
         self.results.append(trial)
-        trial.metrics = event.metrics
-        to_beat = self.signed_score(self.best) if self.best else -math.inf
-        if self.can_win(trial) and self.signed_score(trial) > to_beat:
+        trial.metrics, trial.log = event.metrics, event.log
+        to_beat = self._standing(self.best) if self.best else [-math.inf]
+        if self.can_win(trial) and self._standing(trial) > to_beat and not self.picked:
             self.best = trial
 
     def _requeue(self, trial: Trial) -> None:
         if trial.ended:
             self.results.remove(trial)
+            trial.parts = trial.parts if trial.reason.startswith(EVALUATION) else {}
+        trial.curve = trial.curve if trial.parts else []
+        self.picked = None if self.picked is trial else self.picked
         trial.score, trial.metrics = None, {}
         if self.best is trial:
             self.find_best()
         self.open[trial.id] = trial
-        trial.state, trial.curve, trial.seconds, trial.slot = "waiting", [], None, None
+        trial.state, trial.seconds, trial.slot, trial.log = "waiting", None, None, ""
         trial.reason, trial.output, trial.saved, trial.model = "", "", False, None

@@ -9,6 +9,7 @@ from autoft.core.marks import Marks
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params
+from autoft.core.trial import TRAIN
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,14 @@ class Job:
     parent_checkpoint: str | None = None  # the one that scored, within the parent's model
     random_state: int | None = None  # with one, the run leaves marks, and a control can repeat it
     like: Marks | None = None  # for a control: the marks of the trial that it repeats
+    command: str = TRAIN  # or EVAL or TEST, of the training whose folder `parent_model` is
+    needs_score: bool = True
     needed: tuple[str, ...] = ()  # if none of these values arrives, the run is ended
 
     def keeps(self, score: float | None) -> bool:
         """Whether the search may keep the model of this job, if it ends with this score."""
         if score is None or self.keep_past is None:
-            return score is not None
+            return score is not None or not self.needs_score
         return score < self.keep_past if self.mode == "min" else score > self.keep_past
 
 
@@ -117,6 +120,10 @@ class Exited:
     saved: bool = False
     model: str | None = None
     checkpoint: str | None = None  # the scored checkpoint's path within best_model/, where known
+
+    @property
+    def worked(self) -> bool:
+        return not (self.stopped or self.reason)
 
 
 @dataclass(frozen=True)

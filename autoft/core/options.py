@@ -5,10 +5,14 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
-from autoft.core.constraint import Constraint
+from autoft.core import repeats
+from autoft.core.constraint import Constraint, folded
+from autoft.core.direction import mode_for
 from autoft.core.errors import InputError, suggest
+from autoft.core.space import Params
 
 DEFAULT_POPSIZE = 5
 DEFAULT_ROUNDS = 10
@@ -108,6 +112,13 @@ def _constraints(value: Any) -> list[str]:
     return [str(Constraint.parse(text)) for text in _texts(value)]
 
 
+def _repeats(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        value = [f"{name}={','.join(_texts(values))}" for name, values in value.items()]
+    repeats.combinations(_texts(value))
+    return _texts(value)
+
+
 def _gpus(value: Any) -> list[str]:
     ids = [word.strip() for word in ",".join(_texts(value)).split(",")]
     for word in ids:
@@ -130,7 +141,10 @@ class Options:
     """None stands for an option that was left out and whose default depends on the others."""
 
     metric: str | None = _option(
-        None, to_text, "NAME", "the score's name in the script's output (default: its last line)"
+        None,
+        to_text,
+        "NAME",
+        "the score's name in the output (default: its last line); twice: a front",
     )
     mode: str | None = _option(
         None,
@@ -140,6 +154,18 @@ class Options:
     )
     score: str | None = _option(
         None, one_of("last", "best"), "last|best", "the report that belongs to the saved model"
+    )
+    eval: str | None = _option(
+        None, to_text, "COMMAND", "scores each trained {model}; --metric is read from it"
+    )
+    stop_metric: str | None = _option(
+        None, to_text, "NAME", "with --eval: the training's own validation (default: found)"
+    )
+    test: str | None = _option(
+        None, to_text, "COMMAND", "scores the winner's and the baseline's {model}, at the end"
+    )
+    repeat: list[str] | None = _option(
+        None, _repeats, "NAME=A,B", "a trial trains once for each value, and scores their mean"
     )
     budget: str | None = _option(
         None, _budget, "B", "20: the time of 20 full trainings (the default); 90m, 2h: wall time"
@@ -211,6 +237,25 @@ class Options:
     seed_flag: str | None = _option(
         None, to_text, "FLAG", "confirm: the script's flag for its seed (default: found)"
     )
+    # What a second and a third --metric and --mode have said.
+    more_metrics: list[str] = field(default_factory=list)
+    more_modes: list[str] = field(default_factory=list)
+
+    @property
+    def objectives(self) -> dict[str, str]:
+        """Those besides the score, each with its mode."""
+        if len(self.more_modes) not in (0, len(self.more_metrics)):
+            raise InputError(
+                f"--mode is given {1 + len(self.more_modes)} times for "
+                f"{1 + len(self.more_metrics)} of --metric; give one for each, in the same order"
+            )
+        modes = self.more_modes or map(mode_for, self.more_metrics)
+        return dict(zip(self.more_metrics, modes, strict=True))
+
+    @cached_property
+    def repeats(self) -> list[Params]:
+        """The values of each training of a trial."""
+        return repeats.combinations(self.repeat or [])
 
     @property
     def population(self) -> int:
@@ -241,13 +286,13 @@ class Options:
 
     @property
     def trainings(self) -> float | None:
-        """The budget, where it counts full trainings."""
+        """The budget in whole trials, where it counts full trainings."""
         if self.budget is None:
             return None if self.trial_cap or self.tuning_strategy == "grid" else DEFAULT_TRAININGS
-        return None if self.wall_seconds else float(self.budget)
+        return None if self.wall_seconds else max(float(self.budget) / len(self.repeats), 1.0)
 
 
-OPTIONS = {option.name: option for option in fields(Options)}
+OPTIONS = {option.name: option for option in fields(Options) if option.metadata}
 # These say where and how long a search runs, so they may change when it is resumed.
 MACHINE = ("gpu", "workers", "gpus_per_trial", "trials_per_gpu", "cold_start", "python", "timeout")
 CHANGEABLE = (
@@ -259,9 +304,10 @@ CHANGEABLE = (
     "shared",
     "starts_from",
     "new_code",
+    "test",
 )
 # These may change until a trial has finished: they answer a question about the score.
-SCORING = ("metric", "mode", "score", "constraint")
+SCORING = ("metric", "mode", "score", "constraint", "eval")
 
 
 def option_name(word: str) -> str:
@@ -280,7 +326,17 @@ def convert_options(given: Mapping[str, Any], where: Callable[[str], str]) -> di
         if value is not None:
             plain = os.fspath(value) if isinstance(value, os.PathLike) else value
             try:
-                converted[name] = OPTIONS[name].metadata["convert"](plain)
+                converted |= _converted(name, plain)
             except InputError as error:
                 raise InputError(f"{where(word)} {error}") from None
     return converted
+
+
+def _converted(name: str, value: Any) -> dict[str, Any]:
+    convert = OPTIONS[name].metadata["convert"]
+    if name not in ("metric", "mode"):
+        return {name: convert(value)}
+    first, *more = map(convert, value if isinstance(value, list | tuple) and value else [value])
+    if name == "metric" and len(set(map(folded, [first, *more]))) <= len(more):
+        raise InputError("names one metric twice")
+    return {name: first, f"more_{name}s": more}

@@ -2,7 +2,7 @@
 
 import os.path
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autoft.core.flag import Flag, plain
@@ -27,6 +27,10 @@ class Recipe:
     ranks: int = 1  # how many processes may each print the same score
     metric: str | None = None  # the one name that the script's source gives to autoft.report
     reads_number: bool = False  # it asks for its trial's number, so no trial can be repeated
+    commands: dict[str, list[str]] = field(default_factory=dict)  # the words of --eval and --test
+    validation: str | None = None  # with --eval: the training's own metric, for early stopping
+    validation_mode: str = "max"
+    needs_score: bool = True  # False for a retraining, which may have no validation left
     seed_flag: str | None = None
     epochs_flag: str = "epochs"
     weights_flag: str | None = "model_path"  # None where the script calls load_parent
@@ -64,6 +68,17 @@ class Recipe:
             if plain(known) == plain(name):
                 return Flag(**self.flags[known])
         return unknown_flag(name, self.style)
+
+    def with_args(self, words: list[str]) -> "Recipe":
+        """After the user's own, so that a parser lets them win."""
+        at = len(self.args) if self.flags_at is None else self.flags_at
+        moves = self.config_at is not None and self.config_at >= at
+        return replace(
+            self,
+            args=[*self.args[:at], *words, *self.args[at:]],
+            flags_at=None if self.flags_at is None else at + len(words),
+            config_at=(self.config_at or 0) + len(words) if moves else self.config_at,
+        )
 
     def source(self, file: str) -> bytes:
         return self.sources[file].encode("latin-1")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from autoft.core import events
+from autoft.core.direction import SELECTOR
 from autoft.core.history import History
 from autoft.core.observed import Observed
 from autoft.core.options import Options
@@ -67,6 +68,13 @@ class Record:
         return found[1] if found else None
 
     @property
+    def metric_of_series(self) -> str | None:
+        """For a later run, which must take its score from the series that the search took."""
+        if self.metric and self.series and not self.options.eval:
+            return self.metric.partition(SELECTOR)[0] + SELECTOR + self.series
+        return self.metric
+
+    @property
     def entries(self) -> list[Param]:
         """Every parameter that a trial may have."""
         return [*self.space.entries, *self.removed]
@@ -94,8 +102,9 @@ class Record:
                 self.history.trials[event.trial].slot = self.slots[event.slot_id]
                 self.elapsed = max(self.elapsed, event.at)
             case events.Reported() | events.Ended():
-                at = self.history.trials[event.trial].started + (event.seconds or 0.0)
-                self.elapsed = max(self.elapsed, at)
+                self.elapsed = max(self.elapsed, self.history.time_of(event))
+            case events.Picked():
+                self.history.picked = self.history.best = self.history.trials[event.trial]
             case events.Requeued():
                 self.observed.pop(event.trial, None)
                 self.marked = [trial for trial in self.marked if trial.id != event.trial]
@@ -141,6 +150,9 @@ class Record:
             self.metric = self.options.metric or self.metric
             self.history.mode = self.options.mode or self.history.mode
         self.history.constraints = self.options.constraints
+        self.history.objectives = self.options.objectives
+        own_curves = self.options.eval and not self.options.repeat
+        self.history.curve_mode = self.recipe.validation_mode if own_curves else None
         self.history.find_best()
         if session.param_file:
             self.opened = replace(

@@ -1,9 +1,12 @@
 """One training, and the place where it runs."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from autoft.core.space import Params
+
+if TYPE_CHECKING:
+    from autoft.core.events import Ran
 
 State = Literal["waiting", "running", "finished", "stopped", "failed"]
 
@@ -16,6 +19,19 @@ CANCELLED = "cancelled by the user"  # a stop, not a failure
 NOT_AS_GIVEN = "it did not train with the values that it was given"
 NO_SCORE = "no score"
 NOT_FINITE = "NaN or infinite score"
+EVALUATION = "the evaluation failed"  # the training is kept, and a resume evaluates it again
+
+TRAIN, EVAL, TEST = "train", "eval", "test"
+
+
+class Part(NamedTuple):
+    """One command of a trial; see search/parts.py."""
+
+    repeat: int
+    command: str
+
+
+FIRST_PART = Part(0, TRAIN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +83,8 @@ class Trial:
     saved: bool = False  # whether the script wrote a model
     model: str | None = None  # relative to the output folder; None once removed
     metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
+    parts: dict[Part, "Ran"] = field(default_factory=dict)  # where it has several commands
+    log: str = ""  # the folder of the command that failed, if that is not the trial's own
     comparable: bool = True  # False if it ran with values that a changed space lacks
 
     @property

@@ -95,6 +95,11 @@ def set_of_name(name: str) -> int | None:
     return only_set_in(" ".join(words_of(name)))
 
 
+def without_set(name: str) -> list[str]:
+    """The same for val_acc, Test Accuracy and acc."""
+    return [word.replace("accuracy", "acc") for word in words_of(name) if not SET.fullmatch(word)]
+
+
 def words_of(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower()
     spaced = re.sub(r"^v[_/.-]?(?=loss|acc|err)", "val ", spaced)

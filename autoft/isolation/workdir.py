@@ -168,6 +168,16 @@ class WorkDir:
         path.chmod(mode)
         self._as_created[str(path)] = _stamp(str(path))
 
+    def lay_in(self, original: str, source: Path) -> None:
+        """Puts a file of the project's back where an earlier command of the trial wrote it."""
+        if any(is_inside(original, folder) for folder in self.project.folders):
+            place = Path(self._open_folder(os.path.dirname(original)), os.path.basename(original))
+            checkpoints.remove(place, within=place.parent)
+            if self.project.guarded:
+                self.view.add_placeholder(str(place), str(source))
+            else:
+                copy_file(str(source), str(place))
+
     def written(self) -> list[Path]:
         """The files and links that the trial made or changed."""
         copies = self.view.policy.copies.values() if self.project.is_private else []

@@ -1,7 +1,7 @@
 """Reads a trial's scores from its output and its files."""
 
 from autoft.metrics.metric import check_metric
-from autoft.metrics.observer import Observer, names_shown, read_again, with_outcome
+from autoft.metrics.observer import Observer, names_shown, read_again, read_under_twin, with_outcome
 from autoft.metrics.reader import Outcome, ScoreReader
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "check_metric",
     "names_shown",
     "read_again",
+    "read_under_twin",
     "with_outcome",
 ]

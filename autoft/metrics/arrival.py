@@ -76,7 +76,7 @@ class Arrivals:
         return flag.name if flag.parser == "argparse" else name.lstrip("-").replace("-", "_")
 
     def _arrival(self, name: str) -> Arrival:
-        if self._flags[name].parser in ("config", "code", "wandb"):
+        if self._flags[name].parser in ("config", "code", "wandb", "eval"):
             return "written"
         if name in self._parsed:
             return "parsed"

@@ -1,5 +1,6 @@
 """Takes a run's marks (see core/marks.py) from its events, its scores and its saved model."""
 
+import os
 import zlib
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from autoft.core.constraint import folded
 from autoft.core.job import Reading
 from autoft.core.marks import Marks
 from autoft.metrics.events import Event
+from autoft.metrics.model_files import models_among
 from autoft.metrics.reader import Outcome
 from autoft.metrics.trace import Trace
 
@@ -43,7 +45,8 @@ class Marker:
         states = [write.states for write in writes if write.states]
         self._add("end", (outcome.score, others, self._scores, self._weights, states))
         if not states and "weights" not in self.marks:
-            for path in sorted(outcome.checkpoint)[:_MOST]:
+            unpaired = [write.path for write in models_among(list(trace.files.values()))]
+            for path in sorted(filter(os.path.isfile, outcome.checkpoint or unpaired))[:_MOST]:
                 self._add("files", _checksum(Path(path)))
 
     def _add(self, kind: str, value: object) -> None:

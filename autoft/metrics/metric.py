@@ -17,7 +17,7 @@ from autoft.core.vocabulary import (
     VALIDATION,
     last_set_in,
     set_of_name,
-    words_of,
+    without_set,
 )
 from autoft.frameworks import FRAMEWORKS
 
@@ -157,12 +157,8 @@ class Metric:
 
     def validation_twin(self, names: list[str]) -> str | None:
         """Among these names, one such as `val_loss` or `loss_val` for the metric `loss`."""
-
-        def bare(name: str) -> list[str]:
-            return [w.replace("accuracy", "acc") for w in words_of(name) if not SET.fullmatch(w)]
-
         twins = (name.split()[-1] for name in names)
-        twins = (name for name in twins if bare(name) == bare(self.text))
+        twins = (name for name in twins if without_set(name) == without_set(self.text))
         return next((name for name in twins if set_of_name(name) in (VALIDATION, TEST)), None)
 
     def _rank(self, before: str, found: re.Match[str]) -> Rank | None:

@@ -11,12 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from autoft.core import vocabulary
 from autoft.core.constraint import folded
 from autoft.core.job import Job, Reading
 from autoft.core.marks import is_settled
 from autoft.core.observed import Observed
 from autoft.core.recipe import Recipe
-from autoft.core.vocabulary import SET_NAMES
+from autoft.core.trial import TEST
+from autoft.core.vocabulary import SET_NAMES, set_of_name, without_set
 from autoft.metrics.arrival import Arrivals
 from autoft.metrics.events import Event, EventSplitter
 from autoft.metrics.marking import Marker
@@ -211,6 +213,15 @@ def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome 
     readings += outcome.readings
     start = max((at for at, reading in enumerate(readings) if reading.restarts), default=0)
     return replace(outcome, readings=readings[start:])
+
+
+def read_under_twin(job: Job, recipe: Recipe, folder: Path, log: Path) -> Outcome | None:
+    """A test's command may call `val_acc` by the name `test_acc`, or `acc`."""
+    if job.command != TEST or not job.metric:
+        return None
+    twins = [n for n in names_shown(folder, log) if without_set(n) == without_set(job.metric)]
+    twins.sort(key=lambda name: set_of_name(name) != vocabulary.TEST)
+    return read_again(replace(job, metric=twins[0]), recipe, folder, log) if twins else None
 
 
 def names_shown(trial_dir: Path, log: Path) -> list[str]:

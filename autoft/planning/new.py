@@ -42,6 +42,14 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
     check_grid(file.space, options)
     if options.n_trials and options.round:
         raise InputError("give --n_trials or --round, not both")
+    if options.repeat and options.continues_models:
+        raise InputError("--repeat trains from scratch each time; choose another --evaluator")
+    if options.stop_metric and not options.eval:
+        raise InputError("--stop_metric applies only with --eval; the score's name is --metric")
+    if options.more_metrics and options.mode and not options.more_modes:
+        raise InputError("give one --mode for each --metric, in the same order")
+    for name in options.objectives:
+        check_metric(name)
     if options.metric:
         check_metric(options.metric)
         options = replace(options, mode=options.mode or mode_for(options.metric))

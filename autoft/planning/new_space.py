@@ -58,7 +58,7 @@ def more_budget(record: Record) -> dict[str, object]:
         more["budget"] = f"{math.ceil(record.elapsed + (first.wall_seconds or now.wall_seconds))}s"
     elif now.trainings:
         spent = math.ceil(budget.trainings_spent(history))
-        more["budget"] = f"{spent + (first.trainings or now.trainings):g}"
+        more["budget"] = f"{(spent + (first.trainings or now.trainings)) * len(now.repeats):g}"
     return more
 
 

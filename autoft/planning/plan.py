@@ -42,7 +42,7 @@ class Plan:
     options: Options
     resumed: bool
     notes: list[str] = field(default_factory=list)  # for the user
-    confirms: Path | None = None  # the folder of the search whose winner is trained again
+    within: Path | None = None  # the folder of the search whose winner is trained again
     only_added: bool = False
 
     @property
@@ -65,7 +65,7 @@ class Plan:
         return TrialSettings(
             recipe=self.recipe,
             folder=self.folder,
-            search_folder=self.confirms or self.folder,
+            search_folder=self.within or self.folder,
             shared=self.options.shared or [],
             starts_from=self.options.starts_from or [],
             search_id=self.opened.id,

@@ -15,6 +15,7 @@ from autoft.core.options import CHANGEABLE, MACHINE, NO_CAP, SCORING, Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
+from autoft.core.trial import EVALUATION
 from autoft.isolation.project import runs_in_place
 from autoft.metrics import check_metric
 from autoft.planning.new_space import (
@@ -27,6 +28,7 @@ from autoft.planning.new_space import (
 from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
+from autoft.script.evaluation import read_commands
 from autoft.storage import folder as folders
 from autoft.storage import provenance
 from autoft.storage.journal import read_record
@@ -93,6 +95,7 @@ def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown:
     changed |= {name: given[name] for name in CHANGEABLE if name in given}
     if not record.history.has_scores:
         changed |= {name: given[name] for name in SCORING if name in given}
+    changed |= {"eval": given["eval"]} if "eval" in given else {}
     moved = request.script == record.opened.request["script"]
     return _plan(shown, record, _from_here(record.recipe) if moved else record.recipe, changed)
 
@@ -110,13 +113,14 @@ def claim_search(folder: Path, stack: ExitStack) -> Record:
     return record
 
 
-def detect_again(record: Record, cwd: str, options: Options) -> Recipe:
+def detect_again(
+    record: Record, cwd: str, options: Options, fixed: Mapping[str, str] | None = None
+) -> Recipe:
     """From the script as it is now."""
     asked = record.opened.request
     with chdir(cwd):
-        return detect_recipe(
-            asked["script"], asked["args"], asked["fixed"], record.declared, options, {}
-        )
+        values = {**asked["fixed"], **(fixed or {})}
+        return detect_recipe(asked["script"], asked["args"], values, record.declared, options, {})
 
 
 def with_current_sources(recipe: Recipe, record: Record, options: Options) -> Recipe:
@@ -129,7 +133,15 @@ def with_current_sources(recipe: Recipe, record: Record, options: Options) -> Re
 def _with_mode(record: Record, given: Mapping[str, Any]) -> Mapping[str, Any]:
     """A new metric brings its own direction. Once there are scores, neither can change."""
     changed = [n for n in SCORING if n in given and given[n] != getattr(record.options, n)]
+    changed += [
+        n
+        for n in ("metric", "mode")
+        if given.get(f"more_{n}s", []) not in ([], getattr(record.options, f"more_{n}s"))
+    ]
     fixed = [n for n in changed if n != "constraint" or record.history.best]
+    if any(trial.reason.startswith(EVALUATION) for trial in record.history.results):
+        fixed = [name for name in fixed if name != "eval"]  # the user is mending the command
+    given = {name: value for name, value in given.items() if value != []}
     if fixed and record.history.has_scores:
         raise InputError(
             f"--{fixed[0]} cannot change once a trial has finished, since the scores would no "
@@ -161,14 +173,30 @@ def _plan(
         nothing_worked and detects and not _only_picks_a_series(record, options)
     ):  # a script that did not work may not have shown its options
         recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
+    elif (options.eval, options.test) != (old.eval, old.test):
+        with chdir(recipe.cwd):
+            names = [*(entry.name for entry in record.declared.entries), *options.repeats[0]]
+            recipe = replace(recipe, commands=read_commands(options, names))
     take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
-    take_new = take_new or runs_in_place(recipe.cwd, options.shared or [])
+    take_new = (
+        take_new
+        or _needs_new_code(record, recipe)
+        or runs_in_place(recipe.cwd, options.shared or [])
+    )
     recipe, notes = choose_version(recipe, shown, record, record.history.results, take_new)
     if recipe.code != record.recipe.code and not nothing_worked:
         recipe = with_current_sources(recipe, record, options)
     options = replace(options, new_code=False)  # it holds for this session alone
     opened = replace(record.opened, recipe=asdict(recipe))
     return Plan(shown, Path(shown).resolve(), opened, options, resumed=True, notes=notes)
+
+
+def _needs_new_code(record: Record, recipe: Recipe) -> bool:
+    """A command that was added or has failed needs its script as the user has it now."""
+    history = record.history
+    has_failed = any(trial.reason.startswith(EVALUATION) for trial in history.results)
+    has_failed |= any(ran.reason for trial in history.results for ran in trial.parts.values())
+    return has_failed or recipe.commands != record.recipe.commands
 
 
 def _only_picks_a_series(record: Record, options: Options) -> bool:
@@ -216,7 +244,7 @@ def _request_changes(record: Record, request: Request, given: Mapping[str, Any])
     changes = [
         f"--{name} was {recorded[name] or 'not given'}, and is now {value}"
         for name, value in given.items()
-        if name not in (*CHANGEABLE, "output_dir", "resume", "seed", "seed_flag")
+        if name not in (*CHANGEABLE, "output_dir", "resume", "seed", "seed_flag", "eval")
         and (record.history.has_scores or name not in SCORING)
         and value != recorded[name]
     ]

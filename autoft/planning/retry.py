@@ -1,4 +1,4 @@
-"""What a resumed search does with its failed trials, if none has finished."""
+"""What a resumed search does with failed evaluations and, if no trial has finished, trainings."""
 
 import math
 from dataclasses import asdict, replace
@@ -9,17 +9,19 @@ from autoft.backends.local.attempt import LOG
 from autoft.core import events
 from autoft.core.job import Job
 from autoft.core.record import Record
-from autoft.core.trial import Trial
+from autoft.core.trial import EVALUATION, Trial
 
 
-def retries(record: Record, folder: Path) -> list[events.Event]:
+def retries(record: Record, folder: Path, everything: bool) -> list[events.Event]:
     """Assumes that the user has fixed the cause. A trial that only lacked the user's answer
     about its score is read again; the others are trained again."""
     found: list[events.Event] = []
     for trial in record.history.results:
+        if not (everything or trial.reason.startswith(EVALUATION)):
+            continue
         found.append(events.Requeued(trial.id))
         observed = record.observed.get(trial.id)
-        if observed and observed.question:
+        if observed and observed.question and not record.options.repeat:
             found += _read_again(record, trial, folder)
     return found
 
@@ -32,7 +34,7 @@ def _read_again(record: Record, trial: Trial, folder: Path) -> list[events.Event
         metric=record.metric,
         mode=record.history.mode,
         rule=record.options.score,
-        constrained=tuple(constraint.name for constraint in record.history.constraints),
+        constrained=record.history.other_names,
     )
     trial_dir = folder / trial.folder
     outcome = metrics.read_again(job, record.recipe, trial_dir, trial_dir / LOG)

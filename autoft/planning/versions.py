@@ -42,13 +42,16 @@ def choose_version(
     return recipe, [f"{note}{doubt}."]
 
 
-def recipe_of(trial: Trial, folder: Path) -> Recipe:
-    """The recipe of the session in which a trial ran."""
+def recipe_of(trial: Trial, folder: Path, record: Record) -> Recipe:
+    """The recipe of the session in which a trial ran, for the project as it lies now."""
     found = journal.read_events(folder)
     starts = [
         n for n, e in enumerate(found) if isinstance(e, events.Started) and e.trial == trial.id
     ]
-    return journal.replay(folder, found[: starts[-1]]).recipe
+    then, now = journal.replay(folder, found[: starts[-1]]).recipe, record.recipe
+    then = replace(then, cwd=now.cwd, script_file=now.script_file, program=now.program)
+    then = replace(then, flags=now.flags | then.flags, sources=now.sources | then.sources)
+    return replace(then, fixed=then.fixed | record.space.with_pinned({}), commands=now.commands)
 
 
 def _crashed_in(changed: list[str], results: Sequence[Trial]) -> bool:

@@ -31,6 +31,7 @@ def caveats(record: Record) -> Iterator[str]:
             "tell autoft where with --checkpoint_flag or --saves."
         )
     once = all(len(trial.curve) <= 1 for trial in history.results)
+    once &= not record.options.eval
     if record.options.evaluator == "earlystop" and once and len(history.results) > 1:
         how = "Print it" if record.metric else "Print a score, name it with --metric, and do so"
         yield (

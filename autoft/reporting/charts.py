@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+from autoft.core.constraint import value_in
 from autoft.core.record import Record
 from autoft.core.space import Param, Value
 from autoft.core.trial import Trial
@@ -61,6 +62,23 @@ class Charts:
         title = f"{facts.time_name(self.record)} ({name})"
         return self._scatter(spent, {"title": {"text": title}, "rangemode": "tozero"}, [line])
 
+    def front(self, name: str) -> Figure:
+        values = {
+            t: x for t in self.history.results if (x := value_in(t.metrics, name)) is not None
+        }
+        values = {trial: x for trial, x in values.items() if trial.score is not None}
+        front = sorted(self.history.front, key=values.__getitem__)
+        line = {
+            "name": "the front",
+            "mode": "lines",
+            "x": [values[trial] for trial in front],
+            "y": [trial.score for trial in front],
+            "line": {"color": "--winner", "width": 2},
+        }
+        scores = [*self.scale, *(trial.score or 0.0 for trial in front)]
+        axis = {"title": {"text": _text(formatting.safe(self.record, name))}}
+        return self._scatter(values, axis, [line], (min(scores), max(scores)))
+
     def curves(self) -> Figure:
         most = max(CURVE_POINTS // len(self.history.trials), 10)
         curves: dict[Trial, list[Point]] = {}
@@ -76,7 +94,16 @@ class Charts:
                 line = _lines(role, drawn, 3 if bold else 1.2)
                 lines.append(line | {"opacity": 1 if bold else 0.5, "showlegend": False})
         ends = {trial: points[-1][0] for trial, points in curves.items() if trial.curve}
-        xaxis = {"title": {"text": "progress (epochs, steps or reports)"}}
+        xaxis = {
+            "title": {
+                "text": "repeats"
+                if self.record.options.repeat
+                else "progress (epochs, steps or reports)"
+            }
+        }
+        if self.history.curve_mode:  # the scores are of another metric, so no marker stands here
+            yaxis = {"title": {"text": _text(self.record.recipe.validation or "")}}
+            return _figure(lines, xaxis=xaxis, yaxis=yaxis)
         return self._scatter(ends, xaxis, lines, self._curve_range(winners))
 
     def parameter(self, param: Param) -> Figure:
@@ -171,8 +198,16 @@ class Charts:
         data = list(lines)
         for role, members in self.groups.items():
             trials = [trial for trial in members if trial in across]
-            scored = {t: (across[t], facts.last_score(t)) for t in trials if not rows[t]}
-            beyond = {t: (across[t], facts.last_score(t)) for t in trials if rows[t] in OFF_SCALE}
+            scored = {
+                t: (across[t], facts.comparable_score(self.record, t))
+                for t in trials
+                if not rows[t]
+            }
+            beyond = {
+                t: (across[t], facts.comparable_score(self.record, t))
+                for t in trials
+                if rows[t] in OFF_SCALE
+            }
             strip = {t: (across[t], used.index(rows[t])) for t in trials if rows[t]}
             if scored:
                 data.append(_markers(role, scored))
@@ -191,7 +226,7 @@ class Charts:
             return "diverged"
         if trial.state == "failed":
             return "failed"
-        score = facts.last_score(trial)
+        score = facts.comparable_score(self.record, trial)
         if score is not None and scale[0] <= score <= scale[1]:
             return ""
         return {"finished": "worse", "stopped": "stopped"}.get(trial.state, "unfinished")
@@ -218,7 +253,11 @@ class Charts:
     def _score_range(self) -> tuple[float, float]:
         """The finished trials' scores, without those so poor that they would flatten the rest."""
         trials = [t for t in self.history.trials if t not in self.diverged and t.state != "failed"]
-        every = [score for trial in trials if (score := facts.last_score(trial)) is not None]
+        every = [
+            score
+            for trial in trials
+            if (score := facts.comparable_score(self.record, trial)) is not None
+        ]
         if not every:
             return 0.0, 1.0
         finished = [trial.score for trial in trials if trial.score is not None]

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Sequence
 
-from autoft.core.job import Exited, Read
+from autoft.core.job import Read
 from autoft.core.observed import Observed
 from autoft.core.record import Record
+from autoft.core.trial import Trial
 from autoft.reporting import formatting, observations
 from autoft.reporting.masking import masker
 from autoft.reporting.screen import Screen
@@ -37,27 +38,30 @@ class Checkup:
         when = formatting.duration(message.seconds)
         self._entry("Report", f"{reading.score!r}{progress}, after {when}, from {reading.source}")
 
-    def end(self, result: Exited, files: Sequence[str]) -> None:
+    def end(self, result: Trial, files: Sequence[str]) -> None:
         record = self._record
         if result.score is None:
             lines = formatting.output_lines(record, result.output)
             Screen(sys.stderr).print([[("  | ", "dim"), line] for line in lines])
             return
-        self._entry("Score", f"{result.score!r} ({formatting.direction(record)}): {result.source}")
-        observed = result.observed or Observed()
+        self._entry(
+            "Score",
+            f"{result.score!r} ({formatting.direction(record)}): {record.sources[result.id]}",
+        )
+        observed = record.observed.get(result.id, Observed())
         for line in observations.value_lines(record.history.trials[0].params, observed):
             self._entry("Value", line)
-        if record.metric:
+        if record.recipe.validation if record.options.eval else record.metric:
             self._entry("Series", observations.series_line(observed))
         listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])
         self._entry("Model", listing or "the script saved nothing, so there will be no best_model/")
-        if result.checkpoint not in (None, "."):
-            self._entry("Model", f"the checkpoint that scored is {result.checkpoint}")
+        if (checkpoint := record.checkpoints.get(result.id, ".")) != ".":
+            self._entry("Model", f"the checkpoint that scored is {checkpoint}")
         if files:
-            self._entry("Model", observations.model_line(observed))
+            self._entry("Model", observations.model_line(record, observed))
         for note in observations.notes(observed):
             self._entry("Note", note)
-        self._entry("Time", f"{formatting.duration(result.seconds)} for one full training")
+        self._entry("Time", f"{formatting.duration(result.seconds or 0.0)} for one full training")
 
     def _entry(self, label: str, text: str) -> None:
         self._screen.print([[(f"{label:<9}", "cyan"), formatting.safe(self._record, text)]])

@@ -10,6 +10,7 @@ from autoft.reporting import facts, failures, formatting, stops
 from autoft.reporting.caveats import caveats
 from autoft.reporting.confirmation import verdict_lines
 from autoft.reporting.constraints import breach, none_met
+from autoft.reporting.masking import masker
 from autoft.reporting.observations import dropped_line
 from autoft.reporting.screen import Line
 from autoft.search.policy import ADDED, RERUN
@@ -27,6 +28,13 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
         rows.append([param.name, formatting.brief(record, param.init), describe(record, param)])
     yield from _table(rows)
     yield _entry("Score", _scoring(record))
+    for name, words in record.recipe.commands.items():
+        yield _entry(name.title(), formatting.command(list(map(masker(record), words))))
+    if options.repeat:
+        listing = formatting.safe(record, " and ".join(options.repeat))
+        yield _entry(
+            "Repeats", f"{listing}: a trial is the mean of {len(options.repeats)} trainings"
+        )
     yield _entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
     yield _entry("Budget", facts.budget_limits(record))
     yield _entry("Workers", _workers(record))
@@ -106,6 +114,7 @@ def summary(record: Record, shown: str, width: int | None) -> Iterator[Line]:
     if record.has_best_model:
         yield _entry("Model", facts.path(shown, "best_model"))
     if best:
+        yield _entry("Retrain", formatting.command(["autoft", "retrain", shown]))
         yield _entry("Values", facts.path(shown, "best_params.yaml"))
         for file in record.recipe.best_files(shown):
             yield _entry("", formatting.printable(file))
@@ -186,15 +195,42 @@ def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
 def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
     headline = f"Best {formatting.metric(record)}: {_score(best)}"
     yield [(headline, "bold green"), f" (trial {best.id}; {formatting.direction(record)})"]
+    if (spread := facts.spread(record, best)) is not None:
+        scores = ", ".join(map(formatting.number, facts.repeat_scores(record, best)))
+        deviation = formatting.number(spread, 3)
+        yield [f"That is the mean of {scores}, with a standard deviation of {deviation}."]
+    if record.history.picked:
+        yield ["You have picked it."]
+    yield from ([line] for line in facts.test_lines(record, shown))
     yield [facts.gain_sentence(record)]
     confirm = formatting.command(["autoft", "confirm", shown])
     yield from ([warning] for warning in facts.gain_warnings(record, confirm))
     yield from _table([["parameter", "best", "start"], *comparison(record, best)])
+    if record.history.objectives:
+        yield []
+        yield [("The front", "bold"), ": no other trial is as good in every objective"]
+        yield from _table(front_rows(record))
+        yield [f"To choose another winner: {formatting.command(['autoft', 'pick', shown])} TRIAL"]
+
+
+def front_rows(record: Record) -> list[list[str]]:
+    """With a row of headings."""
+    names = [formatting.safe(record, name) for name in record.history.objectives]
+    rows = [["trial", formatting.metric(record), *names, "values"]]
+    for trial in record.history.front:
+        figures = map(formatting.number, facts.other_objectives(record, trial).values())
+        values = " ".join(formatting.settings(record, trial.params))
+        rows.append([str(trial.id), _score(trial), *figures, values])
+    return rows
 
 
 def _remarks(record: Record, trial: Trial, event: events.Ended, shown: str) -> Iterator[str]:
     if broken := breach(record, trial):
         yield f"it cannot win: {broken}"
+    if (spread := facts.spread(record, trial)) is not None:
+        yield f"standard deviation {formatting.number(spread, 3)}"
+    for name, value in facts.other_objectives(record, trial).items():
+        yield f"{name} {formatting.number(value)}"
     if ADDED in trial.notes:
         yield "added by you"
     if trial.state == "stopped":
@@ -258,7 +294,13 @@ def _workers(record: Record) -> str:
 def _scoring(record: Record) -> str:
     name = record.metric or record.recipe.metric
     unnamed = "what the script reports" if record.named else "the last line of the output"
-    return f"{formatting.safe(record, name) if name else unnamed}, {formatting.direction(record)}"
+    texts = [
+        f"{formatting.safe(record, name) if name else unnamed}, {formatting.direction(record)}"
+    ]
+    for other, mode in record.history.objectives.items():
+        better = "higher" if mode == "max" else "lower"
+        texts.append(f"{formatting.safe(record, other)}, {better} is better")
+    return "; ".join(texts)
 
 
 def _warm_start(record: Record) -> str:

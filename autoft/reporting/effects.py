@@ -56,7 +56,7 @@ def shortfalls(history: History) -> dict[Trial, float]:
             found[trial] = math.inf
         elif trial.score is not None:
             found[trial] = history.signed_score(best) - history.signed_score(trial)
-        elif trial.state == "stopped" and trial.curve and reports:
+        elif trial.state == "stopped" and trial.curve and reports and not history.curve_mode:
             last = trial.curve[-1]
             at = last.progress / (last.total or 1)
             winner = float(np.interp(at, progress, [report.score for report in reports]))

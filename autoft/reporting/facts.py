@@ -2,17 +2,19 @@
 
 import math
 import os
+import statistics
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 
 from autoft.core import events
+from autoft.core.constraint import value_in
 from autoft.core.record import Record
 from autoft.core.space import Param, Value, key
-from autoft.core.trial import Trial
+from autoft.core.trial import EVALUATION, TEST, Part, Trial
 from autoft.reporting import formatting
 from autoft.reporting.masking import MASK, masker
-from autoft.search import budget
+from autoft.search import budget, parts
 from autoft.search.budget import OUT_OF_TIME
 
 RETRAIN = "retrain.txt"  # the whole command, where other files hide a part of it
@@ -44,15 +46,64 @@ def last_score(trial: Trial) -> float | None:
     return trial.curve[-1].score if math.isfinite(trial.curve[-1].score) else None
 
 
+def comparable_score(record: Record, trial: Trial) -> float | None:
+    """With --eval, reports are of another metric than scores."""
+    return trial.score if record.history.curve_mode else last_score(trial)
+
+
+def repeat_scores(record: Record, trial: Trial) -> list[float]:
+    return parts.scores(record, trial) if record.options.repeat else []
+
+
+def spread(record: Record, trial: Trial) -> float | None:
+    """The standard deviation over a finished trial's repeats."""
+    scores = repeat_scores(record, trial)
+    return statistics.stdev(scores) if trial.score is not None and len(scores) > 1 else None
+
+
+def test_score(record: Record, trial: Trial) -> float | None:
+    runs = [trial.parts.get(Part(repeat, TEST)) for repeat in range(len(record.options.repeats))]
+    scores = [ran.score for ran in runs if ran and ran.score is not None]
+    return statistics.fmean(scores) if len(scores) == len(runs) else None
+
+
+def test_lines(record: Record, shown: str) -> list[str]:
+    best, lines = record.history.best, []
+    if not (record.options.test and best):
+        return []
+    for trial in dict.fromkeys([best, record.history.trials[0]]):
+        who = "the winner" if trial is best else "your starting values"
+        failed = [ran for ran in trial.parts.values() if ran.reason]
+        if (score := test_score(record, trial)) is not None:
+            own = formatting.number(trial.score or 0.0)
+            lines.append(f"Test score of {who}: {formatting.number(score)} (validation: {own}).")
+        elif failed:
+            folder = parts.folder_of(record, trial, Part(failed[0].repeat, TEST))
+            why = formatting.safe(record, failed[0].reason)
+            lines.append(f"The test of {who} failed: {why}; see {path(shown, f'{folder}/log.txt')}")
+        elif trial is best:
+            resume = formatting.command(["autoft", "resume", shown])
+            lines.append(f"The winner has not been tested. To test it, run: {resume}")
+    return lines
+
+
+def other_objectives(record: Record, trial: Trial) -> dict[str, float]:
+    values = {name: value_in(trial.metrics, name) for name in record.history.objectives}
+    return {formatting.safe(record, name): x for name, x in values.items() if x is not None}
+
+
 def state_counts(record: Record) -> str:
     states = Counter(trial.state for trial in record.history.results)
-    parts = [f"{states[s]} {s}" for s in ("finished", "stopped", "failed") if states[s]]
-    return ", ".join(parts) or "no trial has ended"
+    counts = [f"{states[s]} {s}" for s in ("finished", "stopped", "failed") if states[s]]
+    return ", ".join(counts) or "no trial has ended"
 
 
 def leaders(record: Record, most: int) -> list[Trial]:
     finished = [trial for trial in record.history.results if record.history.can_win(trial)]
-    return sorted(finished, key=record.history.signed_score, reverse=True)[:most]
+    finished.sort(
+        key=lambda t: (t is record.history.best, record.history.signed_score(t)), reverse=True
+    )
+    return finished[:most]
 
 
 def best_so_far(record: Record) -> list[Trial]:
@@ -185,15 +236,15 @@ def time_left(record: Record, now: float) -> float | None:
 
 
 def budget_limits(record: Record) -> str:
-    options = record.options
-    parts = []
+    options, limits = record.options, []
     if options.trial_cap:
-        parts.append(formatting.count(options.trial_cap, "trial"))
+        limits.append(formatting.count(options.trial_cap, "trial"))
     if options.trainings:
-        parts.append(f"the time of {formatting.count(options.trainings, 'full training')}")
+        trainings = round(options.trainings * len(options.repeats), 6)
+        limits.append(f"the time of {formatting.count(trainings, 'full training')}")
     if options.wall_seconds:
-        parts.append(f"{formatting.duration(options.wall_seconds)} of wall time")
-    return " or ".join(parts) or "every configuration, once"
+        limits.append(f"{formatting.duration(options.wall_seconds)} of wall time")
+    return " or ".join(limits) or "every configuration, once"
 
 
 def state(record: Record, running: bool) -> str:
@@ -212,6 +263,9 @@ def why_ended(record: Record, shown: str) -> str:
     resume = f"To continue, run: {formatting.command(['autoft', 'resume', shown])}"
     if record.closed is None:
         return f"autoft was killed, or its machine went down, before the search ended. {resume}"
+    unscored = any(trial.reason.startswith(EVALUATION) for trial in record.history.results)
+    if record.closed.why == events.ALL_FAILING and unscored:
+        return f"The training works, but --eval fails. Fix that; nothing is trained again. {resume}"
     return {
         events.BUDGET_SPENT: "The budget is spent.",
         events.SPACE_USED_UP: "The space is used up: every configuration has been tried.",
@@ -256,7 +310,7 @@ def retrain_command(
 
 
 def log_path(shown: str, trial: Trial) -> str:
-    return path(shown, f"{trial.folder}/log.txt")
+    return path(shown, f"{trial.log or trial.folder}/log.txt")
 
 
 def path(shown: str, name: str) -> str:

@@ -82,7 +82,13 @@ def diverged(history: History) -> set[Trial]:
     """The trials whose score became NaN, or whose loss exploded."""
     firsts = [t.curve[0].score for t in history.results if t.curve and t.curve[0].score > 0]
     limit = math.inf
-    if history.mode == "min" and firsts and history.best and (history.best.score or 0) > 0:
+    if (
+        history.mode == "min"
+        and not history.curve_mode
+        and firsts
+        and history.best
+        and (history.best.score or 0) > 0
+    ):
         limit = 10 * statistics.median_low(firsts)
     found = set()
     for trial in history.results:

@@ -15,7 +15,7 @@ from autoft.storage import provenance
 from autoft.storage.atomic import write_text
 from autoft.storage.folder import CONFIG
 
-_RESULTS = events.Ended | events.Discarded | events.Requeued | events.Dropped
+_RESULTS = events.Ended | events.Discarded | events.Requeued | events.Dropped | events.Ran
 
 
 class SummaryFiles:
@@ -31,12 +31,7 @@ class SummaryFiles:
         if first or any(isinstance(event, events.Named) for event in new_events):
             write_text(self._folder / CONFIG, json.dumps(_config(record), indent=2) + "\n")
         if first or any(isinstance(event, _RESULTS) for event in new_events):
-            write_summary(record, self._folder, self._shown)
-            if best := record.history.best:
-                write_best_config(record.recipe, best.params, self._folder)
-            else:  # the scores may have been found to mean nothing
-                for file in self._folder.glob("best_*.*"):
-                    file.unlink()
+            write_results(record, self._folder, self._shown)
             self._update_tensorboard(record)
 
     def _update_tensorboard(self, record: Record) -> None:
@@ -46,6 +41,15 @@ class SummaryFiles:
         except Exception as error:  # a broken tensorboard install must not end the search
             self._tensorboard = None
             self._note(f"visualization/ is no longer written: {error!r}")
+
+
+def write_results(record: Record, folder: Path, shown: str) -> None:
+    write_summary(record, folder, shown)
+    if best := record.history.best:
+        write_best_config(record.recipe, best.params, folder)
+    else:  # the scores may have been found to mean nothing
+        for file in folder.glob("best_*.*"):
+            file.unlink()
 
 
 def _config(record: Record) -> dict[str, object]:
@@ -58,6 +62,7 @@ def _config(record: Record) -> dict[str, object]:
         | {"metric": record.metric, "mode": record.history.mode}
         | {"popsize": options.population, "trial_cap": options.trial_cap}
         | {"budget": options.budget or options.trainings}
+        | {name: " ".join(map(masker(record), words)) for name, words in recipe.commands.items()}
         | {"flag_style": recipe.style, "seed_flag": recipe.seed_flag},
         "script": list(map(masker(record), recipe.notes)),
         "versions": provenance.versions(),

@@ -91,6 +91,7 @@ def _secrets(record: Record) -> tuple[list[tuple[str, str]], list[str]]:
     """The named values that the user gave, and their parts that are not plainly harmless."""
     request, recipe = record.opened.request, record.recipe
     words = [*recipe.program, *map(str, request.get("args", []))]
+    words += [word for command in recipe.commands.values() for word in command]
     fixed = [(name, str(value)) for name, value in request.get("fixed", {}).items()]
     tuned = [
         (param.name, value)

@@ -48,7 +48,9 @@ def series_line(observed: Observed) -> str:
     return f"'{observed.series}'{because}" + (f": {observed.line}" if observed.line else "")
 
 
-def model_line(observed: Observed) -> str:
+def model_line(record: Record, observed: Observed) -> str:
+    if record.options.eval:
+        return "The score is that of --eval, which was given the saved model."
     if observed.model == "weights":
         return "The score is proved to be the saved model's: those very weights were evaluated."
     rests_on = _RESTS_ON.get(observed.model)
@@ -86,7 +88,7 @@ def summary_notes(record: Record) -> Iterator[str]:
         )
         return
     if best.saved and not record.options.score and observed.model != "matched":
-        yield model_line(observed)
+        yield model_line(record, observed)
     yield from (formatting.safe(record, note) for note in notes(observed))
     if observed.several_weights and observed.line:
         line = formatting.safe(record, observed.line)

@@ -117,9 +117,15 @@ def _cards(record: Record, best: Trial, shown: str) -> Iterator[Html]:
         return tag("div", tag("h3", name), tag("b", figure), tag("p", *notes))
 
     score, direction = formatting.number(best.score or 0.0), formatting.direction(record)
+    if (spread := facts.spread(record, best)) is not None:
+        direction += f"; standard deviation {formatting.number(spread, 3)} over the repeats"
     yield card(
         f"Best {formatting.metric(record)}", score, markup.trial_link(best.id), f"; {direction}"
     )
+    if (test := facts.test_score(record, best)) is not None:
+        yield card(
+            "Test score", formatting.number(test), " ".join(facts.test_lines(record, shown)[1:])
+        )
     gain, start = facts.gain(record), facts.baseline_score(record)
     if gain and start is not None:
         warnings = facts.gain_warnings(record, formatting.command(["autoft", "confirm", shown]))
@@ -237,6 +243,9 @@ def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Itera
 
     history, top = record.history, []
     show_all = tag("button", "Show all scores", class_="all-scores", aria_pressed="false")
+    for index, name in enumerate(history.objectives if history.best else []):
+        note = "The line joins the front: no other trial is as good in every objective."
+        top.append(section("The front", note, chart(f"front-{index}", charts.front(name))))
     if history.best:
         title = f"Best score against {facts.time_name(record)}"
         note = "Select a trial in any chart to mark it everywhere. With a mouse, drag to zoom."

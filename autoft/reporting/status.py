@@ -43,8 +43,14 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
     def about(trial: Trial, **more: Any) -> dict[str, Any]:
         return {"trial": trial.id, "params": masked_params(record, trial.params), **more}
 
-    def metrics(trial: Trial) -> dict[str, float]:
-        return {hide(name): value for name, value in trial.metrics.items()}
+    def figures(trial: Trial) -> dict[str, Any]:
+        return {
+            "score": trial.score,
+            "metrics": {hide(name): value for name, value in trial.metrics.items()},
+            "repeats": facts.repeat_scores(record, trial),
+            "spread": facts.spread(record, trial),
+            "test_score": facts.test_score(record, trial),
+        }
 
     def running_trial(trial: Trial) -> dict[str, Any]:
         return about(
@@ -69,10 +75,9 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "budget_spent": facts.share_spent(record, now),
         "training_seconds": facts.time_used(record),
         "trials": {state: states[state] for state in get_args(State)},
-        "best": best and about(best, score=best.score, model=model, metrics=metrics(best)),
-        "results": [
-            about(t, state=t.state, score=t.score, metrics=metrics(t)) for t in history.results
-        ],
+        "best": best and about(best, model=model, **figures(best)),
+        "front": [trial.id for trial in history.front],
+        "results": [about(t, state=t.state, **figures(t)) for t in history.results],
         "no_effect": {name: hide(cause) for name, cause in record.dropped.items()},
         "baseline_score": facts.baseline_score(record),
         "gain": facts.gain(record),

@@ -16,7 +16,11 @@ def explanation(record: Record, trial: Trial) -> str:
     last = facts.last_score(trial)
     if last is None:
         return reason
-    text = f"at {formatting.number(last)} after {formatting.count(len(trial.curve), 'report')}"
+    own = f"{formatting.safe(record, record.recipe.validation or '')} " * bool(
+        record.history.curve_mode
+    )
+    reports = formatting.count(len(trial.curve), "repeat" if record.options.repeat else "report")
+    text = f"at {own}{formatting.number(last)} after {reports}"
     if trial.reason != OUT_OF_TIME:
         text += _leader_at_that_point(record, trial)
     return f"{text}: {reason}"

@@ -53,6 +53,9 @@ def _log_file(record: Record, best: Trial | None, ended: list[Trial], shown: str
         for name, value in best.params.items():
             lines.append(f"{printable(name)}\t:\t{printable(exact(record, value))}")
         lines.append(f"The final best eval score is {best.score}.")
+        if (spread := facts.spread(record, best)) is not None:
+            lines.append(f"Its standard deviation over the repeats is {spread:.6g}.")
+        lines += facts.test_lines(record, shown)
         where = "./best_model on rank 0" if mpi else "./best_model"
         lines.append(
             f"The final best model parameters are saved as {where} ."

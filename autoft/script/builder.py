@@ -55,9 +55,17 @@ class RecipeBuilder:
         self.flags[name], self.fixed[name] = flag, value
         self._note_route(name, flag)
 
-    def tune(self, param: Param) -> None:
+    def tune(self, param: Param, may_be_evals: bool = False) -> None:
+        """`may_be_evals`: the command of --eval takes it, so the training need not."""
         script, name = self.script, param.name
-        flag = self.router.resolve(name, param.via)
+        try:
+            flag = self.router.resolve(name, param.via)
+        except InputError:
+            if not may_be_evals or param.via:
+                raise
+            self.flags[name] = Flag(name, [name], "eval")
+            self.notes.append(f"{name} goes to the command of --eval alone")
+            return
         if flag.parser == "unknown" and script.keys and not script.flags and not param.via:
             keys = [key.name for key in script.keys]
             raise InputError(f"{script.config_file} has no key '{name}'{suggest(name, keys)}")

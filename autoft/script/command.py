@@ -9,12 +9,14 @@ from autoft.core.errors import InputError
 from autoft.core.job import Job
 from autoft.core.recipe import WORK, Recipe
 from autoft.core.space import Params
+from autoft.core.trial import TRAIN
 from autoft.isolation.workdir import WorkDir
 from autoft.processes.environment import HOOK_FOLDER
 from autoft.runtime.isolation import programs
 from autoft.runtime.isolation.view import RefusedError
 from autoft.script.delivery import deliver
 from autoft.script.distributed import port_words
+from autoft.script.evaluation import command_words
 from autoft.script.routes import Delivery
 from autoft.script.shell import HOOK_VARIABLE, find_shell, keeping_runtime
 from autoft.storage.kinds import is_weights
@@ -33,15 +35,15 @@ def prepare(
     trial_dir = output_dir / job.folder
     values: Params = {name: os.path.join(trial_dir, path) for name, path in recipe.outputs.items()}
     values |= job.params
-    if job.parent_model:
+    if job.parent_model and job.command == TRAIN:
         values[recipe.epochs_flag] = 1
-    if job.parent_model and recipe.weights_flag:
+    if job.parent_model and job.command == TRAIN and recipe.weights_flag:
         parent = output_dir / job.parent_model
         start = _weights_in(parent, job.parent_checkpoint) if recipe.weights_file else parent
         values[recipe.weights_flag] = str(start)
     if job.seed is not None and recipe.seed_flag:
         values[recipe.seed_flag] = job.seed
-    for folder in recipe.make:
+    for folder in recipe.make if job.command == TRAIN else []:
         (trial_dir / folder).mkdir(parents=True, exist_ok=True)
     delivery = deliver(recipe, values, trial_dir)
     if work.project.is_private:
@@ -52,7 +54,12 @@ def prepare(
     if work.project.is_private:
         with suppress(OSError):  # the output folder may not hold links
             (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
-    argv, at = list(map(work.redirect, delivery.argv)), recipe.start - 1
+    argv, at = delivery.argv, recipe.start - 1
+    if (
+        job.command != TRAIN
+    ):  # it has the trial's code and variables, since it may import the script
+        argv, at = command_words(recipe, job, output_dir, work), 0
+    argv = list(map(work.redirect, argv))
     argv[at:at] = port_words(argv[:at], port) if port else []
     if work.project.is_private and not work.project.guarded:
         try:

@@ -7,15 +7,21 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from autoft.core import repeats
+from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
-from autoft.core.flag import Flag
+from autoft.core.flag import Flag, plain
 from autoft.core.options import Options
+from autoft.core.placeholders import names_in
 from autoft.core.recipe import Recipe
-from autoft.core.space import Params, Space, Value, is_number
+from autoft.core.space import Param, Params, Space, Value, is_number
+from autoft.core.trial import EVAL
 from autoft.frameworks import FRAMEWORKS
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
 from autoft.script.config import edited
+from autoft.script.evaluation import read_commands
+from autoft.script.likely_metric import likely_metric
 from autoft.script.reading import read_script
 from autoft.script.roles import check_no_resume, find_continuation, find_seed
 from autoft.script.router import Router
@@ -33,7 +39,15 @@ def detect_recipe(
     places: dict[str, str],
 ) -> Recipe:
     chosen: dict[str, list[Value]] = {name: [text] for name, text in fixed.items()}
-    chosen |= {param.name: list(param.values) for param in space.entries}
+    repeated = [
+        Param(name, "choice", values[0], values=values)
+        for name, values in map(repeats.parse, options.repeat or [])
+    ]
+    for param in repeated:
+        if plain(param.name) in (plain(entry.name) for entry in space.entries):
+            raise InputError(f"{param.name} is tuned, so --repeat cannot take it")
+    chosen |= {param.name: list(param.values) for param in [*space.entries, *repeated]}
+    commands = read_commands(options, list(chosen.keys() - fixed.keys()))
     found = read_script(script, args, options.python, options.config_file, chosen, options.gpu)
     if found.probed.timed_out and not (found.probed.flags or options.flag_style):
         raise InputError(
@@ -43,14 +57,42 @@ def detect_recipe(
     builder = RecipeBuilder(_router(found, space, options), options, space)
     for name, text in fixed.items():
         builder.fix(name, text)
-    for param in space.entries:
+    places = places | {param.name: "--repeat" for param in repeated}
+    for param in [*space.entries, *repeated]:
         try:
-            builder.tune(param)
+            builder.tune(param, may_be_evals=param.name in names_in(commands.get(EVAL, [])))
         except InputError as error:
             raise InputError(f"{places.get(param.name, 'param_list')}: {error}") from None
+    for param in repeated:
+        _check_is_read(builder, param.name)
     _close_unused_command_line(builder)
     builder.notes[:0] = _script_notes(builder)
-    return _finish(builder)
+    recipe = _finish(builder)
+    for option, words in commands.items():
+        if recipe.outputs and not names_in(words):
+            raise InputError(
+                f"--{option} must say where it takes the model, with {{model}} or {{checkpoint}}: "
+                "each trial saves into a folder of its own"
+            )
+    return replace(recipe, commands=commands)
+
+
+def _check_is_read(builder: RecipeBuilder, name: str) -> None:
+    flag, script = builder.flags[name], builder.script
+    source = script.training_source
+    reads_all = source.calls("vars|getattr|asdict") or "__dict__" in source.attributes
+    is_own = script.program.is_own and not script.framework and flag.parser == "argparse"
+    if is_own and not reads_all and flag.name not in source.attributes:
+        raise InputError(f"--repeat: {script.name} has {flag}, but never reads it")
+
+
+def _own_validation(builder: RecipeBuilder) -> str | None:
+    """With --eval, the training's metric serves only to stop poor trials and to pick an epoch."""
+    own = builder.options.stop_metric or likely_metric(builder.script)
+    builder.fields.update(validation=own, validation_mode=mode_for(own) if own else "max")
+    none = "none was found, so no trial stops early; --stop_metric names one"
+    builder.notes.append(f"the training's own validation: {own or none}")
+    return own
 
 
 def _router(script: Script, space: Space, options: Options) -> Router:
@@ -91,7 +133,9 @@ def _script_notes(builder: RecipeBuilder) -> list[str]:
 
 def _finish(builder: RecipeBuilder) -> Recipe:
     script, options = builder.script, builder.options
-    metric = options.metric or script.source.reported()
+    metric = (
+        _own_validation(builder) if options.eval else options.metric or script.source.reported()
+    )
     outputs.place_outputs(builder)
     if options.continues_models:
         find_continuation(builder)
@@ -110,7 +154,7 @@ def _finish(builder: RecipeBuilder) -> Recipe:
         script_file=str(script.program.file) if script.program.file else None,
         notes=builder.notes,
         ranks=distributed.ranks(script.program.before) or options.gpus_per_trial,
-        metric=script.source.reported(),
+        metric=None if options.eval else script.source.reported(),
         reads_number="AUTOFT_TRIAL" in script.training_source.strings,
         args=builder.script.args,
         style=builder.style,

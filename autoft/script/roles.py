@@ -60,7 +60,8 @@ def _wants_file(source: SourceCode, leaf: str) -> bool:
 def find_seed(builder: RecipeBuilder) -> None:
     seed = builder.chosen("seed_flag") or builder.script.named(*ROLES["seed"].names)
     seed = seed or _seed_in_code(builder)
-    if seed and not seed.switch and not builder.is_tuned(seed):
+    repeated = [builder.flags[name] for name in builder.options.repeats[0]]
+    if seed and not seed.switch and (seed in repeated or not builder.is_tuned(seed)):
         builder.fields["seed_flag"] = builder.keep(seed, "each rerun's seed")
 
 

@@ -1,6 +1,7 @@
 """After a trial: moves what it wrote into its folder, and finds its model among that."""
 
 import glob
+import json
 import math
 import os
 import shutil
@@ -16,6 +17,7 @@ from autoft.storage import code, selection
 from autoft.storage.checkpoints import move
 from autoft.storage.kinds import is_log, is_weights, may_be_a_model
 
+WRITTEN = "written.json"  # for --eval and --test: where the files that it wrote now lie
 _MAX_TEXT_BYTES = 1 << 20
 _PACKAGE = "MLmodel"  # marks a folder that MLflow loads as a whole
 
@@ -41,6 +43,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     """Takes the private copy down. None if the trial saved no model."""
     model = trial_dir / MODEL
     moved, aside = _take_from_copy(work, trial_dir, seen)
+    originals = {work.original(place): path for place, path in moved.items()}
     moved |= _take_files_named_like_the_folder(recipe, trial_dir)
     moved |= _take_checkpoints_among_logs(trial_dir, seen)
     scored = {moved.get(Path(path), Path(path)) for path in seen.checkpoint}
@@ -53,6 +56,9 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
         chosen, base = _model_files(recipe, files, trial_dir, scored)
     joined = _join_model(chosen, base, trial_dir)
     _remove_empty_folders(trial_dir / WORK)
+    if recipe.commands:
+        places = {n: str(joined.get(p, p).relative_to(trial_dir)) for n, p in originals.items()}
+        (trial_dir / WRITTEN).write_text(json.dumps(places))
 
     folder = model / "best_model" if _files_in(model / "best_model") else model
     names = [path.relative_to(folder) for path in _files_in(folder)]

@@ -11,9 +11,10 @@ from typing import Literal
 from autoft.core import marks
 from autoft.core.events import Controlled
 from autoft.core.observed import rates_in_use
+from autoft.core.placeholders import names_in
 from autoft.core.record import Record
 from autoft.core.space import Param, Params, Value, is_number, position
-from autoft.core.trial import Trial
+from autoft.core.trial import EVAL, Trial
 from autoft.core.vocabulary import role_of
 
 FIRST_TRIALS = 30  # what so many have not shown is not asked again
@@ -93,7 +94,8 @@ def _effect(record: Record, param: Param, closing: bool) -> Effect:
     arrived = [trial for cause, trial in causes if not cause and trial.params[name] != param.init]
     if not arrived and (cause := next((cause for cause, _ in causes if cause), None)):
         return Effect("none", cause)
-    if param.count == 1 or decides_others(record, name):
+    is_evals = name in names_in(record.recipe.commands.get(EVAL, []))
+    if param.count == 1 or is_evals or decides_others(record, name):
         return Effect("unchecked")
     if place := _place_of(record, name, trials):
         return Effect("acts", f"it was seen as {place}")
@@ -158,6 +160,8 @@ def _without_effect(
 ) -> Effect:
     seen = _marks(record, repeated[0])
     has_model = "weights" in seen or "files" in seen or record.observed[repeated[0].id].model
+    if not has_model and record.options.eval:
+        return Effect("unknown", "the training showed no difference, but its model was not seen")
     if not has_model and len({trial.score for trial in record.history.results} - {None}) < 2:
         return Effect("unknown", "all trials have one score, which may be too coarse to show it")
     *first, last = dict.fromkeys(f"{v:.4g}" if is_number(v) else str(v) for v in tried)

@@ -37,7 +37,7 @@ class Hardware:
 
     def note(self, slot_id: int, trial: Trial) -> None:
         health = self._of(slot_id)
-        if trial.state != "failed" or trial.curve:
+        if trial.state != "failed" or trial.curve or trial.parts:
             health.recent_failures.clear()
             health.patience = max(health.patience, PROVEN)
         elif not trial.reason.startswith((NO_SCORE, NOT_FINITE)):
@@ -45,7 +45,7 @@ class Hardware:
 
     def note_control(self, slot_id: int, result: Exited) -> None:
         health = self._of(slot_id)
-        if result.stopped or result.score is not None:  # so the failures were the parameters'
+        if result.stopped or result.worked:  # so the failures were the parameters'
             health.patience, health.control = 2 * len(health.recent_failures), None
             health.recent_failures.clear()
         else:

@@ -1,11 +1,11 @@
 """Which models stay on disk."""
 
 from autoft.core.history import History
-from autoft.core.trial import Trial
+from autoft.core.trial import EVALUATION, Trial
 
 
 class Retention:
-    """The best `count` models stay, and any that a trial may still start from."""
+    """The best `count` models stay, the front's, and any that a command may still need."""
 
     def __init__(self, history: History, count: int | str) -> None:
         self._history = history
@@ -18,7 +18,7 @@ class Retention:
 
     def bar(self) -> float | None:
         """The score that a new model must beat to be among the best."""
-        leaders = self._leaders()
+        leaders = [] if self._history.objectives else self._leaders()
         return (
             leaders[-1].score
             if len(leaders) == self._count and self._history.can_win(leaders[-1])
@@ -29,7 +29,12 @@ class Retention:
         """The trials whose models can go now."""
         if self._count is None:
             return []
-        staying = needed | {trial.id for trial in self._leaders()}
+        history = self._history
+        unscored = [trial for trial in self._kept if trial.reason.startswith(EVALUATION)]
+        others = [*unscored[: self._count], *(history.front if history.objectives else [])]
+        staying = needed | {
+            trial.id for trial in (*self._leaders(), *others, history.best) if trial
+        }
         going = [trial for trial in self._kept if trial.id not in staying and trial.ended]
         self._kept = [trial for trial in self._kept if trial.id in staying]
         return going

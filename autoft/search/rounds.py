@@ -23,5 +23,5 @@ def standing(history: History, trial: Trial) -> Standing:
     if trial.state == "finished":
         return 2, 0.0, history.signed_score(trial)
     if trial.state == "stopped" and trial.curve and math.isfinite(trial.curve[-1].score):
-        return 1, len(trial.curve), history.sign * trial.curve[-1].score
+        return 1, len(trial.curve), history.curve_sign * trial.curve[-1].score
     return FAILED

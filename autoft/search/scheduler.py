@@ -2,20 +2,32 @@
 
 import math
 import statistics
-import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
 from autoft.core import events
+from autoft.core.constraint import value_in
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.history import Budget
 from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
 from autoft.core.marks import is_settled
 from autoft.core.record import Record
-from autoft.core.trial import CANCELLED, NOT_AS_GIVEN, State, Trial
-from autoft.search import budget, effects, hangs
+from autoft.core.trial import (
+    CANCELLED,
+    EVAL,
+    EVALUATION,
+    FIRST_PART,
+    NOT_AS_GIVEN,
+    TEST,
+    TRAIN,
+    Part,
+    State,
+    Trial,
+)
+from autoft.search import budget, effects, hangs, parts
 from autoft.search.health import Hardware
+from autoft.search.jobs import control_job, job_for
 from autoft.search.policy import ADDED
 from autoft.search.retention import Retention
 from autoft.search.tuner import Tuner
@@ -40,6 +52,7 @@ class RunningJob:
     slot_id: int
     trial: Trial | None  # None: a control
     control: effects.Control | None = None  # of a value. Else it tests the device; see `health`
+    part: Part = FIRST_PART
     stop_reason: str | None = None  # why it has been told to stop
     ends_at_once: bool = False  # else a stop waits to see that it trains on
     holds_slot: bool = True
@@ -75,13 +88,12 @@ class Scheduler:
         if only_added:
             self._history.budget = Budget(workers=len(record.slots))
         self._effects: dict[str, effects.Effect] = {}
+        self._ending: dict[Trial, events.Ended] = {}  # they wait for their other commands to go
         self.halt: Halt | None = None
 
     def run(self) -> str:
         """Returns, with nothing left running, the reason for `events.Closed`."""
-        for trial in list(self._history.open.values()):
-            if trial.state == "running":  # when an earlier run was interrupted
-                self._tuner.requeue(trial)
+        self._requeue_running()  # when an earlier run was interrupted
         if self._history.results:
             self._discard_losers()
         self._queue_added()
@@ -105,33 +117,80 @@ class Scheduler:
                     self.halt = self.halt or Halt()
                 if self._settle_values():
                     continue
+                self._requeue_running()  # between two of their commands
+                self._run_tests()
                 return self._closing_reason()
+
+    def _requeue_running(self) -> None:
+        for trial in list(self._history.open.values()):
+            if trial.state == "running":
+                self._tuner.requeue(trial)
+
+    def _run_tests(self) -> None:
+        """After the budget, and outside it."""
+        due = parts.tests_due(self._record)
+        while (due and not self.halt) or self._running:
+            while due and self._free_slots and not self.halt:
+                self._start_part(*due.pop(0), self._free_slots[0])
+            self._handle(self._backend.wait(None))
+            if self.halt:
+                self._stop_all()
 
     def _start_one(self) -> bool:
         """Start a control job or a trial on a free slot. False: there is nothing to start."""
         self._retire_broken()
         added = self._tuner.added()
-        if not self._free_slots:
+        usable = [slot_id for slot_id in self._free_slots if not self._hardware.on_hold(slot_id)]
+        if usable and self._continue_trial(usable[0], hurry=False):
+            return True
+        if not usable:
             return False
         if self._all_failing() and not added:  # `init` compares trainings, and needs no score
-            return self._start_control(self._free_slots[0])
+            return self._start_control(usable[0])
         can_finish = self._starts_new and budget.can_finish(self._history) and self._fits_in_job()
-        for slot_id in self._free_slots:
-            if self._hardware.on_hold(slot_id):
-                continue
+        for slot_id in usable:
             if control := self._hardware.control_for(slot_id):
-                job = replace(self._job(control), folder=f"controls/{slot_id}", keep=False)
+                job = replace(
+                    job_for(self._record, control), folder=f"controls/{slot_id}", keep=False
+                )
                 self._launch(job, RunningJob(slot_id, None))
                 return True
             if not added and self._start_control(slot_id):
                 return True
-            if not (can_finish or added):
-                continue
-            if trial := added or self._tuner.waiting() or self._propose():
+            waiting = self._tuner.waiting()
+            begun = waiting if waiting and waiting.parts and self._starts_new else None
+            if trial := added or begun or (can_finish and (waiting or self._propose())):
                 self._emit(events.Started(trial.id, slot_id, self._backend.now()))
-                self._launch(self._job(trial), RunningJob(slot_id, trial))
+                if part := parts.next_part(self._record, trial, []):
+                    self._start_part(trial, part, slot_id)
+                self._advance(trial)
+                return True
+        return self._continue_trial(usable[0], hurry=True)
+
+    def _continue_trial(self, slot_id: int, hurry: bool) -> bool:
+        """A trial that may be given up trains one repeat at a time, unless a slot would be idle."""
+        for trial in self._history.open.values() if parts.has_several(self._record) else []:
+            running = [job.part for job in self._jobs_of(trial)]
+            part = parts.next_part(self._record, trial, running)
+            if not part or trial.state != "running" or trial in self._ending:
+                continue
+            is_raced = self._record.options.evaluator == "earlystop" and trial.id > 0
+            if hurry or part.command == EVAL or not (running and is_raced):
+                self._start_part(trial, part, slot_id)
                 return True
         return False
+
+    def _start_part(self, trial: Trial, part: Part, slot_id: int) -> None:
+        record = self._record
+        is_open = any(effect.state == "open" for effect in self._effects.values())
+        job = job_for(record, trial, part, is_open and len(record.marked) < effects.FIRST_TRIALS)
+        is_needed = record.options.continues_models or (record.options.test and trial.id == 0)
+        if not (is_needed or parts.has_several(record)):
+            job = replace(job, keep_past=self._retention.bar())
+        self._launch(job, RunningJob(slot_id, trial, part=part))
+
+    def _jobs_of(self, trial: Trial) -> list[RunningJob]:
+        return [running for running in self._running.values() if running.trial is trial]
 
     def _start_control(self, slot_id: int) -> bool:
         """A control of a value counts against no budget but the clock's."""
@@ -141,10 +200,7 @@ class Scheduler:
         busy = [running.control.name for running in self._running.values() if running.control]
         for control in (effect.control for effect in self._effects.values()):
             if control and control.name not in busy:
-                params = self._record.space.with_pinned(effects.params_of(self._record, control))
-                job = self._job(control.trial, marked=True)
-                job = replace(job, params=params, like=control.like, keep=False, needed=())
-                job = replace(job, folder=f"controls/values{slot_id}")
+                job = control_job(self._record, control, f"controls/values{slot_id}")
                 self._launch(job, RunningJob(slot_id, None, control))
                 return True
         return False
@@ -197,33 +253,6 @@ class Scheduler:
         """Whether the tuner had nothing to propose, and no result has come since."""
         return self._exhausted_at == len(self._history.results)
 
-    def _job(self, trial: Trial, marked: bool = False) -> Job:
-        record = self._record
-        is_open = any(effect.state == "open" for effect in self._effects.values())
-        marked |= is_open and len(record.marked) < effects.FIRST_TRIALS
-        random_state = zlib.crc32(f"{record.opened.id} {trial.id}".encode())
-        varied = [param.name for param in record.space.params if param.count != 1]
-        return Job(
-            trial.id,
-            trial.folder,
-            record.space.with_pinned(trial.params),
-            parent_model=None if trial.parent is None else self._history.trials[trial.parent].model,
-            seed=trial.seed,
-            metric=record.metric,
-            mode=self._history.mode if record.named else record.options.mode,
-            keep_past=None if record.options.continues_models else self._retention.bar(),
-            series=record.series,
-            rule=record.score_rule,
-            may_ask=not self._history.has_scores,
-            constrained=tuple(constraint.name for constraint in self._history.constraints),
-            may_stop=record.options.evaluator == "earlystop",
-            parent_checkpoint=None
-            if trial.parent is None
-            else record.checkpoints.get(trial.parent),
-            random_state=random_state if marked else None,
-            needed=tuple(varied or record.space.names),
-        )
-
     def _launch(self, job: Job, running: RunningJob) -> None:
         self._free_slots.remove(running.slot_id)
         self._running[job.folder] = running
@@ -272,7 +301,9 @@ class Scheduler:
         elif request.action == "add":
             self._queue_added()
         elif trial := self._history.open.get(request.trial):
-            if running := self._running.get(trial.folder):
+            if parts.has_several(self._record):
+                self._give_up(trial, events.Ended(trial.id, "stopped", reason=CANCELLED))
+            elif running := self._running.get(trial.folder):
                 self._stop(running, CANCELLED)
             else:
                 self._emit(events.Ended(trial.id, "stopped", reason=CANCELLED))
@@ -288,13 +319,17 @@ class Scheduler:
         reading = message.reading
         if reading.named and not self._record.named:
             self._emit(events.Named(*reading.named))
-        if running.trial:
-            running.kept = reading.kept
+        if running.trial and self._gives_curve(running):
+            running.kept = None if self._record.options.eval else reading.kept
             if reading.restarts:
                 self._tuner.restart_curve(running.trial)
             self._tuner.observe(
                 running.trial, reading.score, reading.progress, message.seconds, reading.total
             )
+
+    def _gives_curve(self, running: RunningJob) -> bool:
+        """With repeats, a trial's curve is their mean so far."""
+        return running.part.command == TRAIN and not self._record.options.repeat
 
     def _stop_if_poor(self, running: RunningJob) -> None:
         """Early stopping: called after a job has reported a score."""
@@ -302,9 +337,12 @@ class Scheduler:
             if not running.control:
                 self._stop(running, "the control works")
             return
-        if running.stop_reason is not None or self._leads(running.kept, running):
+        if running.stop_reason is not None or not self._gives_curve(running):
             return
-        if self._history.best and self._leads(running.trial.curve[-1].score, running):
+        if self._leads(running.kept, running):
+            return
+        is_comparable = self._history.best and not self._record.options.eval
+        if is_comparable and self._leads(running.trial.curve[-1].score, running):
             return  # the script may be about to save this model
         stop_reason = self._tuner.stop_reason(running.trial)
         if stop_reason is not None:
@@ -344,13 +382,16 @@ class Scheduler:
         missing = result.observed.missing if result.observed else {}
         if any(self._effects[name].state == "acts" for name in missing if name in self._effects):
             result = replace(result, score=None, stopped=False, reason=NOT_AS_GIVEN)
+        if parts.has_several(self._record) or running.part.command == TEST:
+            self._record_part(running, trial, result)
+            return
         may_score = running.stop_reason not in (None, "", CANCELLED)
         if result.stopped and not (may_score and self._leads(result.score, running)):
             result = replace(result, score=None)
         state: State = "stopped" if result.stopped else "failed"
-        if result.score is not None:
+        if result.score is not None or result.worked:
             state = "finished"
-            if not trial.curve:
+            if result.score is not None and not trial.curve:
                 self._tuner.observe(trial, result.score, seconds=result.seconds)
         elif not running.stop_reason and (result.stopped or self.halt):  # interrupted
             self._tuner.requeue(trial)
@@ -361,28 +402,75 @@ class Scheduler:
             for name in ("output", "source", "saved", "model", "checkpoint", "metrics")
         }
         kept["observed"] = asdict(result.observed) if result.observed else {}
-        self._emit(
-            events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
-        )
-        self._hardware.note(running.slot_id, trial)
+        ended = events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
+        self._end(ended, running.slot_id, is_whole=not result.stopped)
+
+    def _record_part(self, running: RunningJob, trial: Trial, result: Exited) -> None:
+        part = running.part
+        is_interrupted = not running.stop_reason and (result.stopped or self.halt)
+        if result.worked or (part.command == TEST and not is_interrupted):
+            self._emit(parts.ran(trial, part, result))
+        elif not is_interrupted or trial in self._ending:
+            ended = parts.cut_short(trial, part, result, running.stop_reason or "")
+            first = self._ending.setdefault(trial, replace(ended, seconds=0.0))
+            self._ending[trial] = replace(first, seconds=(first.seconds or 0.0) + result.seconds)
+        if not trial.ended:
+            self._advance(trial)
+
+    def _advance(self, trial: Trial) -> None:
+        """For a trial of several commands, after one has gone: reports, gives up or ends it."""
+        record, now = self._record, self._backend.now()
+        if not parts.has_several(record):
+            return
+        scores, count = parts.scores(record, trial), len(record.options.repeats)
+        is_news = count > 1 and len(scores) > len(trial.curve)
+        for done in range(len(trial.curve) + 1, len(scores) + 1) if is_news else []:
+            seconds = sum(ran.seconds for ran in trial.parts.values() if ran.repeat < done)
+            self._tuner.observe(trial, statistics.fmean(scores[:done]), done, seconds, count, now)
+        if trial in self._ending or len(scores) == count:
+            self._give_up(trial, events.Ended(trial.id, "finished"))
+        elif is_news and not self.halt and (reason := self._tuner.stop_reason(trial)):
+            self._give_up(trial, events.Ended(trial.id, "stopped", reason=reason))
+
+    def _give_up(self, trial: Trial, ended: events.Ended) -> None:
+        """Ends a trial of several commands, once none of them runs. The first cause counts."""
+        ended = self._ending.setdefault(trial, ended)
+        others = self._jobs_of(trial)
+        if not ended.reason.startswith(EVALUATION):  # else a resume will need those trainings
+            for running in others:
+                self._stop(running, ended.reason)
+        if not others:
+            ended = parts.ended(self._record, trial, self._ending.pop(trial))
+            self._end(replace(ended, at=self._backend.now()), trial.slot_id)
+
+    def _end(self, ended: events.Ended, slot_id: int, is_whole: bool = True) -> None:
+        trial = self._history.trials[ended.trial]
+        self._emit(ended)
+        self._hardware.note(slot_id, trial)
         if not self._asks_the_user():  # else its model stays, to be scored after the answer
             self._retention.add(trial)
         self._discard_losers()
         self._judge_values()
-        if state == "finished" and not result.stopped:
-            self._check_constraints()
+        if trial.score is not None and is_whole and not self.halt:
+            problem = self._missing_metric() or self._ignored_repeat(trial)
+            self.halt = Halt(InputError(problem)) if problem else None
 
-    def _check_constraints(self) -> None:
-        if self._history.best or self.halt:
-            return
+    def _missing_metric(self) -> str | None:
         shown = {name: x for trial in self._history.results for name, x in trial.metrics.items()}
-        for constraint in self._history.constraints:
-            if constraint.value_in(shown) is None:
-                problem = (
-                    f"the script never shows '{constraint.name}', which --constraint needs; its "
-                    f"other metrics are: {', '.join(shown) or 'none'}"
+        for name in self._history.other_names:
+            if value_in(shown, name) is None:
+                option = "--metric" if name in self._history.objectives else "--constraint"
+                return (
+                    f"the script never shows '{name}', which {option} needs; its other "
+                    f"metrics are: {', '.join(shown) or 'none'}"
                 )
-                self.halt = self.halt or Halt(InputError(problem))
+        return None
+
+    def _ignored_repeat(self, trial: Trial) -> str | None:
+        if trial.id or not self._record.options.repeat:
+            return None
+        name = parts.ignored_repeat(self._record, trial)
+        return name and f"--repeat {name} has no effect: each of its values trained the very same"
 
     def _asks_the_user(self) -> bool:
         return not self._history.has_scores and any(
@@ -395,7 +483,7 @@ class Scheduler:
         if self.halt or (running.stop_reason is not None and result.stopped):
             return  # it was cut short, and shows nothing
         marks = result.observed.marks if result.observed else {}
-        failed = not result.stopped and result.score is None
+        failed = not (result.stopped or result.worked)
         if control.trial.score is None and is_settled(control.like, marks):
             failed = False  # it lacks only the score, as its trial does
         name, value, trial = control.name, control.value, control.trial.id
@@ -430,7 +518,8 @@ class Scheduler:
             self._emit(failed)
 
     def _discard_losers(self) -> None:
-        for loser in self._retention.release(self._tuner.evaluator.needed(self._history)):
+        needed = self._tuner.evaluator.needed(self._history)
+        for loser in self._retention.release(needed | {0} if self._record.options.test else needed):
             self._emit(events.Discarded(loser.id))
 
     def _retire_broken(self) -> None:
@@ -452,6 +541,9 @@ class Scheduler:
 
     def _all_failing(self) -> bool:
         results = self._history.results
+        unscored = [trial.id for trial in results if trial.reason.startswith(EVALUATION)]
+        if not self._history.has_scores and (0 in unscored or len(unscored) > 1):
+            return True  # to train more would only fill the disk
         if self._asks_the_user():
             return True
         if len(results) < GIVE_UP_AFTER or not self._history.trials[0].ended:

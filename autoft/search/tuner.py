@@ -171,11 +171,12 @@ class Tuner:
         progress: float | None = None,
         seconds: float | None = None,
         total: float | None = None,
+        at: float | None = None,
     ) -> None:
         """Record one validation, without judging it."""
         progress = _finite(progress)
         progress = len(trial.curve) + 1 if progress is None else progress
-        self._emit(events.Reported(trial.id, _finite(score), progress, seconds, _finite(total)))
+        self._emit(events.Reported(trial.id, _finite(score), progress, seconds, _finite(total), at))
 
     def stop_reason(self, trial: Trial) -> str | None:
         """Why a running trial should end now. The baseline never does."""

@@ -67,7 +67,8 @@ def move(file: Path, target: Path) -> None:
 
 def discard(trial_dir: Path, within: Path) -> None:
     """Removes a trial's model, and its checkpoints wherever else it wrote them. Logs stay."""
-    remove(trial_dir / MODEL, within)
+    for training in [trial_dir, *_repeats(trial_dir)]:
+        remove(training / MODEL, within)
     for parent, _, names in os.walk(trial_dir):
         for path in (Path(parent, name) for name in names):
             name = path.relative_to(trial_dir)
@@ -76,12 +77,12 @@ def discard(trial_dir: Path, within: Path) -> None:
                 remove(path, within)
 
 
-def publish(model: Path | None, folder: Path, again: bool = False) -> None:
+def publish(model: Path | None, folder: Path, again: bool = False, name: str = BEST) -> None:
     """Makes best_model/ a real copy of a model. At no instant is it part of one.
 
     `again`: the journal says that it is this model's already.
     """
-    best, new, old = folder / BEST, folder / f".{BEST}.new", folder / f".{BEST}.old"
+    best, new, old = folder / name, folder / f".{name}.new", folder / f".{name}.old"
     try:
         remove(new, folder)
         remove(old, folder)
@@ -112,8 +113,25 @@ def _all_of(folder: Path) -> dict[Path, Path]:
     return {path.relative_to(folder): path for path in contents(folder)}
 
 
+def files_of_training(folder: Path) -> dict[Path, Path]:
+    """What best_model/ would hold of it, each with its source."""
+    inner = folder / MODEL / BEST
+    model = inner if inner.is_dir() and any(inner.iterdir()) else folder / MODEL
+    return _selected(model) if model.is_dir() else {}
+
+
+def _repeats(trial_dir: Path) -> list[Path]:
+    return sorted(path for path in trial_dir.glob("*=*") if path.is_dir())
+
+
 def _selected(model: Path) -> dict[Path, Path]:
-    """Each path in best_model/, with its source."""
+    """Each path in best_model/, with its source. With repeats, `model` is the trial's folder."""
+    if model.name not in (MODEL, BEST):
+        return {
+            training.name / name: source
+            for training in _repeats(model)
+            for name, source in files_of_training(training).items()
+        }
     trial_dir = model.parents[1] if model.name == BEST else model.parent
     chosen = selection.read(model, trial_dir)
     if chosen is None:

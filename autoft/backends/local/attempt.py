@@ -3,11 +3,13 @@
 import errno
 import os
 import shlex
+import shutil
 import stat
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Literal
 
 from autoft import script
@@ -25,10 +27,10 @@ from autoft.core.job import (
     Reading,
     TrialSettings,
 )
-from autoft.core.trial import NOT_AS_GIVEN, TIMEOUT
+from autoft.core.trial import EVAL, NOT_AS_GIVEN, TIMEOUT, TRAIN
 from autoft.isolation.old_state import Inquiry, Reads
 from autoft.isolation.workdir import WorkDir
-from autoft.metrics import Observer
+from autoft.metrics import Observer, read_under_twin
 from autoft.metrics.events import Event
 from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
@@ -123,8 +125,8 @@ class Attempt:
         if job.parent_model and not (parent := settings.folder / job.parent_model).exists():
             raise AutoftError(f"trial {job.trial} continues {parent}, which is missing")
         checkpoints.remove(self._folder, within=settings.folder)
-        self._folder.parent.mkdir(exist_ok=True)  # not the output folder, should that be gone
-        self._folder.mkdir()
+        for folder in [*reversed(Path(job.folder).parents[:-1]), Path(job.folder)]:
+            (settings.folder / folder).mkdir(exist_ok=True)  # not the output folder, if it is gone
         usual_mode = self._folder.stat().st_mode
         privacy.set_mode(self._folder, stat.S_IRWXU)  # until it has been checked for secrets
         work = self._preloader.next_workdir()
@@ -168,6 +170,12 @@ class Attempt:
             result = replace(result, observed=replace(result.observed, old_state=names))
         privacy.hide_secrets(self._folder, mask)
         privacy.set_mode(self._folder, usual_mode)
+        if job.command == EVAL and (self._folder.parent / LOG).exists():
+            with (
+                (self._folder.parent / LOG).open("ab") as whole,
+                (self._folder / LOG).open("rb") as own,
+            ):
+                shutil.copyfileobj(own, whole)
         return replace(result, output=work.as_user_sees(result.output))
 
     def _note(self, event: Event) -> None:
@@ -188,7 +196,14 @@ class Attempt:
             self._stopped.wait(SHUTDOWN_SECONDS)
         outcome, observed = self._observer.finish(completed=status == 0)
         is_useless = self._observer.has_nothing_to_tune
-        has_doubt = is_useless or observed.question
+        if self._job.command != TRAIN and status == 0 and outcome.score is None:
+            log = self._folder / LOG
+            outcome = (
+                read_under_twin(self._job, self._settings.recipe, self._folder, log) or outcome
+            )
+        asks = observed.question and self._job.needs_score and outcome.score is None
+        observed = replace(observed, question=asks)
+        has_doubt = is_useless or asks
         stopped = status != 0 and self._stopped.is_set() and not (self._timed_out or has_doubt)
         self._post(outcome.readings)
         if self._held_back:
@@ -226,7 +241,7 @@ class Attempt:
             return replace(result, reason=outcome.problem, output=outcome.question)
         if stopped:
             return replace(result, score=outcome.score if outcome.checkpoint else None)
-        if status == 0 and outcome.score is not None:
+        if status == 0 and (outcome.score is not None or not self._job.needs_score):
             return replace(result, score=outcome.score)
         output = self._reader.tail()
         if status and self._timed_out:

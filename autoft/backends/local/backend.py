@@ -67,7 +67,8 @@ class SlotPool:
 def _run_name(job: Job) -> str:
     if not job.folder.startswith("trials/"):
         return job.folder.replace("s/", "-", 1)  # as control-0
-    return f"trial-{job.trial}" if job.seed is None else f"confirm-{job.trial}"
+    name = f"trial-{job.trial}" if job.seed is None else f"confirm-{job.trial}"
+    return "-".join([name, *job.folder.split("/")[2:]])
 
 
 class LocalBackend:

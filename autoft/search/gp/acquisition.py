@@ -6,7 +6,7 @@ at the best threshold for stopping, plays the part of a Gittins index: see Xie e
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -19,6 +19,7 @@ from .costs import Costs, start_up_share
 from .kernel import EARLINESS, END, FIRST
 from .model import Model
 from .numerics import Array, expected_improvement, normal_cdf
+from .objectives import Limits
 
 MARGIN = 0.2  # in the units of the warped scores: a smaller gain does not count
 LAST_STOP = 72  # percent of a training; later, little is saved and the model may be on its way
@@ -77,7 +78,12 @@ class Acquisition:
         likely = model.within_constraints(model.features.of_trials(others)) > 0.5
         best = max([model.best, *forecasts[likely]])
         self.best = best if best > -math.inf else 0.0  # finished, or forecast for another trial
-        self._to_beat = self.best + MARGIN
+        limits = Limits(history, model) if history.objectives else None
+        self._limits = limits if limits and limits.trials else None
+        self._to_beat = (self._limits.best if self._limits else np.array([self.best])) + MARGIN
+        if self._limits and running:  # what it has to beat is the best that costs no more
+            weights = self._limits.weights(model.features.of_trials([running]))[:, 0]
+            self.best = float(self._limits.best[weights >= weights.max() / 2].min())
 
         self._posterior = model.posterior
         if others and not running:  # keep clear of open trials: assume that they end as forecast
@@ -91,7 +97,7 @@ class Acquisition:
         model, kernel, look = self._model, self._model.kernel, self._model.first_report
         features = model.features.of(points)
         mean, variance, early_variance, covariance = self._posterior.of_new(features, look)
-        lead = mean + model.prior_mean(features) - self._to_beat
+        mean = mean + model.prior_mean(features)
         luck = 1.0 if model.features.finite else LUCK
         variance = variance + luck * (kernel.own[END, END] + kernel.noise)
         covariance = np.maximum(covariance + luck * kernel.own[END, look], 0)
@@ -101,7 +107,12 @@ class Acquisition:
         to_look = self._start_up + (1 - self._start_up) * look / END
         can_stop = (look <= LAST_STOP) & (duration * (1 + to_look) <= self._left)
         cost = duration**COST_POWER
-        value = gain_per_cost(lead, variance, revealed * can_stop, cost * to_look, cost)
+        value = self._over_limits(
+            features,
+            lambda bar: gain_per_cost(
+                mean - bar, variance, revealed * can_stop, cost * to_look, cost
+            ),
+        )
         value *= model.survival(features) * model.within_constraints(features)
 
         unknown = early_variance / kernel.shared[look, look]
@@ -118,9 +129,12 @@ class Acquisition:
 
     def of_reruns(self, stopped: Sequence[Trial]) -> Array:
         means, deviations = self._model.forecast(stopped)
-        cost = self._costs(self._model.features.of_trials(stopped)) ** COST_POWER
-        chance = self._model.within_constraints(self._model.features.of_trials(stopped))
-        return np.asarray(chance * expected_improvement(means - self._to_beat, deviations) / cost)
+        features = self._model.features.of_trials(stopped)
+        gain = self._over_limits(
+            features, lambda bar: expected_improvement(means - bar, deviations)
+        )
+        cost = self._costs(features) ** COST_POWER
+        return np.asarray(self._model.within_constraints(features) * gain / cost)
 
     def of_running(self, trial: Trial, percent: float, interval: float, next_point: Array) -> float:
         """For the rest of a trial that reports every `interval` percent.
@@ -143,10 +157,21 @@ class Acquisition:
         covariance = model.posterior.at(ends.at(np.append(looks.round(), END).astype(int)))[1]
         revealed = np.maximum(covariance[-1], 0) / np.sqrt(np.diag(covariance))
         revealed[-1] = 0  # the choice not to look again
-        lead = model.forecast([trial])[0] - self._to_beat
+        mean, variance = model.forecast([trial])[0], covariance[-1, -1]
         scale = duration ** (COST_POWER - 1)
         cost = np.array(rest * scale)
-        return float(gain_per_cost(lead, covariance[-1, -1], revealed, to_look * scale, cost).max())
+        gain = self._over_limits(
+            ends.features,
+            lambda bar: gain_per_cost(mean - bar, variance, revealed, to_look * scale, cost),
+        )
+        return float(gain.max())
+
+    def _over_limits(self, features: Array, gain: Callable[[float], Array]) -> Array:
+        """`gain` takes the score to beat. With one objective there is only one."""
+        if not self._limits:
+            return gain(self._to_beat[0])
+        weights, bars = self._limits.weights(features), self._to_beat
+        return np.asarray(sum(weights[bars == bar].sum(axis=0) * gain(bar) for bar in set(bars)))
 
     def maximize(self, rng: Generator, count: int, refinements: int) -> tuple[Array, Array]:
         """`count` random points, as many near the best trials, and the value of each."""

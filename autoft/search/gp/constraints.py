@@ -28,15 +28,19 @@ def chance_to_meet(
         if not known:
             continue
         seen, margins = features.of_trials(list(known)), np.array(list(known.values()))
-        centre = margins.mean()
-        scale = max(margins.std(), abs(centre) / len(known), 1e-9)
-        across = _kernel(new, seen)
-        weights = np.linalg.solve(_kernel(seen, seen) + NOISE * np.eye(len(seen)), across.T)
-        mean = centre + weights.T @ (margins - centre)
-        prior = 1 + LINEAR * ((new - 0.5) ** 2).sum(axis=1)
-        variance = np.maximum(prior - (weights.T * across).sum(axis=1), 0) + NOISE
-        chance *= normal_cdf(mean / (scale * np.sqrt(variance)))
+        mean, deviation = regression(seen, margins, new, abs(margins.mean()) / len(known))
+        chance *= normal_cdf(mean / deviation)
     return np.maximum(chance, 1e-12)
+
+
+def regression(seen: Array, values: Array, new: Array, least_scale: float) -> tuple[Array, Array]:
+    """The mean and the deviation of a metric, at new features."""
+    centre, scale = values.mean(), max(values.std(), least_scale, 1e-9)
+    across = _kernel(new, seen)
+    weights = np.linalg.solve(_kernel(seen, seen) + NOISE * np.eye(len(seen)), across.T)
+    prior = 1 + LINEAR * ((new - 0.5) ** 2).sum(axis=1)
+    variance = np.maximum(prior - (weights.T * across).sum(axis=1), 0) + NOISE
+    return centre + weights.T @ (values - centre), scale * np.sqrt(variance)
 
 
 def _kernel(a: Array, b: Array) -> Array:

@@ -114,6 +114,12 @@ class Model:
         finals = self._targets[0][(inputs.percent == END) & ~inputs.crashed & may_win]
         return float(finals.max(initial=-math.inf))
 
+    def final_scores(self, finished: Sequence[Trial]) -> Array:
+        inputs = self.observed[0]
+        at_end = inputs.percent == END
+        finals = dict(zip(inputs.ids[inputs.row[at_end]], self._targets[0][at_end], strict=True))
+        return np.array([finals[trial.id] for trial in finished])
+
     def _may_win(self, trial: Trial) -> bool:
         return trial.score is None or not self._history.constraints or self._history.can_win(trial)
 
@@ -195,5 +201,6 @@ class Surrogate:
         stride = 1 if old <= BEST + SAMPLE else math.ceil(old / SAMPLE)
         sample, latest = history.results[:old:stride], history.results[old : self._ended]
         leaders = [trial for *_, trial in self._leaders]
+        leaders += history.front[:BEST] if history.objectives else []
         chosen = {trial for trial in (*sample, *latest, *leaders) if trial.comparable}
         return sorted({*(chosen or latest[:1]), *others}, key=lambda trial: trial.id)

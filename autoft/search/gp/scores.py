@@ -27,6 +27,8 @@ HUGE = 1e150  # leaves room to subtract and to square
 GAP = 0.2  # the quantile of the gaps to the best score that the warp takes as its unit
 WORST = 25.0  # no score counts as more than this many units behind
 LATER = 0.7  # how much of the gain that other trials made later on counts against an early score
+USUAL_AGREEMENT = 0.7  # of a validation loss with a task's own metric; it weighs as two trials do
+LEAST_AGREEMENT = 0.25  # below it, the curves are not used
 CRASH = 0.45  # above the worst warped score: the best settings often lie just short of a crash
 
 
@@ -50,16 +52,23 @@ class Reader:
     """Picks a few scores from each curve: one at each mark, and the latest. A crash is NaN."""
 
     def __init__(self, history: History, trials: Sequence[Trial], curves: bool) -> None:
-        self._sign = history.sign
-        finished = [trial for trial in trials if trial.state == "finished"]
+        self._sign = history.curve_sign
+        finished = [trial for trial in trials if trial.score is not None]
+        self._finals = {trial: history.signed_score(trial) for trial in finished}
+        self.agreement = 1.0  # of the curves' ranking with that of the scores
+        if history.curve_mode:
+            self._finals, self.agreement = _on_the_curves_scale(self._finals, self._sign)
+            curves &= self.agreement > LEAST_AGREEMENT
         self.lengths = Lengths(history.space, trials if curves else [])
         self.curves = curves
-        self._keeps_best = any(map(_scored_by_an_earlier_report, finished))
+        self._keeps_best = not history.curve_mode and any(
+            map(_scored_by_an_earlier_report, finished)
+        )
         # Trials that continue others gain from round to round, whatever their settings.
         rounds: dict[int, list[float]] = {}
         if any(trial.parent is not None for trial in finished):
             for trial in finished:
-                rounds.setdefault(trial.round, []).append(history.signed_score(trial))
+                rounds.setdefault(trial.round, []).append(self._finals[trial])
         self._par = {number: statistics.median(scores) for number, scores in rounds.items()}
 
     def __call__(self, trial: Trial) -> list[Observation]:
@@ -70,13 +79,35 @@ class Reader:
         if crashed(trial):
             observations.append((END, math.nan))
         elif trial.score is not None:
-            observations.append((END, self._sign * trial.score - self._par.get(trial.round, 0.0)))
+            observations.append((END, self._finals[trial] - self._par.get(trial.round, 0.0)))
         return observations
 
     def percent(self, trial: Trial, report: int = -1) -> float:
         """How far a trial had come at a report; 0 where nothing tells its length."""
         end = self.lengths.expected(trial)
         return END * trial.curve[report].progress / end if end else 0.0
+
+
+def _on_the_curves_scale(
+    scores: dict[Trial, float], sign: float
+) -> tuple[dict[Trial, float], float]:
+    """With --eval, curves are of another metric. Gives the scores that metric's mean and spread.
+
+    Also returns the rank correlation of the two, drawn towards the usual one.
+    """
+    ends = {
+        t: sign * t.curve[-1].score for t in scores if t.curve and math.isfinite(t.curve[-1].score)
+    }
+    if not ends:
+        return scores, 0.0 if scores else USUAL_AGREEMENT
+    own, real = np.array(list(ends.values())), np.array([scores[trial] for trial in ends])
+    slope = max(own.std(), 1e-9 * abs(own.mean()), 1e-12) / (real.std() or 1)
+    moved = {trial: float(own.mean() + slope * (x - real.mean())) for trial, x in scores.items()}
+    a, b = (np.sign(x[:, None] - x).sum(axis=1) for x in (own, real))  # ranks, centred on 0
+    if not b.any():
+        return moved, USUAL_AGREEMENT
+    correlation, weight = a @ b / (np.sqrt((a @ a) * (b @ b)) or 1), len(ends) - 1
+    return moved, (weight * correlation + 2 * USUAL_AGREEMENT) / (weight + 2)
 
 
 def _on_the_way(trial: Trial, end: float, sign: float, best: bool) -> list[Observation]:

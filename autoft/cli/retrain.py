@@ -1,0 +1,154 @@
+"""`autoft retrain`: a search of one trial, in a folder inside the one whose winner it trains."""
+
+import itertools
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autoft import runner
+from autoft.backends.world import World, launched_rank
+from autoft.cli.pick import finished_trial
+from autoft.core.errors import AutoftError, InputError
+from autoft.core.flag import plain
+from autoft.core.job import Halt, Message, Read
+from autoft.core.options import Options
+from autoft.core.recipe import Recipe
+from autoft.core.record import Record
+from autoft.core.space import Param, Params
+from autoft.planning.plan import Plan
+from autoft.planning.resume import claim_search, detect_again
+from autoft.planning.versions import recipe_of
+from autoft.reporting import facts, formatting
+from autoft.reporting.masking import masker
+from autoft.search.tuner import Tuner
+from autoft.storage import checkpoints
+from autoft.storage import folder as folders
+from autoft.storage.paramfile.nodes import read_scalar
+
+RETRAINED = "retrained"
+
+
+@dataclass(frozen=True)
+class Retrained:
+    trial: int
+    params: Params
+    score: float | None  # None where it has no validation any more
+    model: str | None
+    log: str
+
+
+def retrain(
+    shown: str, number: int | None, values: list[str], args: list[str], given: Mapping[str, Any]
+) -> Retrained | None:
+    if launched_rank():  # one training needs one rank
+        return None
+    return runner.run(_Retrain(shown, number, values, args, given), World())
+
+
+@dataclass
+class _Retrain:
+    shown: str
+    number: int | None
+    values: list[str]
+    args: list[str]
+    given: Mapping[str, Any]
+    publishes = False
+
+    def plan(self, cleanup: ExitStack) -> Plan:
+        searched = claim_search(Path(self.shown), cleanup)
+        if self.number is None and searched.history.best is None:
+            raise AutoftError(f"no trial has finished in {self.shown}, so there is no winner")
+        trial = searched.history.best
+        if self.number is not None or trial is None:
+            trial = finished_trial(searched, self.number or 0, self.shown)
+        self._trial = trial
+        options = replace(searched.options, **self.given)
+        recipe = recipe_of(trial, Path(self.shown), searched)
+        recipe, params = self._laid_over(searched, recipe, options)
+        metric = recipe.validation if options.eval else searched.metric_of_series
+        options = replace(
+            Options(**{name: getattr(options, name) for name in _KEPT}),
+            timeout=self.given.get("timeout"),  # it may well take longer than a trial
+            metric=metric,
+            mode=recipe.validation_mode if options.eval else searched.history.mode,
+            score=searched.score_rule,
+            n_trials=1,
+            evaluator="fulltrail",
+        )
+        space = [asdict(Param(name, "choice", x, values=[x])) for name, x in params.items()]
+        recipe = replace(recipe, needs_score=False)
+        opened = replace(searched.opened, recipe=asdict(recipe), space=space, earlier=[])
+        names = (os.path.join(self.shown, "retrain", str(n)) for n in itertools.count(1))
+        shown = next(name for name in names if not os.path.lexists(name))
+        cleanup.enter_context(folders.claim(Path(shown), resume=False))
+        within = Path(self.shown).resolve()
+        return Plan(shown, Path(shown).resolve(), opened, options, False, within=within)
+
+    def start(self, search: runner.OpenSearch) -> Tuner:
+        record = search.recorder.record
+
+        def show(message: Message) -> None:
+            if isinstance(message, Read):
+                at = "" if message.reading.progress is None else f" at {message.reading.progress:g}"
+                _say(record, f"{record.metric} {formatting.number(message.reading.score)}{at}")
+
+        settings = " ".join(formatting.settings(record, record.space.initial))
+        _say(record, f"Training the values of trial {self._trial.id} once more: {settings}")
+        _say(record, f"Its output goes to {facts.path(search.plan.shown, 'trials/0000/log.txt')}")
+        search.inbox.listeners.append(show)
+        return search.tuner()
+
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Retrained:
+        record = search.recorder.record
+        runner.raise_if_halted(halt, record)
+        trial = record.history.trials[0]
+        log = facts.log_path(search.plan.shown, trial)
+        if trial.state == "failed":
+            lines = [f"the training failed: {trial.reason}", trial.output, f"See {log}"]
+            raise AutoftError("\n".join(map(masker(record), filter(None, lines))))
+        model = None
+        if trial.model:
+            checkpoints.publish(search.plan.folder / trial.model, Path(self.shown), name=RETRAINED)
+            model = facts.path(self.shown, RETRAINED)
+        _say(record, f"The model is in {model}" if model else "The script saved no model.")
+        return Retrained(self._trial.id, trial.params, trial.score, model, log)
+
+    def _laid_over(
+        self, searched: Record, recipe: Recipe, options: Options
+    ) -> tuple[Recipe, Params]:
+        """A repeat's name is left to the script's default, unless it has none."""
+        required = {n: x for n, x in options.repeats[0].items() if recipe.flag(n).required}
+        params = required | self._trial.params
+        known = {plain(name): name for name in [*options.repeats[0], *params]}
+        others = {}
+        for word in self.values:
+            name, equals, text = word.partition("=")
+            if not equals:
+                raise InputError(f"write each value as NAME=VALUE, not '{word}'")
+            if plain(name) in known:
+                params[known[plain(name)]] = read_scalar(text)
+            else:
+                others[name] = text
+        if others:
+            now = detect_again(searched, recipe.cwd, options, others)
+            if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
+                raise InputError("the script has changed since the search; undo that first")
+            recipe = replace(now, code=recipe.code, fixed=recipe.fixed | now.fixed)
+        return recipe.with_args(self.args), {
+            name: value
+            for name, value in params.items()
+            if not (
+                recipe.flag(name).on_command_line and any(recipe.flag(name).found_in(self.args))
+            )
+        }
+
+
+_KEPT = ("gpu", "gpus_per_trial", "python", "shared", "starts_from", "seed")
+
+
+def _say(record: Record, text: str) -> None:
+    print(formatting.safe(record, text), file=sys.stdout, flush=True)
