@@ -55,7 +55,7 @@ def advice(record: Record) -> list[Tip]:
 @lru_cache(maxsize=1)  # the summary and the page both ask
 def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
     history = record.history
-    if history.best is None or not history.best.in_space:
+    if history.best is None or not history.best.in_space or history.objectives:
         return []
     if any(trial.score is not None and not history.can_win(trial) for trial in history.results):
         return []  # the advice is calibrated on scores alone, and would lead past a constraint
@@ -76,7 +76,7 @@ def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
 
 def not_known(record: Record) -> list[str]:
     """Sentences on the parameters that got no advice."""
-    if record.history.best is None:
+    if record.history.best is None or record.history.objectives:
         return []
     advised = {tip.param.name for tip in advice(record) if tip.param}
     sentences, names = [], []

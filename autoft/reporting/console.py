@@ -211,6 +211,7 @@ def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
         yield [("The front", "bold"), ": no other trial is as good in every objective"]
         yield from _table(front_rows(record))
         yield [f"To choose another winner: {formatting.command(['autoft', 'pick', shown])} TRIAL"]
+        yield []
 
 
 def front_rows(record: Record) -> list[list[str]]:

@@ -169,3 +169,25 @@ def test_a_script_that_a_host_lacks_names_the_host(project, hosts):
     shutil.copy(project.path / "train.py", project.path / "disk")
     done = project.autoft("run", "disk/train.py", status=2, **hosts)
     assert "on far (rank 1)" in done.stderr and not project.launches()
+
+
+def test_repeats_and_their_evaluations_cross_hosts(project, hosts):
+    project.script("save(repr(x + int(flags['fold']))); time.sleep(0.3)")
+    project.write("eval.py", "import sys; print('acc', open(sys.argv[1] + '/weights').read())")
+    command = f"{sys.executable} eval.py {{model}}"
+    words = ["--metric=acc", "--repeat=fold=0,1,2", "--eval", command, "--test", command]
+    shown = project.autoft(
+        "run",
+        "train.py",
+        "--output_dir=disk/out",
+        "--n_trials=2",
+        "--evaluator=fulltrail",
+        *words,
+        **hosts,
+    ).stdout
+    out = project.path / "disk/out"
+    best = max(float(row["x"]) for row in project.rows(out))
+    models = [float(file.read_text()) for file in sorted(out.glob("best_model/fold=*/weights"))]
+    assert (
+        models == [best, best + 1, best + 2] and "Test score of your starting values: 1.1 " in shown
+    )

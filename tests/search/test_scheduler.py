@@ -163,3 +163,28 @@ def test_a_script_that_breaks_midway_ends_the_search_and_costs_no_trials():
         record, _, why = simulate(LINE, train, gpus, round=20, **PLAIN)
         assert why == events.FAULT and len(launched) < 25
         assert set(states(record)) == {"finished", "waiting"}
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_trials_stop_by_their_own_validation_only_while_it_predicts_the_evaluation(agrees):
+    def train(job, *_):
+        x = job.params["x"]
+        if job.command == "eval":
+            return 1.0, [x if agrees else -x]
+        return 100.0, [x * step for step in range(1, 11)]
+
+    space = {"param_list": [{"name": "x", "type": "float", "init_value": 0.5, "min": 0, "max": 1}]}
+    given = {"eval": "eval.py", "n_trials": 30, "tuning_strategy": "random"}
+    later = simulate(space, train, gpus=1, **given)[0].history.trials[15:]
+    stopped = sum(trial.state == "stopped" for trial in later)
+    assert stopped >= 8 if agrees else stopped == 0
+
+
+def test_poor_settings_are_given_up_after_their_first_folds():
+    space = {"param_list": [{"name": "x", "type": "float", "init_value": 0.5, "min": 0, "max": 1}]}
+    given = {"repeat": ["fold=0,1,2,3,4"], "n_trials": 12, "tuning_strategy": "random"}
+    record, backend, _ = simulate(
+        space, lambda job, *_: (10.0, [job.params["x"] + job.params["fold"] % 2 / 10]), 2, **given
+    )
+    assert len(backend.jobs) < 45 and len(record.history.best.parts) == 5
+    assert record.history.best.params["x"] == max(t.params["x"] for t in record.history.trials)
