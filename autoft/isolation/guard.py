@@ -230,6 +230,7 @@ class _Guard:
         call.finish(size)
 
     def _change_folder(self, call: Call) -> None:
+        self._view.forget_links()  # a forked trial begins so, and the user may have changed some
         path = _path(call, 0)
         spot = self._view.find(path, process=str(call.pid))
         os.stat(f"{spot.place}/.")  # fails as the call would

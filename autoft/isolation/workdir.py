@@ -28,6 +28,7 @@ class WorkDir:
 
     project: Project
     root: Path
+    keeps_holder: bool = False  # around `temporary`; a fork server's walls are tied to that folder
     _as_created: dict[str, tuple[int, int]] = field(default_factory=dict)  # size and mtime
 
     @cached_property
@@ -105,7 +106,7 @@ class WorkDir:
             return self
         self.root.parent.mkdir(mode=0o700, exist_ok=True)
         self.remove()
-        self.temporary.parent.mkdir(mode=0o700)
+        self.temporary.parent.mkdir(mode=0o700, exist_ok=self._holder_stays())
         self.temporary.mkdir()
         project.store.mkdir(mode=0o700, exist_ok=True)
         if not project.is_private:
@@ -139,8 +140,13 @@ class WorkDir:
     def remove(self) -> None:
         for path in [self.root, *self.root.parent.glob(f"{self.root.name}.*")]:
             checkpoints.remove(path, within=self.root.parent)
-        for folder in (self.temporary, self._in_memory):
-            checkpoints.remove(folder.parent, within=folder.parents[1])
+        holder = self.temporary.parent
+        temporary = list(holder.iterdir()) if self._holder_stays() else [holder]
+        for folder in [*temporary, self._in_memory.parent]:
+            checkpoints.remove(folder, within=folder.parent)
+
+    def _holder_stays(self) -> bool:
+        return self.keeps_holder and _is_ours(self.temporary.parent)
 
     def hide(self, patterns: Iterable[str]) -> None:
         for pattern in patterns if self.project.is_private else []:
@@ -254,6 +260,13 @@ def throwaway(cwd: str, script_file: str | None) -> Iterator[WorkDir]:
             yield work
         finally:
             work.remove()
+
+
+def _is_ours(folder: Path) -> bool:
+    with suppress(OSError):
+        status = folder.lstat()
+        return status.st_uid == os.geteuid() and status.st_mode & 0o170777 == stat.S_IFDIR | 0o700
+    return False
 
 
 def _stamp(path: str) -> tuple[int, int]:

@@ -61,7 +61,7 @@ class Plan:
 
     def trial_settings(self, masker: Callable[[list[str]], Callable[[str], str]]) -> TrialSettings:
         # A library that is imported ahead would miss a tuned variable.
-        cold_start = self.options.cold_start or not self.python_file or self.recipe.sets_variables
+        cold_start = self.options.cold_start or self.recipe.sets_variables
         return TrialSettings(
             recipe=self.recipe,
             folder=self.folder,

@@ -1,6 +1,6 @@
 """Finding processes whose supervisor is gone, by a variable that they all inherit.
 
-A marker names the search, the autoft that started the tree, and the tree.
+A marker names the search, the autoft that started the tree, and the tree. A fork adds its number.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ def make(search: str, number: int) -> str:
 
 
 def sweep_tree(marker: str) -> None:
-    _sweep(lambda found, _process: found == marker)
+    _sweep(lambda found, _process: f"{found}/".startswith(f"{marker}/"))
 
 
 def sweep_search(search: str) -> None:

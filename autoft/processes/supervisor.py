@@ -73,8 +73,8 @@ if sys.platform == "linux":
                 child.returncode = os.waitstatus_to_exitcode(status)
                 news.put(child.returncode)
 
-    def signal_tree(force: bool) -> float:
-        """Returns how long to wait before force is used."""
+    def signal_tree(force: bool, below: int = 0) -> float:
+        """Of this process, or of another. Returns how long to wait before force is used."""
         children: dict[int, list[int]] = {}
         uploaders = set()
         for name in filter(str.isdigit, os.listdir("/proc")):
@@ -87,7 +87,7 @@ if sys.platform == "linux":
             children.setdefault(parent, []).append(int(name))
             if head.endswith(UPLOADER):
                 uploaders.add(int(name))
-        tree = children.pop(os.getpid(), [])
+        tree = children.pop(below or os.getpid(), [])
         for pid in tree:
             tree.extend(children.pop(pid, []))
             try:

@@ -33,14 +33,14 @@ class Tree:
         hand_on: int | None = None,
         merge_streams: bool = False,
     ) -> None:
-        self._marker = markers.make(search, next(_numbers))
+        self.marker = markers.make(search, next(_numbers))
         listen, self._leash = os.pipe()
         self._leash_lock = threading.Lock()
         try:
             self._process = subprocess.Popen(
                 [*_SUPERVISOR, str(-1 if hand_on is None else hand_on), *argv],
                 cwd=cwd,
-                env={**env, markers.VARIABLE: self._marker},
+                env={**env, markers.VARIABLE: self.marker},
                 stdin=listen,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
@@ -77,7 +77,7 @@ class Tree:
         status = self._process.wait()
         self.stop()
         if status < 0 or not _SEES_DAEMONS:  # the supervisor was killed, or cannot see daemons
-            markers.sweep_tree(self._marker)
+            markers.sweep_tree(self.marker)
         return status if status >= 0 else 128 - status
 
     def drain(self) -> tuple[int, bytes, bytes]:

@@ -29,6 +29,16 @@ MARSHAL_VERSION = 2  # one that every Python reads
 _RELAY_SECONDS = 0.003
 
 _settings: dict[str, Any] = {}
+_main_process = 0
+
+
+def begin() -> None:
+    global _main_process
+    _main_process = os.getpid()
+
+
+def is_forked_by_script() -> bool:
+    return os.getpid() != _main_process
 
 
 def encode_settings(settings: dict[str, Any]) -> str:

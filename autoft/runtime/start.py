@@ -6,16 +6,16 @@ import atexit
 import os
 import sys
 
-from . import channel, files, patching, preload, random_state
+from . import channel, files, fork_server, patching, random_state
 from .isolation.install import install
 
 
-def start(as_started: dict[str, str]) -> None:
-    """`as_started` is the environment before any sitecustomize changed it."""
+def start() -> None:
     patching.watch_imports()
     install()
-    if preload.PLAN in os.environ:
-        preload.hold(as_started)
+    if fork_server.PLAN in os.environ:
+        fork_server.serve()
+    channel.begin()
     patching.safely(random_state.start)
     files.watch()
     atexit.register(patching.safely, _report_exit)

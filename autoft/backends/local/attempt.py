@@ -14,7 +14,7 @@ from typing import IO, Literal
 
 from autoft import script
 from autoft.backends.local import activity, failures
-from autoft.backends.local.preloader import Preloader
+from autoft.backends.local.launcher import Launcher
 from autoft.core.errors import AutoftError
 from autoft.core.job import (
     Exited,
@@ -32,6 +32,7 @@ from autoft.isolation.old_state import Inquiry, Reads
 from autoft.isolation.workdir import WorkDir
 from autoft.metrics import Observer, read_under_twin
 from autoft.metrics.events import Event
+from autoft.processes.forks import Fork
 from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
 from autoft.storage import checkpoints, privacy
@@ -56,20 +57,20 @@ class Attempt:
         self,
         job: Job,
         settings: TrialSettings,
-        preloader: Preloader,
+        launcher: Launcher,
         variables: Mapping[str, str],
         send: Callable[[Message], None],
     ) -> None:
-        self._job, self._settings, self._preloader, self._variables = (
+        self._job, self._settings, self._launcher, self._variables = (
             job,
             settings,
-            preloader,
+            launcher,
             variables,
         )
         self._send = send
         self._folder = settings.folder / job.folder
         self._began = time.monotonic()
-        self._tree: Tree | None = None
+        self._tree: Tree | Fork | None = None
         self._stopped, self._gone = threading.Event(), threading.Event()
         self._stop_asked_at: float | None = None
         self._timed_out = self._broken = self._restarts = False
@@ -77,7 +78,7 @@ class Attempt:
         self._seen = self._posted = 0
         self._first_score_at: float | None = None
         self._held_back: Read | None = None
-        self._inquiry = Inquiry(preloader.project.findings)
+        self._inquiry = Inquiry(launcher.project.findings)
         self._copied: set[str] = set()
         self._activity = activity.Activity()
         self.thread = threading.Thread(target=self._run, daemon=True)
@@ -129,7 +130,7 @@ class Attempt:
             (settings.folder / folder).mkdir(exist_ok=True)  # not the output folder, if it is gone
         usual_mode = self._folder.stat().st_mode
         privacy.set_mode(self._folder, stat.S_IRWXU)  # until it has been checked for secrets
-        work = self._preloader.next_workdir()
+        work = self._launcher.next_workdir()
         work.hide(hidden := self._inquiry.next_launch())
         (self._folder / LOG).touch(OWNER_ONLY)
         with (self._folder / LOG).open("wb") as self._log:
@@ -146,7 +147,7 @@ class Attempt:
             self._log.flush()
             variables = {**launch.variables, **self._observer.variables(), **self._variables}
             self._send(Launched(job.folder, launch.argv))
-            tree = self._tree = self._preloader.launch(launch, work, variables)
+            tree = self._tree = self._launcher.launch(launch, work, variables)
             if self._stopped.is_set():
                 tree.stop()
             helpers = [
@@ -285,7 +286,7 @@ class Attempt:
                     next_question += QUESTION_SECONDS
             self._stop_if_due()
 
-    def _report_quiet(self, tree: Tree) -> None:
+    def _report_quiet(self, tree: Tree | Fork) -> None:
         while not self._gone.wait(activity.CHECK_SECONDS):
             self._activity.check(tree.supervisor)
             if (seconds := self._activity.quiet_seconds) > activity.CHECK_SECONDS:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from autoft.backends.local.attempt import Attempt
 from autoft.backends.local.inbox import Inbox
-from autoft.backends.local.preloader import Preloader
+from autoft.backends.local.launcher import Launcher
 from autoft.backends.world import World
 from autoft.core.job import Job, Message, TrialSettings
 from autoft.core.trial import Slot
@@ -26,8 +26,11 @@ class SlotPool:
         self._settings, self._post = settings, post
         project = Project.of(settings)
         sharers = sum(slot.rank in world.on_same_cores for slot in slots)
-        self._preloaders = {
-            slot_id: Preloader(settings, environment.for_slot(slot, sharers), project, slot_id)
+        group = {trackers.GROUP: f"autoft-{settings.search_id[:8]}"}
+        self._launchers = {
+            slot_id: Launcher(
+                settings, environment.for_slot(slot, sharers) | group, project, slot_id
+            )
             for slot_id, slot in enumerate(slots)
             if slot.rank == world.rank
         }
@@ -41,13 +44,12 @@ class SlotPool:
             "AUTOFT_TRIAL_DIR": str(self._settings.folder / job.folder),
             "MASTER_PORT": str(port),
             "PET_MASTER_PORT": str(port),  # torchrun's own
-            trackers.GROUP: f"autoft-{self._settings.search_id[:8]}",
             trackers.NAME: _run_name(job),
         }
         if job.parent_model:
             variables["AUTOFT_PARENT_MODEL"] = str(self._settings.folder / job.parent_model)
         self._attempts[slot_id] = Attempt(
-            job, self._settings, self._preloaders[slot_id], variables, self._post
+            job, self._settings, self._launchers[slot_id], variables, self._post
         )
 
     def stop(self, slot_id: int, at_once: bool = True) -> None:
@@ -60,8 +62,8 @@ class SlotPool:
             attempt.stop()
         for attempt in self._attempts.values():
             attempt.thread.join()
-        for preloader in self._preloaders.values():
-            preloader.close()
+        for launcher in self._launchers.values():
+            launcher.close()
 
 
 def _run_name(job: Job) -> str:

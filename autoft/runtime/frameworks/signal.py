@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from .. import channel, training
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_importer = os.getpid()
 
 
 class _Reporting:
@@ -26,7 +22,7 @@ class _Reporting:
 def _is_the_training() -> bool:
     """False in a data loader's worker or a logging service, which the script itself may end."""
     is_command = channel.is_first_process()
-    return os.getpid() == _importer and (is_command or training.has_stepped())
+    return not channel.is_forked_by_script() and (is_command or training.has_stepped())
 
 
 def _as_set(handler: Any) -> Any:

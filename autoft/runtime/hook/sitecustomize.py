@@ -20,14 +20,13 @@ def run_hidden_sitecustomize() -> None:
         sys.modules[__name__] = this  # the import that is running this file expects to find it
 
 
-def start_runtime(folder: str, variables: "dict[str, str]") -> None:
+def start_runtime(folder: str) -> None:
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     package.__path__ = [folder]
-    __import__(PACKAGE + ".start", fromlist=["start"]).start(variables)
+    __import__(PACKAGE + ".start", fromlist=["start"]).start()
 
 
 if __name__ == "sitecustomize":
-    as_started = dict(os.environ)
     run_hidden_sitecustomize()
     if sys.version_info >= (3, 8):  # noqa: UP036
-        start_runtime(os.path.dirname(os.path.dirname(__file__)), as_started)
+        start_runtime(os.path.dirname(os.path.dirname(__file__)))

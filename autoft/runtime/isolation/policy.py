@@ -64,7 +64,7 @@ class Policy:
 
     @property
     def trial_file(self) -> str:
-        """Names the trial's folder. An interpreter may be waiting before that is known."""
+        """Names the trial's folder. A fork server's policy is the same for all its trials."""
         return f"{self.root}.trial"
 
     def writable(self) -> list[str]:

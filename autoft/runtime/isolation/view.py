@@ -136,6 +136,9 @@ class View:
                 else:
                     self.add_placeholder(place, entry.path)
 
+    def forget_links(self) -> None:
+        self._users_links = {}
+
     def _begin(self, path: str) -> tuple[list[Spot], list[str], bool]:
         """The first spot, the names after it from last to first, and whether it names a copy."""
         for name, original in self._names.items():
@@ -204,8 +207,8 @@ class View:
 
     def _users_link(self, place: str) -> str | None:
         """Remembered, since the trial cannot change it, and reads many files below it."""
-        if place in self._users_links:
-            return self._users_links[place]
+        if place in (known := self._users_links):
+            return known[place]
         text = _link_text(place)
         if len(self._users_links) < _MAX_REMEMBERED:
             self._users_links[place] = text
@@ -215,7 +218,7 @@ class View:
         try:
             with FileIO(self.policy.trial_file) as file:
                 return os.fsdecode(file.read())
-        except FileNotFoundError:  # this interpreter still waits for its trial
+        except FileNotFoundError:  # no trial has begun here yet
             return self.policy.trial_file
 
     def _make_own(self, trail: list[Spot], use: str) -> str:
