@@ -1,6 +1,6 @@
 """What a search costs beyond its trainings, beside xargs and Optuna in the same run.
 
-python -m benchmarks.overhead [short] [imports] [start] [scale] [files]
+python -m benchmarks.overhead [short] [imports] [forks] [start] [scale] [files]
 """
 
 import contextlib
@@ -62,6 +62,13 @@ def timed(command: list[str], stdin: str = "") -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
+def cpu_seconds(command: list[str]) -> float:
+    """Of all its processes."""
+    before = sum(os.times()[2:4])
+    timed(command)
+    return sum(os.times()[2:4]) - before
+
+
 def contest(trials: int, tools: str = "xargs optuna autoft") -> dict[str, tuple[float, float]]:
     commands = {
         "xargs": ["xargs", "-P2", "-I{}", sys.executable, "train.py", "--checkpoint_dir=out/{}"],
@@ -105,6 +112,22 @@ def imports() -> None:
     print_gaps()
 
 
+def forks() -> None:
+    print("CPU time of a further trial, beside that of the script's imports")
+    for line in ("import torch", "from transformers import Trainer"):
+        Path("train.py").write_text(SCRIPT.format(imports=line, seconds=0))
+        alone = cpu_seconds([sys.executable, "-c", f"{line}; import os; os._exit(0)"])
+        totals, counts = [], []
+        for trials in (10, 50):
+            shutil.rmtree("out", ignore_errors=True)
+            Path(os.environ["SPANS"]).write_text("")
+            words = ["--output_dir=out", f"--round={trials // 5}"]
+            totals.append(cpu_seconds([AUTOFT, "run", "train.py", *words]))
+            counts.append(len(Path(os.environ["SPANS"]).read_text().splitlines()))
+        further = (totals[1] - totals[0]) / (counts[1] - counts[0])
+        print(f"  {line:34}{alone:5.2f} s, a trial {further:5.2f} s {further / alone:5.2f} x")
+
+
 def start() -> None:
     print("start-up, the median of 40")
     commands = {
@@ -121,7 +144,11 @@ def start() -> None:
 
 def scale() -> None:
     Path("train.py").write_text(SCRIPT.format(imports="", seconds=0))
-    for trials, tools in ((500, "xargs optuna autoft"), (5000, "xargs autoft")):
+    for trials, tools in (
+        (100, "xargs optuna autoft"),
+        (500, "xargs optuna autoft"),
+        (5000, "xargs autoft"),
+    ):
         print(f"{trials} trials that end at once")
         seconds, megabytes = contest(trials, tools)["autoft"]
         again, _ = timed([AUTOFT, "resume", "out", f"--round={trials // 5 + 1}"])
@@ -140,9 +167,8 @@ def files() -> None:
         for how in ([], ["--cold_start"]):
             shutil.rmtree("out", ignore_errors=True)
             Path(os.environ["SPANS"]).write_text("")
-            began, cpu_before = time.time(), sum(os.times()[2:4])
-            timed([AUTOFT, "run", "train.py", "--output_dir=out", "--popsize=6", "--round=1", *how])
-            cpu = sum(os.times()[2:4]) - cpu_before
+            began, words = time.time(), ["--output_dir=out", "--popsize=6", "--round=1", *how]
+            cpu = cpu_seconds([AUTOFT, "run", "train.py", *words])
             first = Path(os.environ["SPANS"]).read_text().split()[1]
             print(f"  {count} files", *how, f"first training after {float(first) - began:.2f} s")
             print(f"  CPU time of the whole search: {cpu:.2f} s")
@@ -150,7 +176,7 @@ def files() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (short, imports, start, scale, files)}
+    parts = {part.__name__: part for part in (short, imports, forks, start, scale, files)}
     for name in sys.argv[1:] or parts:
         with (
             tempfile.TemporaryDirectory() as folder,

@@ -191,11 +191,12 @@ class WorkDir:
         return [Path(path) for path in files if self._is_new(path)]
 
     def _is_new(self, place: str) -> bool:
+        if self.view.stands_for(place) is not None:  # as most are, so it is asked first
+            return False
         original = self.original(place)
         if os.path.islink(place):
             as_created = os.readlink(original) if os.path.islink(original) else original
-            is_ours = self.view.stands_for(place) is not None or place in self._as_created
-            return not is_ours and os.readlink(place) != as_created
+            return place not in self._as_created and os.readlink(place) != as_created
         stamp = _stamp(place)
         with suppress(OSError):
             return stamp != (self._as_created.get(place) or _stamp(original))

@@ -29,6 +29,8 @@ def serve() -> None:
     """Returns only in a fork, with its trial's arguments and variables in place."""
     try:
         _serve()
+    except KeyboardInterrupt:  # a batch system may signal every process
+        os._exit(130)
     except BaseException as error:  # site would go on, and run the script with no arguments
         try:
             print(f"autoft could not hand over to the script: {error!r}", file=sys.stderr)

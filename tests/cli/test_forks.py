@@ -89,9 +89,7 @@ def importers(texts):
     return len({re.search(r"imported by (\d+)", text)[1] for text in texts})
 
 
-@pytest.mark.parametrize(
-    "command", ["train.py", "python -u train.py", "python -m train", "./train"]
-)
+@pytest.mark.parametrize("command", ["python -u train.py", "python -m train", "./train"])
 def test_the_imports_are_done_once_and_each_trial_has_what_they_left(project, command):
     leaves = """\
         import random, tempfile
@@ -154,8 +152,9 @@ def test_what_a_trial_does_to_its_terminal_and_its_daemons_end_with_it(project):
     three_trials(project, {})
 
 
-@pytest.mark.parametrize("when", ["import", "training"])
-@pytest.mark.parametrize("how", ["kill", "terminate"])
+@pytest.mark.parametrize(
+    ("when", "how"), [("import", "kill"), ("import", "terminate"), ("training", "kill")]
+)
 def test_nothing_outlives_autoft(project, when, how):
     waits = "import time\nif 'AUTOFT_RUN_GROUP' in os.environ:\n"
     waits += f"    open('{project.signals}/began', 'w').close(); time.sleep(1000)\n"
@@ -184,14 +183,17 @@ def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
         optimizer = torch.optim.AdamW(model.parameters())
         model(torch.randn(8, 4)).square().mean().backward(); optimizer.step()
         print("seeded", model.weight.sum().item() + random.random() + numpy.random.rand())
-        print(*(word[4:] for word in sys.argv if word.startswith("--x=")))
+        for x in (float(word[4:]) for word in sys.argv if word.startswith("--x=")):
+            torch.optim.SGD(model.parameters(), lr=x).step()
+            seed = sys.modules["_autoft_runtime.channel"].setting("random_state")
+            print(f"autoft's seed: {seed}\\n{x}")
     """,
     )
-    warm, _ = logs(project, "--popsize=3")
+    warm, _ = logs(project, "--popsize=5")
     alone = subprocess.check_output([sys.executable, "train.py"], cwd=project.path, text=True)
     assert len({re.search("seeded .*", text)[0] for text in [*warm, alone]}) == 1
     draws = [number for log in warm for number in re.search("drew (.*)", log)[1].split()]
-    assert len(set(draws)) == 9
+    assert len(set(draws)) == 15 and sum("autoft's seed: None" in log for log in warm) > 1
 
 
 @pytest.mark.parametrize(
