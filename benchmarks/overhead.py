@@ -114,7 +114,7 @@ def imports() -> None:
 
 def forks() -> None:
     print("CPU time of a further trial, beside that of the script's imports")
-    for line in ("import torch", "from transformers import Trainer"):
+    for line in ("import torch", "import torch, torch._dynamo", "from transformers import Trainer"):
         Path("train.py").write_text(SCRIPT.format(imports=line, seconds=0))
         alone = cpu_seconds([sys.executable, "-c", f"{line}; import os; os._exit(0)"])
         totals, counts = [], []

@@ -5,7 +5,6 @@ import sys
 
 import pynvml
 import pytest
-from support import wait_until
 
 from autoft.backends.local import gpus
 
@@ -77,20 +76,19 @@ def test_memory_is_free_before_the_trial_after_a_stopped_one(project, taken):
     assert search.wait() == 0
 
 
-def test_a_waiting_interpreter_holds_no_gpu_memory(project, taken):
-    project.script("wait_for('go'); torch.ones(1, device='cuda'); print(x)")
-    project.write("train.py", "import torch\n" + (project.path / "train.py").read_text())
-    search = project.start_run("--gpu=0", "--popsize=2", "--round=1")
-
-    def both_have_imported():
-        maps = (process.memory_maps() for process in project.processes())
-        with_torch = [any("libtorch" in part.path for part in parts) for parts in maps]
-        return sum(with_torch) == 2 and not any(p.cpu_percent(1) for p in project.processes()[-1:])
-
-    wait_until(both_have_imported)
+def test_a_fork_server_holds_no_gpu_memory_and_its_trials_use_cuda(project, taken):
+    project.script("""
+        assert "libtorch" in open(f"/proc/{os.getppid()}/maps").read()
+        touch("began"); wait_for("go")
+        touch(f"drew {torch.rand(1, device='cuda').item()}"); print(x)
+    """)
+    imports = "import torch\nfrom transformers import Trainer\n"
+    project.write("train.py", imports + (project.path / "train.py").read_text())
+    search = project.start_run("--gpu=0", "--trials_per_gpu=1", "--popsize=3", "--round=1")
+    project.wait_for("began")
     assert taken() < NOISE
     project.touch("go")
-    assert search.wait() == 0
+    assert search.wait() == 0 and len(list(project.signals.glob("drew *"))) >= 3
 
 
 DISTRIBUTED = """
