@@ -75,8 +75,9 @@ class _FirstTrial:
             if outcome and outcome.data_set is not None:
                 is_loss = "loss" in words_of(name)
                 order = not outcome.is_followed, name != self._guess, is_loss
-                # A loss that names no set is nearly always the training's.
-                if outcome.data_set != UNLABELLED or not is_loss:
+                # A loss that names no set is nearly always the training's, and what is shown
+                # only before the training is a setting.
+                if outcome.data_set != UNLABELLED or not (is_loss or outcome.is_before_training):
                     found.setdefault(outcome.data_set, []).append((order, name))
         best = {kind: min(named, key=lambda pair: pair[0])[1] for kind, named in found.items()}
         unlabelled = None if TEST in best else best.get(UNLABELLED)

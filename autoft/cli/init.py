@@ -64,6 +64,8 @@ def init(
         suggestions = _without(idle, suggestions)
         tuned = [one.entry["name"] for one in suggestions if one.is_tuned]
         sys.stdout.write(f"Left out, since it {_IDLE}: {', '.join(shown.idle)}.\n")
+    elif idle:
+        sys.stdout.write(f"Check the draft: each of its parameters {_IDLE}.\n")
     text = _draft(metric, options, suggestions)
     try:
         with open(param_file, "x", encoding="utf-8") as file:

@@ -47,6 +47,12 @@ class Columns:
         return line
 
 
+def headings_in(line: str) -> list[str]:
+    """The names of its columns, if this line may be a table's header."""
+    ways = (_cells(gap, line) for gap in (_WIDE_GAP, _ANY_GAP))
+    return next(filter(_are_names, ways), [])
+
+
 def _coco_row(kind: str, overlap: str, area: str, detections: str, value: str) -> str:
     """Under the usual names: AP and mAP, AP50, APs, AR100 and so on."""
     name = kind + ("" if ":" in overlap else overlap[2:]) + ("" if area == "all" else area[0])
@@ -58,8 +64,12 @@ def _cells(gap: re.Pattern[str], line: str) -> list[str]:
     return [cell for cell in gap.split(line.strip()) if cell]
 
 
+def _are_names(cells: list[str]) -> bool:
+    return len(cells) > 1 and not any(_NUMBER.match(c) or re.search("[=:]", c) for c in cells)
+
+
 def _is_header(cells: list[str], metric: Metric) -> bool:
-    if len(cells) < 2 or any(_NUMBER.match(cell) or re.search("[=:]", cell) for cell in cells):
+    if not _are_names(cells):
         return False
     ranks = map(metric.rank_of, cells)
     return any(rank and rank.qualified < 2 for rank in ranks)

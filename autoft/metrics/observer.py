@@ -5,6 +5,7 @@ With those, a trial that has run can be read again under another metric.
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from autoft.core.recipe import Recipe
 from autoft.core.trial import TEST
 from autoft.core.vocabulary import SET_NAMES, set_of_name, without_set
 from autoft.metrics.arrival import Arrivals
+from autoft.metrics.columns import headings_in
 from autoft.metrics.events import Event, EventSplitter
 from autoft.metrics.marking import Marker
 from autoft.metrics.metric import pairs_in
@@ -32,6 +34,7 @@ PEAK_MEMORY = "peak_memory_mb"
 EVENTS = "events.jsonl"
 _MOST_RECORDED = 200_000  # events; a trial with more is trained again and not read again
 _END_BYTES = 1 << 18
+_PLACE_IN_CODE = re.compile(r"(?<!\S)\S+\.\w+:\d+:")  # a warning's file and line
 _CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
 
 
@@ -230,9 +233,9 @@ def names_shown(trial_dir: Path, log: Path) -> list[str]:
         return []
     events = map(json.loads, (trial_dir / EVENTS).read_text().splitlines())
     names = [name for event in events for name in event.get("scores", {})]
-    return names + [
-        name for line in screen(log.read_bytes()[-_END_BYTES:]) for name in pairs_in(line)
-    ]
+    lines = [_PLACE_IN_CODE.sub("", line) for line in screen(log.read_bytes()[-_END_BYTES:])]
+    names += [name for line in lines for name in pairs_in(line)]
+    return names + [name for line in lines for name in headings_in(line)]
 
 
 def _reader(job: Job, recipe: Recipe, trial_dir: Path, since: float) -> ScoreReader:

@@ -48,6 +48,7 @@ class Outcome(Verdict):
     other_series: list[str] = field(default_factory=list)  # a line of each
     data_set: int | None = None  # as the series' name or its line says
     is_followed: bool = False  # a checkpoint is saved exactly when it improves
+    is_before_training: bool = False  # all its values come before the first step
     metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
 
 
@@ -199,6 +200,7 @@ class ScoreReader:
         line = shortened(series.example.strip())
         others = self._other_metrics(verdict.value or series.values[-1], series, candidates)
         rest = [other for other in candidates if other.shape != series.shape][:_MOST_OTHERS]
+        last = series.values[-1].moment
         return replace(
             outcome,
             series=shape,
@@ -208,6 +210,7 @@ class ScoreReader:
             other_series=[f"{s.source}: {shortened(s.example.strip() or s.shape)}" for s in rest],
             data_set=self._data_set(series),
             is_followed=Pairing(self.trace, series, self._sign).follows_records(),
+            is_before_training=bool(self.trace.steps and last and not last.steps),
         )
 
     def _data_set(self, series: Series) -> int:

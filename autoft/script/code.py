@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from autoft.core.errors import InputError
 from autoft.core.flag import Edit, Flag
-from autoft.core.space import Value
+from autoft.core.space import Value, is_number
 from autoft.core.syntax import literal
 from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script import library
@@ -24,11 +24,18 @@ from autoft.script.literals import SYNONYMS, Site, SiteFinder, path_of, value_of
 from autoft.script.notebook import cell_and_line, is_notebook
 from autoft.script.script import Script
 from autoft.script.source import names_in, read_module
+from autoft.storage.paramfile.nodes import read_scalar
 
 MAX_LISTED = 12
 _INSTALLED = {"site-packages", "dist-packages", "torch", "datasets"}
 _INSTALLED |= {name for framework in FRAMEWORKS for name in framework.library_folders}
 _STEPS_OR_RATIO = tuple(name for framework in FRAMEWORKS for name in framework.steps_or_ratio)
+_SETTINGS_FILES = (".cfg", ".conf", ".config", ".gin", ".ini", ".properties", ".toml")
+_SETTING = re.compile(
+    r"^[ \t]*(?:\[(?P<section>[\w.-]+)\]"
+    r"|(?P<name>[\w.-]+)[ \t]*[=:][ \t]*(?P<value>[-+.\deE]+)(?=[ \t\r]*(?:[#;]|$)))",
+    re.M | re.A,
+)
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,8 @@ class Code:
         sites = [site for site in self._sites if options_too or site.kind != "option"]
         literals = [site for site in sites if site.is_literal]
         shell = [place for place in self._shell_places if options_too or place.kind != "option"]
-        if in_shell := _named(name, shell):
-            return in_shell
+        if outside := _named(name, shell) or _named(name, self._settings_places):
+            return outside
         # A word of sys.argv overrules a literal, unless the command leaves that word out.
         words = self._words
         known = [site for site in words if words[site] is not None]
@@ -141,7 +148,8 @@ class Code:
     def names(self) -> list[str]:
         """For advice on a name that is not found."""
         literals = [site.name for site in self._sites if site.is_literal or site in self._words]
-        places = [*self._shell_places, *vars(self).get("_library_places", [])]
+        places = [*self._shell_places, *self._settings_places]
+        places += vars(self).get("_library_places", [])
         return [*literals, *(place.name for place in places)]
 
     @cached_property
@@ -189,6 +197,24 @@ class Code:
             Place((name,), kind, value, str(line), Edit(file, *span, form="shell"))
             for name, kind, value, line, span in shell.assignments()
         ]
+
+    @cached_property
+    def _settings_places(self) -> list[Place]:
+        """The numbers in a file of `name = value` lines that the command names."""
+        places = []
+        for word in dict.fromkeys(self._script.words):
+            if not (word.lower().endswith(_SETTINGS_FILES) and os.path.isfile(word)):
+                continue
+            file = self._read(Path(word))
+            text, section = self.contents[file].decode("latin-1"), ""  # so offsets are the file's
+            for found in _SETTING.finditer(text):
+                if found["section"]:
+                    section = f"{found['section']}."
+                elif is_number(value := read_scalar(found["value"])):
+                    line = str(text.count("\n", 0, found.start()) + 1)
+                    edit = Edit(file, *found.span("value"), form="shell")
+                    places.append(Place((section + found["name"],), "shell", value, line, edit))
+        return places
 
     @cached_property
     def _library_calls(self) -> list[tuple[Path, library.LibraryCall]]:

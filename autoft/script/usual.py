@@ -11,6 +11,7 @@ from autoft.core.space import Value, is_number
 from autoft.core.vocabulary import ROLES, role_of
 from autoft.frameworks import FRAMEWORKS
 from autoft.script.code import Place, as_flag, exact_name
+from autoft.script.literals import SYNONYMS, path_of
 from autoft.script.router import Router
 from autoft.script.script import Script
 from autoft.storage.paramfile.nodes import read_scalar
@@ -88,6 +89,7 @@ def _find(router: Router, kind: str) -> list[_Found]:
     switches = [name for framework in FRAMEWORKS for name in framework.lora_switches]
     if script.value(*switches, "use_lora") is False:
         names = [name for name in names if "lora" not in name]
+    names += _options_passed_as(script, names)
     unset: list[_Found] = []  # rates with no default
     for group in _lookups(router, names):
         usable = [found for found in group if _range(kind, found.value, found.flag)]
@@ -99,6 +101,17 @@ def _find(router: Router, kind: str) -> list[_Found]:
     if unset or kind != "lr":
         return unset[:1]
     return _rates_of_parts(router)
+
+
+def _options_passed_as(script: Script, names: list[str]) -> list[str]:
+    """`--rank` may be a process's. It is LoRA's where the script passes it on as that."""
+    passed = [
+        path_of(value).rpartition(".")[2]
+        for (callee, keyword), name in SYNONYMS.items()
+        if name in names
+        for value in script.training_source.keywords(keyword, callee)
+    ]
+    return [name for name in passed if script.named(name)]
 
 
 def _with_parts(router: Router, rates: list[_Found]) -> list[_Found]:

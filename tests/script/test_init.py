@@ -106,6 +106,57 @@ def test_values_in_the_code(bench):
     assert "# - {name: lora_dropout" in Path("params.yaml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("call", "is_tuned"), [("LoraConfig(r=args.rank)", True), ("join(rank=args.rank)", False)]
+)
+def test_a_rank_is_tuned_only_where_it_is_loras(bench, call, is_tuned):
+    bench.argparse(OPTIONS[0], "'--rank', type=int, default=4", body=f"if 0: {call}")
+    init("train.py", [])
+    assert ("rank" in read_params("params.yaml").space.names) == is_tuned
+
+
+def test_a_file_of_settings_wins_over_the_value_that_it_replaces(bench):
+    bench.write(
+        "train.py",
+        """
+        import configparser, sys
+        lr = 0.5
+        file = configparser.ConfigParser(inline_comment_prefixes="#")
+        file.read(sys.argv[1])
+        lr = file.getfloat("train", "lr")
+        print(lr)
+        """,
+    )
+    settings = "[data]\nname = 1e\n[train]\n# lr = 3\nlr = 1e-3  # Adam's\n"
+    bench.write("run.ini", settings)
+    init("train.py", ["run.ini"])
+    assert drafted(bench, "run.ini")[0].space.initial == {"lr": 1e-3}
+    recipe = bench.detect({"train.lr": 2e-5}, "run.ini")
+    assert bench.run(recipe, {"train.lr": 2e-5}) == 2e-5
+    assert Path("run.ini").read_text() == settings
+
+
+def test_a_metric_that_only_a_tables_header_names(bench):
+    rows = r"print('Epoch\tAUC_train\tAUC_dev\n1\t0.7\t0.6\n2\t0.9\t0.7')"
+    bench.argparse(OPTIONS[0], body=rows)
+    init("train.py", [])
+    assert read_params("params.yaml").options == {"metric": "AUC_dev"}
+
+
+def test_a_number_from_before_the_training_is_no_metric(bench):
+    pytest.importorskip("torch")
+    body = """
+        import torch
+        print("dice_weight: 0.5")
+        weight = torch.ones(1, requires_grad=True)
+        weight.sum().backward()
+        torch.optim.SGD([weight], args.lr).step()
+        """
+    bench.argparse(OPTIONS[0], body=body)
+    init("train.py", [])
+    assert "metric" not in read_params("params.yaml").options
+
+
 def test_a_config_file_that_the_script_opens_by_name(bench):
     bench.write("train.py", "print(open('c.json').read().replace('\\n', ''))")
     bench.write("c.json", '{"optim": {"lr": 0.5}}')
@@ -140,6 +191,7 @@ def test_a_trial_that_crashes_is_not_passed_over(bench, capsys):
         ("print(f'test acc {a}, val_loss {b}, val_acc {c}')", "val_acc"),
         ("print('train loss', a)", None),
         ("print('auc train: 0.9 valid: 0.8')", "valid auc"),
+        ("print('/home/dice/net.py:140: UserWarning: slow')", None),
     ],
 )
 def test_the_metric(bench, body, metric):
