@@ -73,6 +73,7 @@ def run(command: Command[T], world: World) -> T | None:
             return None
         machines = world.from_all(lambda: _prepare_machine(plan))
         slots = gpus.make_slots(machines, plan.options, plan.recipe.ranks)
+        slots += gpus.extra_slots(machines, slots, plan.options)
         cleanup.enter_context(halt_on_signals(inbox.post))
         settings = plan.trial_settings(masker_of_command)
         world.from_root(lambda: _create_files(plan, settings, slots, world, inbox))

@@ -92,7 +92,7 @@ def simulate(
     """A whole search: its record, its backend, and why it ended."""
     options = replace(Options(seed=0, mode="max"), **given)
     slots = [Slot(gpu=str(index), visible=str(index)) for index in range(gpus)]
-    slots *= options.trials_per_gpu
+    slots *= options.slots_per_gpu
     space = [asdict(param) for param in read_params(params).space.params]
     record = Record(
         events.Opened(events.FORMAT, "simulated", "", space, {"cwd": "", "program": []}, {}),

@@ -76,7 +76,7 @@ class Reported:
     progress: float
     seconds: float | None = None
     total: float | None = None
-    at: float | None = None  # where `seconds` add up commands that did not follow each other
+    at: float | None = None  # where `seconds` add up several commands, or leave out shared time
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,15 @@ class Retired:
 
 
 @dataclass(frozen=True)
+class Shared:
+    """The slot's card takes this many trials from now on; see search/sharing.py."""
+
+    slot_id: int
+    trials: int | None  # None: as many as before, once a trial has run alone
+    reason: str
+
+
+@dataclass(frozen=True)
 class Controlled:
     """A finished trial ran once more with one value changed; see search/effects.py."""
 
@@ -226,4 +235,4 @@ class Confirmed:
 
 TrialEvent = Named | Proposed | Started | Reported | Ran | Restarted | Ended | Requeued | Discarded
 SearchEvent = Opened | Session | Published | Retired | Requested | Closed | Confirmed
-Event = TrialEvent | SearchEvent | Controlled | Dropped | Picked
+Event = TrialEvent | SearchEvent | Controlled | Dropped | Picked | Shared

@@ -194,7 +194,7 @@ class History:
     def _end(self, event: events.Ended) -> None:
         trial = self.open.pop(event.trial)
         trial.state, trial.score, trial.seconds = event.state, event.score, event.seconds
-        trial.reason, trial.output = event.reason, event.output
+        trial.reason, trial.output, trial.ended_at = event.reason, event.output, self.time_of(event)
         trial.saved, trial.model = event.saved, event.model
         self.results.append(trial)
         trial.metrics, trial.log = event.metrics, event.log

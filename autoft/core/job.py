@@ -98,6 +98,20 @@ class Quiet:
 
 
 @dataclass(frozen=True)
+class Load:
+    """One reading of a card that may be shared. Memory is in bytes."""
+
+    slot_id: int  # one of the card's
+    at: float  # only the time between two readings has a meaning
+    steps: dict[str, int]  # so far, of each job on the card, by its folder
+    used: int
+    total: int
+    processes: int  # that compute on the card, whoever has started them
+    host_used: float  # the main memory that has gone since the start, for each job
+    host_free: int
+
+
+@dataclass(frozen=True)
 class Released:
     """The job's processes are gone, but its result waits for its files to arrive."""
 
@@ -133,4 +147,4 @@ class Halt:
     error: Exception | None = None
 
 
-Message = Launched | Read | Quiet | Released | Exited | Halt | Requested
+Message = Launched | Read | Quiet | Load | Released | Exited | Halt | Requested

@@ -17,6 +17,7 @@ from autoft.core.space import Params
 DEFAULT_POPSIZE = 5
 DEFAULT_ROUNDS = 10
 DEFAULT_TRAININGS = 20.0
+AUTO = "auto"
 NO_CAP = 0  # as `round`, after a finished search was given a budget
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*"
@@ -102,6 +103,10 @@ def _timeout(value: Any) -> float:
 
 def _keep(value: Any) -> int | str:
     return "all" if str(value).lower() == "all" else whole(1)(value)
+
+
+def _trials_per_gpu(value: Any) -> int | str:
+    return AUTO if str(value).lower() == AUTO else whole(1, 1024)(value)
 
 
 def _texts(value: Any) -> list[str]:
@@ -203,7 +208,9 @@ class Options:
     )
     workers: int = _option(1, whole(1, 1024), "N", "trials at a time on the CPU, on each rank")
     gpus_per_trial: int = _option(1, whole(1, 1024), "N", "GPUs that each trial gets")
-    trials_per_gpu: int = _option(1, whole(1, 1024), "N", "trials that share each GPU")
+    trials_per_gpu: int | str = _option(
+        AUTO, _trials_per_gpu, "N|auto", "trials that share each GPU (default: as many as help)"
+    )
     cold_start: bool = _option(False, to_bool, "", "never do the script's imports ahead of a trial")
     python: str | None = _option(None, to_text, "PATH", "the interpreter for a .py script")
     checkpoint_flag: str | None = _option(
@@ -262,6 +269,15 @@ class Options:
         return self.popsize or DEFAULT_POPSIZE
 
     @property
+    def slots_per_gpu(self) -> int:
+        """Without the extra ones of `auto`."""
+        return self.trials_per_gpu if isinstance(self.trials_per_gpu, int) else 1
+
+    @property
+    def in_rounds(self) -> bool:
+        return self.tuning_strategy in ("pshe2", "hazero") or self.continues_models
+
+    @property
     def constraints(self) -> list[Constraint]:
         return [Constraint.parse(text) for text in self.constraint or []]
 
@@ -275,8 +291,7 @@ class Options:
             return self.n_trials
         if self.round == NO_CAP:
             return None
-        in_rounds = self.tuning_strategy in ("pshe2", "hazero") or self.continues_models
-        if self.popsize or self.round or (in_rounds and self.budget is None):
+        if self.popsize or self.round or (self.in_rounds and self.budget is None):
             return self.population * (self.round or DEFAULT_ROUNDS)
         return None
 

@@ -75,6 +75,12 @@ class Record:
         return self.metric
 
     @property
+    def open_slots(self) -> dict[int, Slot]:
+        """By number: all but the extra slots that their cards do not use."""
+        slots = enumerate(self.slots)
+        return {n: slot for n, slot in slots if slot.extra < self._shared.get(slot.device, 1)}
+
+    @property
     def entries(self) -> list[Param]:
         """Every parameter that a trial may have."""
         return [*self.space.entries, *self.removed]
@@ -123,6 +129,8 @@ class Record:
                 self.published = event.trial
             case events.Retired():
                 self.retired[event.slot_id] = event.reason
+            case events.Shared() if event.trials:
+                self._shared[self.slots[event.slot_id].device] = event.trials
             case events.Closed():
                 self.closed, self.elapsed = event, max(self.elapsed, event.at)
             case events.Confirmed():
@@ -164,6 +172,7 @@ class Record:
         self._take_space(self.space)
         self.slots = [Slot(**fields) for fields in session.slots]
         self.retired: dict[int, str] = {}
+        self._shared: dict[tuple[str, str], int] = {}  # how many trials each device takes
         self.closed = None
 
     def _start_anew(self, entries: list[dict[str, Any]], same_code: bool) -> None:

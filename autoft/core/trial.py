@@ -52,6 +52,8 @@ class Slot:
     host: str = ""
     gpu: str = ""  # the ids as the user counts them, with commas; empty on the CPU
     visible: str | None = None  # the trial's CUDA_VISIBLE_DEVICES; None leaves it as it is
+    extra: int = 0  # from 1: it is used only while its card is shared; see search/sharing.py
+    card: str = ""  # an extra slot's UUID, for the driver
 
     @property
     def device(self) -> tuple[str, str]:
@@ -78,6 +80,7 @@ class Trial:
     slot: Slot | None = None
     slot_id: int = 0  # the slot's number in its session
     started: float = 0.0  # on the search's clock
+    ended_at: float = 0.0  # on a shared card, later than `seconds` say
     reason: str = ""  # why it was stopped or failed
     output: str = ""  # a failure's last lines
     saved: bool = False  # whether the script wrote a model

@@ -51,6 +51,12 @@ ROLES = {
 }
 
 # RECAP is a look back, as in "best val_acc so far". A lower number is the likelier score.
+_TIME = re.compile(
+    r"latenc|throughput|speed|duration|elapsed|second|(/|per.)s(?![a-z])|(?<![a-z])"
+    r"((run|wall)?time|timing|wall|clock|[mun]?secs?|[mun]s|millis|minutes|mins|hours?|[fiqrstw]ps"
+    r"|rtfx?|ttft|tpot|p(50|90|95|99)|t?flops|mfu)(?![a-z])|_s$"
+)
+
 VALIDATION, UNLABELLED, TEST, TRAINING, RECAP = range(5)
 SET_NAMES = {VALIDATION: "validation", TEST: "test", TRAINING: "train"}
 SET = re.compile(
@@ -74,6 +80,11 @@ def role_of(name: str, by_ending: bool = False) -> str | None:
         if role.ending and re.search(rf"(^|_)(?:{role.ending})$", words):
             return key
     return None
+
+
+def names_a_time(name: str) -> bool:
+    """Or a speed: anything that a neighbour on the card would change."""
+    return bool(_TIME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def last_set_in(text: str) -> int | None:

@@ -92,6 +92,8 @@ def plan_repeat(request: Request, space: Space, given: Mapping[str, Any], shown:
             "A changed space goes on with `autoft resume --param_file`"
         )
     changed = {name: given.get(name, getattr(Options, name)) for name in MACHINE}
+    if record.opened.format < 3:  # the default of its release
+        changed["trials_per_gpu"] = given.get("trials_per_gpu", 1)
     changed |= {name: given[name] for name in CHANGEABLE if name in given}
     if not record.history.has_scores:
         changed |= {name: given[name] for name in SCORING if name in given}

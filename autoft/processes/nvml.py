@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,35 @@ def ask_driver() -> Driver:
             pynvml.nvmlShutdown()
 
 
+@contextmanager
+def opened() -> Iterator[None]:
+    """For `use_of`."""
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+    try:
+        yield
+    finally:
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlShutdown()
+
+
+def use_of(uuid: str) -> tuple[int, int, int] | None:
+    """The memory in use, all the memory, and the number of other processes that compute.
+
+    None where the driver does not say, or lets only one process use the card.
+    """
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+        if pynvml.nvmlDeviceGetComputeMode(handle) == pynvml.NVML_COMPUTEMODE_DEFAULT:
+            memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+            return memory.used, memory.total, len(_users(pynvml, handle) - {os.getpid()})
+    return None
+
+
 def _card(nvml: Any, index: int) -> Card:
     try:
         handle = nvml.nvmlDeviceGetHandleByIndex(index)
@@ -45,12 +75,15 @@ def _card(nvml: Any, index: int) -> Card:
     return Card(uuid, _is_busy(nvml, handle), _instances(nvml, handle))
 
 
-def _is_busy(nvml: Any, handle: Any) -> bool:
-    users = set()
+def _users(nvml: Any, handle: Any) -> set[int]:
     if sys.platform != "win32":  # there, each window's process is listed too
         with suppress(nvml.NVMLError):
-            users = {process.pid for process in nvml.nvmlDeviceGetComputeRunningProcesses(handle)}
-    if users:
+            return {process.pid for process in nvml.nvmlDeviceGetComputeRunningProcesses(handle)}
+    return set()
+
+
+def _is_busy(nvml: Any, handle: Any) -> bool:
+    if users := _users(nvml, handle):
         return users != {os.getpid()}  # a notebook that calls autoft.run may use the card
     with suppress(nvml.NVMLError):
         memory = nvml.nvmlDeviceGetMemoryInfo(handle)

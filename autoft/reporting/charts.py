@@ -153,6 +153,11 @@ class Charts:
         labels = [{"x": x, "y": y, "text": text, **style} for x, y, text in self._parallel_labels()]
         return _figure(data, xaxis=xaxis, yaxis={"visible": False}, annotations=labels)
 
+    def _length(self, trial: Trial) -> float | None:
+        if not trial.ended:
+            return self.record.elapsed - trial.started
+        return trial.seconds if trial.parts else trial.ended_at - trial.started
+
     def timeline(self) -> Figure:
         unit, name = _unit(self.record.elapsed)
         edge = {"color": "--card", "width": 1 if len(self.history.trials) < 300 else 0}
@@ -162,7 +167,7 @@ class Charts:
             for trial in trials:
                 assert trial.slot
                 rows[trial.slot_id] = formatting.slot_name(self.record, trial.slot, trial.slot_id)
-            lengths = [t.seconds if t.ended else self.record.elapsed - t.started for t in trials]
+            lengths = [self._length(trial) for trial in trials]
             bars = {
                 "type": "bar",
                 "orientation": "h",

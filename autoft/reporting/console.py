@@ -83,7 +83,9 @@ def event_lines(
                 yield _entry("Score", _scoring(record))
             case events.Dropped():
                 yield [(dropped_line(record, event.name, event.cause), "yellow")]
-            case events.Retired():
+            case events.Shared():
+                yield [(_sharing(record, event), "cyan")]
+            case events.Retired() if not record.slots[event.slot_id].extra:
                 place = formatting.slot_name(record, record.slots[event.slot_id], event.slot_id)
                 reason = formatting.safe(record, event.reason)
                 yield [(f"{place} takes no more trials: {reason}", "yellow")]
@@ -282,14 +284,21 @@ def _paragraph(text: str, width: int | None, bullet: str = "") -> Iterator[Line]
         yield [" " * len(bullet) if index else bullet, line]
 
 
+def _sharing(record: Record, event: events.Shared) -> str:
+    place = formatting.slot_name(record, record.slots[event.slot_id], event.slot_id)
+    if event.trials:
+        place += f" now runs {formatting.count(event.trials, 'trial')} at a time"
+    return f"{place}: {event.reason}"
+
+
 def _workers(record: Record) -> str:
-    where = "the CPU"
+    where, slots = "the CPU", [slot for slot in record.slots if not slot.extra]
     if any(slot.gpu for slot in record.slots):
-        names = [formatting.slot_name(record, slot, n) for n, slot in enumerate(record.slots)]
+        names = [formatting.slot_name(record, slot, n) for n, slot in enumerate(slots)]
         where = ", ".join(names if len(names) <= 8 else [*names[:8], "..."])
     if record.session.ranks:
         where += f", over {formatting.count(record.session.ranks, 'MPI rank')}"
-    return f"{len(record.slots)} on {where}"
+    return f"{len(slots)} on {where}"
 
 
 def _scoring(record: Record) -> str:

@@ -186,7 +186,7 @@ def cost(record: Record, trial: Trial, seconds: float | None = None) -> float:
     seconds = (trial.seconds or 0.0) if seconds is None else seconds
     if trial.slot is None or not trial.slot.gpu:
         return seconds
-    return seconds * len(trial.slot.gpu.split(",")) / record.options.trials_per_gpu
+    return seconds * len(trial.slot.gpu.split(",")) / record.options.slots_per_gpu
 
 
 def time_used(record: Record) -> float:
@@ -224,7 +224,7 @@ def time_left(record: Record, now: float) -> float | None:
     options, history = record.options, record.history
     estimates = [options.wall_seconds - now] if options.wall_seconds else []
     running = sum(now - t.started for t in list(history.open.values()) if t.state == "running")
-    workers = max(len(record.slots) - len(record.retired), 1)
+    workers = max(len(record.open_slots.keys() - record.retired.keys()), 1)
     if options.trainings and (full := budget.training_seconds(history)):
         rest = (options.trainings - budget.trainings_spent(history)) * full
         estimates.append((rest - running) / workers)

@@ -115,6 +115,8 @@ def direction(record: Record) -> str:
 def slot_name(record: Record, slot: Slot, slot_id: int) -> str:
     """A slot's name, without its host's."""
     name = f"GPU {slot.gpu[:12]}" if slot.gpu else f"worker {slot_id}"
-    if slot.gpu and record.options.trials_per_gpu > 1:
+    if slot.extra:
+        name += f" #{slot.extra + 1}"
+    elif slot.gpu and record.options.slots_per_gpu > 1:
         name += f" #{record.slots[:slot_id].count(slot) + 1}"
     return f"rank {slot.rank} {name}" if record.session.ranks else name

@@ -50,11 +50,14 @@ def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[L
 
 def _workers(record: Record, now: float, width: int, value_lines: int) -> Iterator[Line]:
     busy = {t.slot_id: t for t in list(record.history.open.values()) if t.state == "running"}
-    places = [
-        formatting.slot_name(record, slot, slot_id) for slot_id, slot in enumerate(record.slots)
-    ]
-    for slot_id, place in enumerate(places):
-        label = (place.ljust(max(8, *map(len, places))) + " ", "cyan")
+    shown = record.open_slots.keys() | busy.keys()
+    places = {
+        n: formatting.slot_name(record, slot, n)
+        for n, slot in enumerate(record.slots)
+        if n in shown
+    }
+    for slot_id, place in places.items():
+        label = (place.ljust(max(8, *map(len, places.values()))) + " ", "cyan")
         if (trial := busy.get(slot_id)) is None:
             yield [label, _idle(record, slot_id)]
             continue

@@ -10,7 +10,7 @@ from autoft.core import events
 from autoft.core.constraint import value_in
 from autoft.core.errors import AutoftError, InputError
 from autoft.core.history import Budget
-from autoft.core.job import Exited, Halt, Job, Message, Quiet, Read, Released
+from autoft.core.job import Exited, Halt, Job, Load, Message, Quiet, Read, Released
 from autoft.core.marks import is_settled
 from autoft.core.record import Record
 from autoft.core.trial import (
@@ -30,6 +30,7 @@ from autoft.search.health import Hardware
 from autoft.search.jobs import control_job, job_for
 from autoft.search.policy import ADDED
 from autoft.search.retention import Retention
+from autoft.search.sharing import Sharing
 from autoft.search.tuner import Tuner
 
 GIVE_UP_AFTER = 5  # failures, the baseline's among them, with no trial finished
@@ -81,12 +82,13 @@ class Scheduler:
         self._free_slots = list(range(len(record.slots)))
         self._running: dict[str, RunningJob] = {}  # by the job's folder
         self._hardware = Hardware(record)
+        self._sharing = Sharing(record, emit, time_limit)
         self._retention = Retention(self._history, record.options.max_to_keep)
         self._proposal_seconds = 0.0  # how long the latest proposal took
         self._exhausted_at: int | None = None  # the number of results when no proposal was left
         self._starts_new = not only_added  # else only the trials that the user has added
         if only_added:
-            self._history.budget = Budget(workers=len(record.slots))
+            self._history.budget = Budget(workers=len(record.open_slots))
         self._effects: dict[str, effects.Effect] = {}
         self._ending: dict[Trial, events.Ended] = {}  # they wait for their other commands to go
         self.halt: Halt | None = None
@@ -130,8 +132,9 @@ class Scheduler:
         """After the budget, and outside it."""
         due = parts.tests_due(self._record)
         while (due and not self.halt) or self._running:
-            while due and self._free_slots and not self.halt:
-                self._start_part(*due.pop(0), self._free_slots[0])
+            alone = [n for n in self._free_slots if not self._record.slots[n].extra]
+            while due and alone and not self.halt:
+                self._start_part(*due.pop(0), alone.pop(0))
             self._handle(self._backend.wait(None))
             if self.halt:
                 self._stop_all()
@@ -140,7 +143,9 @@ class Scheduler:
         """Start a control job or a trial on a free slot. False: there is nothing to start."""
         self._retire_broken()
         added = self._tuner.added()
-        usable = [slot_id for slot_id in self._free_slots if not self._hardware.on_hold(slot_id)]
+        usable = [
+            n for n in self._sharing.usable(self._free_slots) if not self._hardware.on_hold(n)
+        ]
         if usable and self._continue_trial(usable[0], hurry=False):
             return True
         if not usable:
@@ -227,9 +232,9 @@ class Scheduler:
 
         Such a proposal misses the latest result, so this is done only for very short trials.
         """
-        if len(self._record.slots) == 1 or self._free_slots or not self._running:
+        if len(self._record.open_slots) == 1 or not self._running:
             return False
-        if not self._starts_new:
+        if not self._starts_new or self._sharing.usable(self._free_slots):
             return False
         if self._record.options.continues_models:  # its parents would be out of date
             return False
@@ -256,6 +261,7 @@ class Scheduler:
     def _launch(self, job: Job, running: RunningJob) -> None:
         self._free_slots.remove(running.slot_id)
         self._running[job.folder] = running
+        self._sharing.note_start(running.slot_id, job.folder, running.trial)
         self._backend.start(job, running.slot_id)
 
     def _stop(self, running: RunningJob, stop_reason: str, at_once: bool = True) -> None:
@@ -283,6 +289,10 @@ class Scheduler:
                     self._record_report(self._running[message.folder], message)
                 case Quiet():
                     self._stop_if_hung(self._running[message.folder], message)
+                case Load():
+                    self._sharing.note_load(message)
+                    workers = self._sharing.workers
+                    self._history.budget = replace(self._history.budget, workers=workers)
                 case Released():
                     self._release(self._running[message.folder])
                 case Exited():
@@ -317,15 +327,22 @@ class Scheduler:
 
     def _record_report(self, running: RunningJob, message: Read) -> None:
         reading = message.reading
+        self._sharing.note_score(running.slot_id)
         if reading.named and not self._record.named:
             self._emit(events.Named(*reading.named))
         if running.trial and self._gives_curve(running):
             running.kept = None if self._record.options.eval else reading.kept
             if reading.restarts:
                 self._tuner.restart_curve(running.trial)
+            seconds, at = self._times(running, message)
             self._tuner.observe(
-                running.trial, reading.score, reading.progress, message.seconds, reading.total
+                running.trial, reading.score, reading.progress, seconds, reading.total, at
             )
+
+    def _times(self, running: RunningJob, message: Read | Exited) -> tuple[float, float | None]:
+        """A job's seconds without what neighbours cost it, and the clock if they cost any."""
+        seconds = self._sharing.seconds_alone(running.slot_id, message.folder, message.seconds)
+        return seconds, None if seconds == message.seconds else self._history.now
 
     def _gives_curve(self, running: RunningJob) -> bool:
         """With repeats, a trial's curve is their mean so far."""
@@ -373,6 +390,13 @@ class Scheduler:
         if running.hung_seconds and result.stopped:  # the wait is not charged to the budget
             seconds, why = result.seconds - running.hung_seconds, running.stop_reason or ""
             result = replace(result, seconds=seconds, stopped=False, score=None, reason=why)
+        seconds, at = self._times(running, result)
+        result = replace(result, seconds=seconds)
+        if running.stop_reason == CANCELLED:  # so it is not run again, however it has ended
+            self._sharing.note_exit(running.slot_id, replace(result, reason=CANCELLED))
+        elif self._sharing.note_exit(running.slot_id, result):
+            self._run_again(running)
+            return
         if running.control:
             self._record_control(running, running.control, result)
             return
@@ -402,8 +426,20 @@ class Scheduler:
             for name in ("output", "source", "saved", "model", "checkpoint", "metrics")
         }
         kept["observed"] = asdict(result.observed) if result.observed else {}
-        ended = events.Ended(trial.id, state, result.score, result.seconds, reason or "", **kept)
+        ended = events.Ended(trial.id, state, result.score, seconds, reason or "", at=at, **kept)
         self._end(ended, running.slot_id, is_whole=not result.stopped)
+
+    def _run_again(self, running: RunningJob) -> None:
+        """Nothing of the job is kept. A control is started again while it is still needed."""
+        if (trial := running.trial) is None:
+            if not running.control:  # this says nothing against the device
+                self._hardware.note_control(running.slot_id, Exited("", 0.0, stopped=True))
+        elif not parts.has_several(self._record):
+            self._tuner.requeue(trial)
+        else:
+            if self._gives_curve(running):
+                self._tuner.restart_curve(trial)
+            self._advance(trial)
 
     def _record_part(self, running: RunningJob, trial: Trial, result: Exited) -> None:
         part = running.part

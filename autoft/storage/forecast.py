@@ -28,7 +28,7 @@ class DiskForecast:
         if options.continues_models:
             kept += options.population
         # Besides: the running trials, and best_model/ with the copy that replaces it.
-        models = min(kept + len(record.slots), trials) + 2
+        models = min(kept + len(record.open_slots), trials) + 2
         used = _size(self._folder / "trials") + _size(self._folder / "best_model")
         room = shutil.disk_usage(self._folder).free + used
         if models * size <= room or (math.isinf(models) and room > 1000 * size):

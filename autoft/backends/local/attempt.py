@@ -95,6 +95,11 @@ class Attempt:
             self._tree.stop()
 
     @property
+    def steps(self) -> tuple[str, int]:
+        """The job's folder, and its training steps so far."""
+        return self._job.folder, self._reader.trace.steps if self._tree else 0
+
+    @property
     def _seconds(self) -> float:
         return time.monotonic() - self._began
 

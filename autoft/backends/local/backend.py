@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from autoft.backends.local.attempt import Attempt
 from autoft.backends.local.inbox import Inbox
+from autoft.backends.local.meter import Meter
 from autoft.backends.local.preloader import Preloader
 from autoft.backends.world import World
 from autoft.core.job import Job, Message, TrialSettings
@@ -25,7 +26,7 @@ class SlotPool:
     ) -> None:
         self._settings, self._post = settings, post
         project = Project.of(settings)
-        sharers = sum(slot.rank in world.on_same_cores for slot in slots)
+        sharers = sum(slot.rank in world.on_same_cores for slot in slots if not slot.extra)
         self._preloaders = {
             slot_id: Preloader(settings, environment.for_slot(slot, sharers), project, slot_id)
             for slot_id, slot in enumerate(slots)
@@ -33,6 +34,7 @@ class SlotPool:
         }
         self._attempts: dict[int, Attempt] = {}
         self._ports: dict[int, int] = {}
+        self._meter = Meter(slots, self._attempts, post)
 
     def start(self, job: Job, slot_id: int) -> None:
         port = self._ports[slot_id] = environment.free_port(self._ports.values())
@@ -56,6 +58,7 @@ class SlotPool:
 
     def close(self) -> None:
         """Returns when no process is left."""
+        self._meter.close()
         for attempt in self._attempts.values():
             attempt.stop()
         for attempt in self._attempts.values():

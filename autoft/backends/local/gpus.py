@@ -8,9 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from autoft.core.errors import InputError
-from autoft.core.options import Options
+from autoft.core.options import AUTO, Options
 from autoft.core.trial import Slot
+from autoft.processes import environment
 from autoft.processes.nvml import Card, ask_driver
+
+MOST_PER_GPU = (
+    4  # with --trials_per_gpu auto; more at a time would learn too little from each other
+)
+CORES_PER_TRIAL = 2  # one drives the card, and one loads data
 
 _CUDA, _HIP, _ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 _ID = re.compile(r"\d+|(GPU|MIG|MIG-GPU)-[\da-fA-F/-]+")
@@ -82,7 +88,22 @@ def make_slots(machines: Sequence[Machine], options: Options, processes: int = 1
     idle = [replace(m, gpus=[gpu for gpu in m.gpus if not gpu.busy]) for m in machines]
     groups = _groups(machines if options.gpu else idle, width) or _groups(machines, width)
     cpus = [Slot(rank, machine.host) for rank, machine in enumerate(machines)]
-    return groups * options.trials_per_gpu or cpus * options.workers
+    return groups * options.slots_per_gpu or cpus * options.workers
+
+
+def extra_slots(machines: Sequence[Machine], slots: Sequence[Slot], options: Options) -> list[Slot]:
+    """Those that `--trials_per_gpu auto` may come to use: on whole cards that nobody else has."""
+    machine, *others = machines
+    if options.trials_per_gpu != AUTO or options.in_rounds or others or not machine.driver:
+        return []
+    cards = {g.name: g.identity for g in machine.gpus if g.identity[:4] == "GPU-" and not g.busy}
+    most = min(MOST_PER_GPU, len(environment.cores()) // (CORES_PER_TRIAL * len(slots)))
+    return [
+        replace(slot, extra=extra, card=cards[slot.gpu])
+        for extra in range(1, most)
+        for slot in slots
+        if slot.gpu in cards
+    ]
 
 
 def _groups(machines: Sequence[Machine], width: int) -> list[Slot]:
