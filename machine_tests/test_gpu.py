@@ -55,6 +55,27 @@ def test_two_trials_share_a_gpu_and_another_search_sees_it_busy(project, taken):
     assert search.wait() == 0
 
 
+def test_auto_adds_a_trial_and_runs_it_again_alone_if_memory_runs_out(project, cards):
+    project.script("""
+        import torch
+        total = torch.cuda.mem_get_info()[1]
+        # Trial 1 fits only on an empty card.
+        held = torch.empty(int(total * (0.8 if trial else 0.25)), dtype=torch.uint8, device="cuda")
+        weight = torch.ones(8, device="cuda", requires_grad=True)
+        optimizer = torch.optim.SGD([weight], x)
+        print("val_acc", x)
+        while not touched("go"):
+            weight.sum().backward(); optimizer.step(); time.sleep(0.002)
+        print("val_acc", x)
+    """)
+    search = project.start_run("--gpu=0", "--metric=val_acc", "--n_trials=2")
+    wait_until(lambda: len(project.events("shared")) > 1)
+    project.touch("go")
+    shown = search.communicate()[0]
+    assert "GPU 0 now runs 2 trials" in shown and "beside another (out of memory)" in shown
+    assert [row["state"] for row in project.rows()] == ["finished"] * 2
+
+
 def test_a_real_out_of_memory_error(project, cards):
     project.script("import torch; torch.empty(2**42 if trial else 1, device='cuda'); print(x)")
     project.run("--gpu=0", "--popsize=2", "--round=1")

@@ -106,7 +106,10 @@ def _keep(value: Any) -> int | str:
 
 
 def _trials_per_gpu(value: Any) -> int | str:
-    return AUTO if str(value).lower() == AUTO else whole(1, 1024)(value)
+    try:
+        return AUTO if str(value).lower() == AUTO else whole(1, 1024)(value)
+    except InputError:
+        raise InputError(f"must be auto or a whole number from 1 to 1024, not {value!r}") from None
 
 
 def _texts(value: Any) -> list[str]:

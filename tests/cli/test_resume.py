@@ -206,6 +206,7 @@ def test_a_folder_of_a_released_format_opens_and_goes_on(project, name):
     assert [(r["lr"], r["score"]) for r in after[: len(rows)]] == [
         (r["lr"], r["score"]) for r in rows
     ]
+    assert project.events("session")[-1]["options"]["trials_per_gpu"] == 1
 
 
 def test_the_same_line_in_a_copied_project_runs_that_projects_script(project, tmp_path):
