@@ -190,7 +190,17 @@ def cost(record: Record, trial: Trial, seconds: float | None = None) -> float:
 
 
 def time_used(record: Record) -> float:
-    return sum(cost(record, trial) for trial in record.history.results)
+    """On a card that `auto` has shared, the time in which any trial ran there."""
+    results = sorted(record.history.results, key=lambda trial: trial.started)
+    busy_until = {trial.slot.device: 0.0 for trial in results if trial.slot and trial.slot.extra}
+    used = []
+    for trial in results:
+        if trial.slot and (device := trial.slot.device) in busy_until:
+            used.append(max(trial.ended_at - max(trial.started, busy_until[device]), 0.0))
+            busy_until[device] = max(busy_until[device], trial.ended_at)
+        else:
+            used.append(cost(record, trial))
+    return sum(used)
 
 
 def rerun_of(record: Record, stopped: Trial) -> Trial | None:

@@ -54,7 +54,8 @@ class Pace:
         before, after = training.rates[count - 1], training.rates[count]
         if before and after:
             kept, share = self._kept[count], statistics.median(after) / statistics.median(before)
-            kept[training] = [share] * min(len(before), len(after))
+            # No neighbour makes a training faster: that was a warm-up, or noise.
+            kept[training] = [min(share, 1.0)] * min(len(before), len(after))
             if len(kept) > RECENT:
                 del kept[next(iter(kept))]
 
@@ -72,7 +73,7 @@ class Pace:
         """Of each of `count` trainings, where 1 is its speed alone."""
         if count <= 1:
             return 1.0
-        return self.speed(count - 1) * min(statistics.fmean(self._shares(count) or [1.0]), 1.0)
+        return self.speed(count - 1) * statistics.fmean(self._shares(count) or [1.0])
 
     def seconds_lost(self, training: Training) -> float:
         return sum(seconds * (1 - self.speed(n)) for n, seconds in training.seconds.items())
