@@ -71,6 +71,7 @@ def main(trials: int = 6, seconds: int = 6) -> None:
                 f"times as fast; {len(charged)} finished, charged",
                 *(f"{each:.1f}" for each in charged),
                 "s",
+                flush=True,
             )
             for line in shown.splitlines():
                 if line.startswith("GPU 0"):

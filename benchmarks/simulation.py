@@ -10,7 +10,7 @@ from autoft.core import events
 from autoft.core.job import Exited, Job, Message, Read, Reading
 from autoft.core.options import Options
 from autoft.core.record import Record
-from autoft.core.trial import Slot
+from autoft.core.trial import NOT_FINITE, Slot
 from autoft.policies import policies_for
 from autoft.search.scheduler import Scheduler
 from autoft.search.tuner import Tuner
@@ -55,6 +55,8 @@ class SimulatedBackend:
             after = seconds * (step / len(curve))
             self._post(began + after, slot_id, Read(job.folder, Reading(score), after))
         done = Exited(job.folder, seconds, curve[-1], saved=True, model=f"{job.folder}/model")
+        if done.score is None:
+            done = Exited(job.folder, seconds, reason=NOT_FINITE)
         self._post(began + seconds, slot_id, done)
 
     def stop(self, slot_id: int, at_once: bool = True) -> None:

@@ -124,7 +124,7 @@ def test_the_next_file_is_valid_and_an_edited_one_stays(tmp_path):
     path = tmp_path / "next_params.yaml"
     next_search.write_next_params(search.record, tmp_path)
     file = read_params(path)
-    assert file.options == {"metric": "accuracy", "mode": "max"}
+    assert (file.options["metric"], file.options["mode"]) == ("accuracy", "max")
     kept = [LR, BATCH, replace(OPTIMIZER, values=["adamw", "lion"]), decay]
     assert list(file.space.entries) == kept
 

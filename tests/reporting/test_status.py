@@ -65,7 +65,13 @@ def test_an_ended_search(tmp_path, capsys, why, state):
     assert (data["state"], data["why"], data["confirmed"]["verdict"]) == (state, why, "too few")
     model = str(tmp_path / "best_model")
     shown = {"trial": 8, "params": best.params, "score": best.score, "model": model}
-    assert data["best"] == {**shown, "metrics": {}}
+    assert data["best"] == {
+        **shown,
+        "metrics": {},
+        "repeats": [],
+        "spread": None,
+        "test_score": None,
+    }
     assert data["gain"] == best.score - data["baseline_score"]
     assert data["last_failure"]["reason"] == "out of memory"
 
