@@ -186,11 +186,21 @@ def cost(record: Record, trial: Trial, seconds: float | None = None) -> float:
     seconds = (trial.seconds or 0.0) if seconds is None else seconds
     if trial.slot is None or not trial.slot.gpu:
         return seconds
-    return seconds * len(trial.slot.gpu.split(",")) / record.options.trials_per_gpu
+    return seconds * len(trial.slot.gpu.split(",")) / record.options.slots_per_gpu
 
 
 def time_used(record: Record) -> float:
-    return sum(cost(record, trial) for trial in record.history.results)
+    """On a card that `auto` has shared, the time in which any trial ran there."""
+    results = sorted(record.history.results, key=lambda trial: trial.started)
+    busy_until = {trial.slot.device: 0.0 for trial in results if trial.slot and trial.slot.extra}
+    used = []
+    for trial in results:
+        if trial.slot and (device := trial.slot.device) in busy_until:
+            used.append(max(trial.ended_at - max(trial.started, busy_until[device]), 0.0))
+            busy_until[device] = max(busy_until[device], trial.ended_at)
+        else:
+            used.append(cost(record, trial))
+    return sum(used)
 
 
 def rerun_of(record: Record, stopped: Trial) -> Trial | None:
@@ -224,7 +234,7 @@ def time_left(record: Record, now: float) -> float | None:
     options, history = record.options, record.history
     estimates = [options.wall_seconds - now] if options.wall_seconds else []
     running = sum(now - t.started for t in list(history.open.values()) if t.state == "running")
-    workers = max(len(record.slots) - len(record.retired), 1)
+    workers = max(len(record.open_slots.keys() - record.retired.keys()), 1)
     if options.trainings and (full := budget.training_seconds(history)):
         rest = (options.trainings - budget.trainings_spent(history)) * full
         estimates.append((rest - running) / workers)
