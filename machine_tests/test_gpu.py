@@ -5,6 +5,7 @@ import sys
 
 import pynvml
 import pytest
+from support import wait_until
 
 from autoft.backends.local import gpus
 
