@@ -60,6 +60,8 @@ class EarlyStop(Evaluator):
     def _judge(self, history: History, model: Model, trial: Trial, percent: float) -> str | None:
         if budget.will_be_late(history, trial):
             return "it cannot finish within the time budget"
+        if _leads(history, trial):
+            return None
         acquisition = Acquisition(history, model, running=trial)
         (mean,), (deviation,) = model.forecast([trial])
         if mean >= acquisition.best:
@@ -80,7 +82,9 @@ class EarlyStop(Evaluator):
         return "a new trial is more likely to win" if new > patience * rest else None
 
     def _can_train_all(self, history: History) -> bool:
-        """Whether the budget lets every untried configuration train to its end."""
+        """Whether the budget lets every trial that is still to come train to its end."""
+        if history.budget.trials is not None and len(history.trials) >= history.budget.trials:
+            return not any(trial.state == "waiting" for trial in history.open.values())
         if self._space_size is None:
             space = history.space
             size = space.size(SMALL_SPACE)
@@ -90,6 +94,22 @@ class EarlyStop(Evaluator):
         if affordable == math.inf:
             affordable = DEFAULT_TRAININGS
         return self._space_size - len(history.by_params) <= affordable
+
+
+def _leads(history: History, trial: Trial) -> bool:
+    """Whether it has been ahead of the best trial at every report. No forecast overrules that.
+
+    Until a trial has finished, it must have been ahead of all the others.
+    """
+    rivals = [history.best] if history.best else [t for t in history.trials if t is not trial]
+    gaps = [
+        history.curve_sign * (report.score - theirs.score)
+        for rival in rivals
+        for report in trial.curve
+        if (theirs := rival.report_by(report.progress)) and not math.isnan(theirs.score)
+        if rival is history.best or report.progress <= rival.curve[-1].progress
+    ]
+    return bool(gaps) and all(gap >= 0 for gap in gaps) and max(gaps) > 0
 
 
 def _has_diverged(model: Model, trial: Trial) -> bool:

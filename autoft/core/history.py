@@ -19,6 +19,7 @@ class Budget:
     seconds: float | None = None  # on the search's clock
     trainings: float | None = None  # the time of this many full trainings, over all workers
     workers: int = 1
+    trials: int | None = None  # the most that may be proposed
 
 
 class History:

@@ -3,10 +3,12 @@
 import os.path
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from autoft.core.flag import Flag, plain
 from autoft.core.space import Params, Value
+from autoft.core.vocabulary import role_of
 
 MODEL = "model"  # DIR, in a trial's folder
 WORK = "work"  # there too: whatever else the trial wrote in its copy of the project
@@ -68,6 +70,13 @@ class Recipe:
             if plain(known) == plain(name):
                 return Flag(**self.flags[known])
         return unknown_flag(name, self.style)
+
+    def epochs(self, params: Params) -> float | None:
+        """How many a trial is asked to train, by a tuned value or on its command line."""
+        words = [part for word in (*self.program, *self.args) for part in word.split("=", 1)]
+        given = [*pairwise(words), *self.fixed.items(), *params.items()]
+        counts = [str(value) for name, value in given if role_of(name.lstrip("-")) == "epochs"]
+        return float(counts[-1]) if counts and re.fullmatch(r"\d+(\.\d+)?", counts[-1]) else None
 
     def with_args(self, words: list[str]) -> "Recipe":
         """After the user's own, so that a parser lets them win."""

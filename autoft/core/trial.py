@@ -1,6 +1,8 @@
 """One training, and the place where it runs."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from autoft.core.space import Params
@@ -103,6 +105,11 @@ class Trial:
     @property
     def ended(self) -> bool:
         return self.state not in ("waiting", "running")
+
+    def report_by(self, progress: float) -> Report | None:
+        """Its latest report at that point of its training."""
+        count = bisect_right(self.curve, progress, key=attrgetter("progress"))
+        return self.curve[count - 1] if count else None
 
     @property
     def folder(self) -> str:

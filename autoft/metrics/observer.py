@@ -239,4 +239,7 @@ def names_shown(trial_dir: Path, log: Path) -> list[str]:
 
 
 def _reader(job: Job, recipe: Recipe, trial_dir: Path, since: float) -> ScoreReader:
-    return ScoreReader(trial_dir, job.metric, job.mode, job.rule, recipe.ranks, job.series, since)
+    epochs = recipe.epochs(job.params)
+    return ScoreReader(
+        trial_dir, job.metric, job.mode, job.rule, recipe.ranks, job.series, since, epochs
+    )

@@ -62,8 +62,13 @@ class ScoreReader:
         ranks: int = 1,
         series: str = "",
         since: float = 0.0,
+        epochs: float | None = None,
     ) -> None:
-        """`series` is the shape that an earlier trial settled on, and `since` the launch's time."""
+        """`series` is the shape that an earlier trial settled on, and `since` the launch's time.
+
+        `epochs` is how many the script was asked for. What it prints itself ranks above that.
+        """
+        self._epochs = epochs
         self._folder, self._mode, self._rule, self._since = trial_dir, mode, rule, since
         self._metric = Metric(metric) if metric else None
         self._name = self._metric.text if self._metric else None
@@ -322,7 +327,7 @@ class ScoreReader:
         """The training's length, where another source tells it."""
         if series.kind > FRAMEWORK and self._files and self._files.state:
             return self._files.state.clock.epochs
-        told = (text.clock.epochs for text in self._streams.values())
+        told = (*(text.clock.epochs for text in self._streams.values()), self._epochs)
         done = series.values[-1].progress or 0
         return None if series.place.total else next((n for n in told if n and n >= done), None)
 

@@ -39,9 +39,6 @@ def _leaders_at_stops(record: Record, results: int) -> dict[Trial, Trial]:
 
 def _leader_at_that_point(record: Record, trial: Trial) -> str:
     leader = _leaders_at_stops(record, len(record.history.results)).get(trial)
-    if leader is None:
+    if not (leader and (report := leader.report_by(trial.curve[-1].progress))):
         return ""
-    reports = [report for report in leader.curve if report.progress <= trial.curve[-1].progress]
-    if not reports:
-        return ""
-    return f", where trial {leader.id}, the best so far, had {formatting.number(reports[-1].score)}"
+    return f", where trial {leader.id}, the best so far, had {formatting.number(report.score)}"

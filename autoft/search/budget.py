@@ -18,7 +18,9 @@ def budget_of(record: Record) -> Budget:
     """The command's budget. Trials end a little early, so that the search is over in time."""
     wall = record.options.wall_seconds
     seconds = None if wall is None else wall - min(CLOSING_SECONDS, wall / 25)
-    return Budget(seconds, record.options.trainings, len(record.open_slots))
+    return Budget(
+        seconds, record.options.trainings, len(record.open_slots), record.options.trial_cap
+    )
 
 
 def start_up_seconds(trial: Trial) -> float | None:

@@ -40,6 +40,8 @@ NIGHTS = {
     "2x10": Night(2, 10, 10),
     "8x24": Night(8, 24, 10),
     "2x10-3": Night(2, 10, 3),
+    "2x10-1": Night(2, 10, 1),
+    "2x30": Night(2, 30, 10),
 }
 
 
@@ -131,7 +133,7 @@ def main() -> None:
     parser.add_argument("tuners", nargs="*", default=["autoft"], help="see `make` and peers.py")
     parser.add_argument("--data", type=Path, help="the folder with sweeps/")
     parser.add_argument("--suites", default=",".join(sweeps.RECORDED))
-    parser.add_argument("--nights", default=",".join(NIGHTS))
+    parser.add_argument("--nights", default="1x6,2x10,8x24,2x10-3")
     parser.add_argument("--searches", type=int, default=60, help="in a cell, about")
     parser.add_argument("--first_seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2, help="set OMP_NUM_THREADS=1 as well")

@@ -6,7 +6,7 @@ import json
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 from . import tasks
 
 RECORDED = ("deberta", "imagenet", "taskset", "lora")
+KEPT = 0.6  # of each range, by a cautious user
 POINTS = 30  # of a whole recorded curve; a shorter one diverged there
 
 
@@ -37,11 +38,40 @@ class Task:
 
 @cache
 def suite(name: str, data: Path | None = None) -> list[Task]:
+    """`NAME+blind` hides the parameters' names, and `NAME+low` lowers the top of each range."""
+    plain, _, variant = name.partition("+")
+    if variant:
+        change = {"blind": _unnamed, "low": _cautious}[variant]
+        return [change(task) for task in suite(plain, data)]
     if name not in RECORDED:
         return [_from_curves(task) for task in tasks.suite(name, data)]
     assert data, f"{name} needs the data's folder"
     lines = (data / "sweeps" / f"{name}.jsonl").read_text().splitlines()
     return [_from_record(json.loads(line)) for line in lines]
+
+
+def _unnamed(task: Task) -> Task:
+    space = [param | {"name": f"p{index}"} for index, param in enumerate(task.param_list)]
+
+    def train(params: tasks.Params) -> Run:
+        return task.train({p["name"]: params[f"p{i}"] for i, p in enumerate(task.param_list)})
+
+    return replace(task, param_list=space, train=train)
+
+
+def _cautious(task: Task) -> Task:
+    space = [dict(param) for param in task.param_list]
+    for param in space:
+        if param["type"] == "float":
+            low, high = param["greater_than"], param["lower_than"]
+            top = (
+                low * (high / low) ** KEPT if param["scale"] == "log" else low + KEPT * (high - low)
+            )
+            param["lower_than"] = top
+    rng = np.random.default_rng(0)
+    runs = [task.train(tasks.sample(space, rng)) for _ in range(2000)]
+    finals = [run.curve[-1] for run in runs if run.reached == 1]
+    return replace(task, param_list=space, best=max(finals), median=float(np.median(finals)))
 
 
 def _position(param: dict[str, Any], value: Any) -> float:

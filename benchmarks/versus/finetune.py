@@ -1,6 +1,7 @@
 """Fine-tune the first two layers of MiniLM to tell a WordNet noun's category from its definition.
 
-An ordinary Trainer script. $WORDNET is the path of WordNet 3.0's `data.noun`.
+An ordinary Trainer script. $WORDNET is the path of WordNet 3.0's `data.noun`, and $MINILM may
+name a local copy of the model.
 """
 
 import os
@@ -16,17 +17,18 @@ from transformers import (
     TrainingArguments,
 )
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL = os.environ.get("MINILM", "sentence-transformers/all-MiniLM-L6-v2")
 CATEGORIES = range(3, 29)  # WordNet's lexicographer files for nouns
-TRAINING, VALIDATION = 800, 300  # examples
+TRAINING, VALIDATION = 12_000, 2000  # examples
 
 
 @dataclass
 class Arguments(TrainingArguments):
-    per_device_eval_batch_size: int = 50
-    num_train_epochs: float = 1
+    per_device_eval_batch_size: int = 500
+    per_device_train_batch_size: int = 32
+    num_train_epochs: float = 2
     eval_strategy: str = "steps"
-    eval_steps: float = 0.2
+    eval_steps: float = 0.1
     save_strategy: str = "no"
     disable_tqdm: bool = True
 
@@ -44,7 +46,7 @@ def load_examples(tokenizer) -> list[dict]:
 
 def make_model():
     model = AutoModelForSequenceClassification.from_pretrained(
-        MODEL, num_labels=len(CATEGORIES), num_hidden_layers=2
+        MODEL, num_labels=len(CATEGORIES), num_hidden_layers=2, dtype="float32"
     )
     model.bert.embeddings.requires_grad_(False)
     return model

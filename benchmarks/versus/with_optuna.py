@@ -4,6 +4,7 @@ python with_optuna.py default|asha SEED FOLDER
 """
 
 import sys
+import time
 from pathlib import Path
 
 import optuna
@@ -12,7 +13,7 @@ from finetune import Arguments, make_trainer
 from transformers import TrainerCallback
 
 SPACE = yaml.safe_load(Path(__file__).with_name("params.yaml").read_text())["param_list"]
-VALIDATIONS = 5
+VALIDATIONS = 10
 
 
 def suggest(trial: optuna.Trial) -> dict:
@@ -34,11 +35,11 @@ class Results(TrainerCallback):
     def on_evaluate(self, args, state, control, metrics, **kwargs):
         if state.global_step == state.max_steps:
             with self._file.open("a") as file:
-                print(metrics["eval_accuracy"], file=file)
+                print(time.time(), metrics["eval_accuracy"], file=file)
 
 
 class ByValidation(optuna.pruners.SuccessiveHalvingPruner):
-    """ASHA with rungs at the first and the third validation.
+    """ASHA with rungs at the first, the third and the ninth validation.
 
     The Trainer reports steps, whose number depends on the batch size. Rungs in steps would
     compare trials at different shares of their training.

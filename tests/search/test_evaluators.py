@@ -14,6 +14,7 @@ from search.tuning import (
     whole,
 )
 
+from autoft.core.history import Budget
 from autoft.core.trial import Report, Trial
 from autoft.search.gp.scores import _scored_by_an_earlier_report
 
@@ -210,3 +211,25 @@ def test_every_model_that_is_continued_was_needed_all_along():
 def test_a_score_with_more_digits_still_belongs_to_its_report(score, earlier):
     curve = [Report(value, epoch) for epoch, value in enumerate([math.nan, 0.6082, 0.4124], 1)]
     assert _scored_by_an_earlier_report(Trial(0, [], {}, curve=curve, score=score)) is earlier
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trial_that_leads_at_every_report_is_never_stopped(seed):
+    search = search_of(seed=seed)
+    run(search, lambda params: [0.44, 0.5, 0.55, 0.51, 0.9], 1)
+    for _ in range(8):
+        trial = search.ask()
+        assert all(search.report(trial, score, total=5) for score in (0.441, 0.501, 0.551))
+        search.tell(trial, 0.3)
+
+
+def test_the_last_trial_is_not_stopped_for_one_that_never_comes():
+    def reasons(cap):
+        search = run(search_of(), rising, 6)
+        search.history.budget = Budget(trials=cap)
+        trial = search.ask()
+        all(search.report(trial, 0.8 * score) for score in rising(search.best.params))
+        return trial.reason
+
+    assert "a new trial" in reasons(cap=None)
+    assert "a new trial" not in reasons(cap=7)

@@ -6,7 +6,7 @@ from autoft.core.space import Param
 from autoft.search.gp import Surrogate, importance, kernel, numerics
 from autoft.search.gp.features import Features
 from autoft.search.gp.posterior import Posterior
-from autoft.search.gp.roles import kind_of
+from autoft.search.gp.roles import kind_of, kinds_of
 
 THREE = number("x"), number("y"), number("idle")
 
@@ -112,3 +112,12 @@ def test_expected_improvement_matches_its_integral():
 )
 def test_a_name_gives_a_role(role, names):
     assert {kind_of(Param(name, "float", low=1, high=2)) for name in names.split()} == {role}
+
+
+@pytest.mark.parametrize(
+    ("second", "kinds"),
+    [("b", ["maybe a rate", "maybe a rate", "other"]), ("lr", ["other", "learning rate", "other"])],
+)
+def test_without_a_named_rate_any_wide_log_range_may_be_it(second, kinds):
+    wide = [number(name, 1e-6, 1e-2, 1e-4, scale="log") for name in ("a", second)]
+    assert kinds_of(search_of(*wide, number("c")).history.space) == kinds

@@ -9,7 +9,7 @@ from autoft.core.trial import Trial
 
 from .kernel import Prior
 from .numerics import Array
-from .roles import PriorMean, kind_of
+from .roles import PriorMean, kinds_of
 
 
 class Features:
@@ -20,7 +20,7 @@ class Features:
         self.unordered = np.array([not param.ordered for param in space.params])
         widths = [1 if param.ordered else len(param.values) for param in space.params]
         self.parameter = np.repeat(np.arange(len(widths)), widths)  # of each column
-        self.roles = [kind_of(param) for param in space.params]
+        self.roles = kinds_of(space)
         self.prior = Prior(self.roles, self.parameter)
         self.prior_mean: Callable[[Array], Array] = PriorMean(space, self.parameter)
         self._one_hot = self.unordered[self.parameter]

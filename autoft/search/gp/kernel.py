@@ -35,7 +35,7 @@ FIRST = 10  # percent of a training; earlier scores are not used
 
 # Log-normal priors, as (median, deviation of the log).
 LENGTH = (0.6, 0.6)  # the median is multiplied by the root of the number of parameters
-LENGTH_BY_ROLE = {"learning rate": 0.16, "category": 0.55}
+LENGTH_BY_ROLE = {"learning rate": (0.16, 0.6), "maybe a rate": (0.3, 0.9), "category": (0.55, 0.6)}
 AMPLITUDE = (0.5, 0.4)
 FADING = (0.75, 0.8)
 SPEED = (1.0, 0.85)
@@ -95,8 +95,8 @@ class Prior:
     ) -> None:
         """`parameter` gives the parameter's index for each column. `effect` joins the basis."""
         self._effect = effect
-        usual = LENGTH[0] * len(roles) ** 0.5
-        lengths = [(LENGTH_BY_ROLE.get(role, usual), LENGTH[1]) for role in roles]
+        usual = LENGTH[0] * len(roles) ** 0.5, LENGTH[1]
+        lengths = [LENGTH_BY_ROLE.get(role, usual) for role in roles]
         medians, self.deviations = np.array([*lengths, AMPLITUDE, FADING, SPEED, OWN, NOISE]).T
         self.logs = np.log(medians)
         self.parameter = parameter

@@ -13,7 +13,9 @@ from autoft.core.vocabulary import role_of
 
 from .numerics import Array
 
-Kind = Literal["learning rate", "regularizer", "length", "capacity", "category", "other"]
+Kind = Literal[
+    "learning rate", "maybe a rate", "regularizer", "length", "capacity", "category", "other"
+]
 
 # Roles of one kind have one prior.
 _KINDS: dict[str | None, Kind] = {
@@ -43,16 +45,29 @@ def kind_of(param: Param) -> Kind:
     return _KINDS.get(role_of(param.name, by_ending=True), "other")
 
 
+def kinds_of(space: Space) -> list[Kind]:
+    """Where no name tells of a learning rate, any wide range on a log scale may be it."""
+    kinds = [kind_of(param) for param in space.params]
+    if "learning rate" in kinds:
+        return kinds
+    wide = [param.log and not param.count and _decades(param) > 1 for param in space.params]
+    return [
+        "maybe a rate" if kind == "other" and is_wide else kind
+        for kind, is_wide in zip(kinds, wide, strict=True)
+    ]
+
+
 class PriorMean:
     """The score that is expected of a configuration, up to a constant."""
 
     def __init__(self, space: Space, parameter: Array) -> None:
         """`parameter` gives the parameter's index for each column of the features."""
         params = [space.params[index] for index in parameter]
-        kinds = np.array([kind_of(param) for param in params])
-        rate = kinds == "learning rate"
+        kinds = np.array(kinds_of(space))[parameter]
+        rate, maybe = kinds == "learning rate", kinds == "maybe a rate"
+        chance = rate + maybe / max(maybe.sum(), 1)
         # In a narrow range every learning rate is plausible.
-        self._rate = rate * np.array([min(_decades(param) / 3, 2) ** 0.75 for param in params])
+        self._rate = chance * np.array([min(_decades(param) / 3, 2) ** 0.75 for param in params])
         self._regularizer = kinds == "regularizer"
         self._capacity = (kinds == "length") | (kinds == "capacity")
         self._range = ~rate & np.array([(param.count or math.inf) > 10 for param in params])
