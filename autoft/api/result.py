@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +51,19 @@ class Result:
             _rows(record, root),
             model / checkpoint if model and checkpoint else None,
         )
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        finished = sum(trial["state"] == "finished" for trial in self.trials)
+        rows = [
+            (f"best {self.metric or 'score'} ({self.mode})", self.best_score),
+            *(self.best_params or {}).items(),
+            ("trials", f"{len(self.trials)}, of which {finished} finished"),
+            ("model", self.best_model or "none was saved"),
+            ("report", self.output_dir / "report.html"),
+        ]
+        cells = (f"<tr><th>{escape(a)}</th><td>{escape(str(b))}</td></tr>" for a, b in rows)
+        return f"<table>{''.join(cells)}</table>"
 
     def state_dict(self, file: str | os.PathLike[str] | None = None) -> "dict[str, torch.Tensor]":
         """The winner's weights on the CPU.

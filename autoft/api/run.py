@@ -1,11 +1,12 @@
 """`autoft.run`, and the command behind `autoft run` and `autoft resume`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Unpack
 
 from autoft import runner
+from autoft.api.keywords import PathLike, RunKeywords
 from autoft.api.result import Result
 from autoft.backends.mpi.join import join
 from autoft.core.errors import AutoftError, InputError
@@ -18,25 +19,28 @@ from autoft.reporting.files import SummaryFiles
 from autoft.reporting.terminal import Terminal
 from autoft.search.tuner import Tuner
 from autoft.storage.forecast import DiskForecast
+from autoft.storage.paramfile import read_params
 
 LIVE_SECONDS = 0.25
 
 
 def run(
-    script: str | os.PathLike[str],
-    param_file: str | os.PathLike[str] | Mapping[str, Any] = "params.yaml",
+    script: PathLike | Callable[..., Any],
+    param_file: PathLike | Mapping[str, Any] = "params.yaml",
     *,
+    params: Mapping[str, Any] | None = None,
     args: Sequence[str] = (),
     fixed: Mapping[str, object] | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> Result:
     """Search, as `autoft run` does. Under MPI every rank calls it and gets the same result.
 
     Args:
-        script: A training script, or a command such as "torchrun train.py".
-        param_file: The path of a parameter file, or its content as a dict.
+        script: A training script, a command such as "torchrun train.py", or a function.
+        param_file: The path of a parameter file.
+        params: Such a file's content as a dict, in its place.
         args: Words that reach the script untouched.
-        fixed: Values that every trial gets, each as --KEY=VALUE.
+        fixed: Values that every trial gets: a script as --KEY=VALUE, a function as they are.
         **options: The command's options, such as `metric="val_loss"` or `gpu="0,1"`.
 
     Raises:
@@ -44,14 +48,26 @@ def run(
     """
     if isinstance(args, str):
         raise InputError("args must be a list of words, not one string")
-    request = Request(
-        os.fspath(script),
-        list(map(str, args)),
-        {name: str(value) for name, value in (fixed or {}).items()},
-        param_file if isinstance(param_file, Mapping) else os.fspath(param_file),
-        convert_options(options, repr),
-    )
-    return run_search(request)
+    if params is not None and param_file != "params.yaml":
+        raise InputError("give params or param_file, not both")
+    source = param_file if params is None else params
+    source = source if isinstance(source, Mapping) else os.fspath(source)
+    given, fixed = convert_options(options, repr), fixed or {}
+    if callable(script):
+        from autoft.api.function import script_for
+
+        file = read_params(source)
+        given = _for_a_function(file.options | given, [*file.args, *args])
+        script, fixed = script_for(script, file.space, given.get("repeat", []), fixed), {}
+    texts = {name: str(value) for name, value in fixed.items()}
+    return run_search(Request(os.fspath(script), list(map(str, args)), texts, source, given))
+
+
+def _for_a_function(options: dict[str, Any], args: Sequence[str]) -> dict[str, Any]:
+    for name in ("args" * bool(args), *options):
+        if name in ("args", "flag_style", "config_file"):
+            raise InputError(f"{name!r} is for a script; a function takes keyword arguments")
+    return options
 
 
 def run_search(request: Request | ResumeRequest) -> Result:

@@ -1,13 +1,14 @@
 """`autoft.Search`."""
 
-import os
 import secrets
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
+from autoft.api.keywords import PathLike, SearchKeywords
 from autoft.core.direction import mode_for
+from autoft.core.errors import InputError
 from autoft.core.history import Budget, History
-from autoft.core.options import Options, convert_options
+from autoft.core.options import OPTIONS, Options, convert_options, option_name
 from autoft.planning.earlier import earlier_results
 from autoft.planning.new_space import check_grid
 from autoft.policies import policies_for
@@ -24,13 +25,21 @@ class Search(tuner.Tuner):
             search keeps time from the `seconds` that `report` and `tell` are given. With no budget
             it never ends by itself. A budget in the parameter file is for the command only.
         workers: How many trials you train at a time.
-        **given: Other options, under their command-line names: `mode`, `seed`, `tuning_strategy`,
-            `evaluator`, `warm_start` and so on. They override the file's.
+        n_trials: How many trials `ask` gives. One in the parameter file is for the command only.
+        **given: The other options that decide which trials run, under their command-line names.
+            They override the file's.
     """
 
-    def __init__(self, params: str | os.PathLike[str] | Mapping[str, Any], **given: Any) -> None:
+    def __init__(
+        self, params: PathLike | Mapping[str, Any], **given: Unpack[SearchKeywords]
+    ) -> None:
         file = read_params(params)
+        for name in map(option_name, given):
+            if name in OPTIONS and name not in SearchKeywords.__annotations__:
+                raise InputError(f"{name!r} is an option of autoft.run; Search starts no training")
         keywords = convert_options(given, repr)
+        if {"n_trials", "round"} <= keywords.keys():
+            raise InputError("give n_trials or round, not both")
         options = Options(**file.options | keywords)
         history = History(
             file.space,
@@ -41,7 +50,8 @@ class Search(tuner.Tuner):
         history.constraints = options.constraints
         history.objectives = options.objectives
         check_grid(file.space, options)
-        if "budget" in keywords:
-            history.budget = Budget(options.wall_seconds, options.trainings, options.workers)
+        cap = keywords.get("n_trials") or keywords.get("round", 0) * options.population
+        limits = (options.wall_seconds, options.trainings) if "budget" in keywords else (None, None)
+        history.budget = Budget(*limits, options.workers, cap or None)
         seed = secrets.randbits(32) if options.seed is None else options.seed
         super().__init__(history, lambda: policies_for(options), seed)

@@ -1,6 +1,7 @@
 """Each command's arguments, and the call that they make.
 
-A command is one function here. It imports its code only once the arguments are good.
+A command is one function here. It imports its code only once the arguments are good, and returns
+what --json prints.
 """
 
 import argparse
@@ -21,6 +22,9 @@ from autoft.core.options import (
 
 if TYPE_CHECKING:
     from autoft.planning.plan import Request
+
+
+Answer = Callable[[], dict[str, Any]]  # it is worked out only for --json
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,6 +49,7 @@ class CommandParser(Parser):
         self._options: list[str] = []
         self.takes_script = False
         self.add_flag("help", action="help", help="show this and exit")
+        self.add_flag("json", action="store_true", help="one JSON object on stdout")
 
     def add_flag(self, name: str, **how: Any) -> None:
         self._flags.append(f"--{name}")
@@ -125,23 +130,22 @@ class CommandParser(Parser):
         raise InputError(f"{name} is not an option of `{self.prog}`{hint}")
 
 
-def _run(parser: CommandParser, words: list[str]) -> int:
+def _run(parser: CommandParser, words: list[str]) -> Answer:
     request = _read_request(parser, words)
     from autoft.api.run import run_search
 
-    run_search(request)
-    return 0
+    return _status_of(str(run_search(request).output_dir))
 
 
-def _check(parser: CommandParser, words: list[str]) -> int:
+def _check(parser: CommandParser, words: list[str]) -> Answer:
     request = _read_request(parser, words)
     from autoft.cli.check import check
 
-    check(request)
-    return 0
+    checked = check(request)
+    return lambda: checked
 
 
-def _resume(parser: CommandParser, words: list[str]) -> int:
+def _resume(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder()
     parser.add_flag("param_file", metavar="FILE", help="go on with this changed search space")
     parser.add_options((*CHANGEABLE, *SCORING))
@@ -150,46 +154,50 @@ def _resume(parser: CommandParser, words: list[str]) -> int:
     from autoft.planning.plan import ResumeRequest
 
     run_search(ResumeRequest(given.own.DIR, given.options, given.own.param_file))
-    return 0
+    return _status_of(given.own.DIR)
 
 
-def _init(parser: CommandParser, words: list[str]) -> int:
+def _init(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_script("[options] [-- ARGS ...]")
     parser.add_options(["python", "config_file"])
     given = parser.read(words)
     from autoft.cli.init import init
 
     own = given.own
-    return init(own.SCRIPT, given.script_args, param_file=own.param_file, **given.options)
+    drafted = init(own.SCRIPT, given.script_args, param_file=own.param_file, **given.options)
+    return lambda: drafted
 
 
-def _status(parser: CommandParser, words: list[str]) -> int:
+def _status(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder()
-    parser.add_flag("json", action="store_true", help="print it as JSON")
+    parser.add_flag("wait", action="store_true", help="return when the search has ended")
     given = parser.read(words)
     from autoft.cli.status import status
 
-    return status(given.own.DIR, given.own.json)
+    status(given.own.DIR, given.own.wait, silent=given.own.json)
+    return _status_of(given.own.DIR)
 
 
-def _explain(parser: CommandParser, words: list[str]) -> int:
+def _explain(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("TRIAL")
     parser.add_argument("TRIAL", type=int, help="a trial's number")
     given = parser.read(words)
     from autoft.cli.explain import explain
 
-    return explain(given.own.DIR, given.own.TRIAL)
+    entries = explain(given.own.DIR, given.own.TRIAL)
+    return lambda: {"decisions": [{"about": about, "text": text} for about, text in entries]}
 
 
-def _report(parser: CommandParser, words: list[str]) -> int:
+def _report(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder()
     given = parser.read(words)
     from autoft.cli.report import report
 
-    return report(given.own.DIR)
+    page = report(given.own.DIR)
+    return lambda: {"report": page}
 
 
-def _confirm(parser: CommandParser, words: list[str]) -> int:
+def _confirm(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder()
     parser.add_flag(
         "seeds", type=_count(2), default=5, metavar="N", help="how many seeds (default: 5)"
@@ -200,20 +208,20 @@ def _confirm(parser: CommandParser, words: list[str]) -> int:
     from autoft.cli.confirm import confirm
 
     confirm(given.own.DIR, given.own.seeds, given.own.top, given.options)
-    return 0
+    return _status_of(given.own.DIR)
 
 
-def _add(parser: CommandParser, words: list[str]) -> int:
+def _add(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("NAME=VALUE ...")
     parser.add_argument("VALUES", nargs="+", help="names left out take the best trial's values")
     own = parser.read(words).own
     from autoft.cli.steer import add
 
     add(own.DIR, own.VALUES)
-    return 0
+    return _status_of(own.DIR)
 
 
-def _pick(parser: CommandParser, words: list[str]) -> int:
+def _pick(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("TRIAL | 'NAME<=X' ...")
     parser.add_argument(
         "CHOICE", nargs="+", help="a trial's number, or limits for the best to meet"
@@ -222,10 +230,10 @@ def _pick(parser: CommandParser, words: list[str]) -> int:
     from autoft.cli.pick import pick
 
     pick(own.DIR, own.CHOICE)
-    return 0
+    return _status_of(own.DIR)
 
 
-def _retrain(parser: CommandParser, words: list[str]) -> int:
+def _retrain(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("[--trial N] [options] [NAME=VALUE ...] [-- ARGS ...]")
     parser.add_flag("trial", type=int, metavar="N", help="whose values (default: the winner's)")
     parser.add_options(["gpu", "gpus_per_trial", "python", "timeout", "shared"])
@@ -233,30 +241,30 @@ def _retrain(parser: CommandParser, words: list[str]) -> int:
     given = parser.read(words, allow_extra=True)
     from autoft.cli.retrain import retrain
 
-    retrain(given.own.DIR, given.own.trial, given.extra, given.script_args, given.options)
-    return 0
+    done = retrain(given.own.DIR, given.own.trial, given.extra, given.script_args, given.options)
+    return lambda: vars(done)
 
 
-def _cancel(parser: CommandParser, words: list[str]) -> int:
+def _cancel(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("TRIAL")
     parser.add_argument("TRIAL", type=int, help="a running trial's number")
     own = parser.read(words).own
     from autoft.cli.steer import cancel
 
     cancel(own.DIR, own.TRIAL)
-    return 0
+    return _status_of(own.DIR)
 
 
-def _stop(parser: CommandParser, words: list[str]) -> int:
+def _stop(parser: CommandParser, words: list[str]) -> Answer:
     parser.add_folder("")
     own = parser.read(words).own
     from autoft.cli.steer import stop
 
     stop(own.DIR)
-    return 0
+    return _status_of(own.DIR)
 
 
-COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
+COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], Answer], str]] = {
     "run": (_run, "search for a script's best hyperparameters"),
     "resume": (_resume, "go on after a stop, or give a finished search more"),
     "init": (_init, "draft params.yaml from the script's own values"),
@@ -271,6 +279,15 @@ COMMANDS: dict[str, tuple[Callable[[CommandParser, list[str]], int], str]] = {
     "retrain": (_retrain, "train the winner's values once more, as on all the data"),
     "confirm": (_confirm, "rerun the winner and the starting point on fresh seeds"),
 }
+
+
+def _status_of(folder: str) -> Answer:
+    def answer() -> dict[str, Any]:
+        from autoft.cli.status import status_object
+
+        return status_object(folder)
+
+    return answer
 
 
 def _read_request(parser: CommandParser, words: list[str]) -> "Request":

@@ -4,6 +4,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from autoft import runner
 from autoft.backends.world import World, launched_rank
@@ -13,14 +14,16 @@ from autoft.planning.new import plan_new
 from autoft.planning.plan import Plan, Request
 from autoft.reporting import formatting
 from autoft.reporting.checkup import Checkup
+from autoft.reporting.masking import masked_params
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints
 from autoft.storage.paramfile import read_params
 
 
-def check(request: Request) -> None:
-    if launched_rank() == 0:  # one trial needs one rank
-        runner.run(CheckCommand(request), World())
+def check(request: Request) -> dict[str, Any]:
+    if launched_rank():  # one trial needs one rank
+        return {}
+    return runner.run(CheckCommand(request), World()) or {}
 
 
 class CheckCommand:
@@ -41,7 +44,7 @@ class CheckCommand:
         search.inbox.listeners.append(self._show)
         return search.tuner()
 
-    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> None:
+    def finish(self, search: runner.OpenSearch, halt: Halt | None) -> dict[str, Any]:
         record = search.recorder.record
         runner.raise_if_halted(halt, record)
         trial = record.history.trials[0]
@@ -49,6 +52,14 @@ class CheckCommand:
         self._view.end(trial, [path.name for path in saved])
         if trial.score is None:
             raise AutoftError(f"the first trial failed: {formatting.safe(record, trial.reason)}")
+        return {
+            "metric": record.metric,
+            "mode": record.history.mode,
+            "params": masked_params(record, trial.params),
+            "score": trial.score,
+            "seconds": trial.seconds,
+            "saved": [path.name for path in saved],
+        }
 
     def _show(self, message: Message) -> None:
         match message:

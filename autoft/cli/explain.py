@@ -15,14 +15,15 @@ from autoft.storage.journal import read_record
 _MOST_FILES = 20
 
 
-def explain(folder: str, number: int) -> int:
+def explain(folder: str, number: int) -> list[tuple[str, str]]:
     record = read_record(Path(folder))
     trials = record.history.trials
     if not 0 <= number < len(trials):
         raise InputError(f"{folder} has no trial {number}; its trials are 0 to {len(trials) - 1}")
-    for label, text in _entries(record, trials[number], Path(folder)):
-        sys.stdout.write(f"{label:<9}{formatting.safe(record, text)}\n")
-    return 0
+    found = _entries(record, trials[number], Path(folder))
+    entries = [(label, formatting.safe(record, text)) for label, text in found]
+    sys.stdout.writelines(f"{label:<9}{text}\n" for label, text in entries)
+    return entries
 
 
 def _entries(record: Record, trial: Trial, folder: Path) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from autoft.cli.first_trial import SECONDS, metrics_shown
 from autoft.core.errors import InputError
@@ -31,7 +32,7 @@ def init(
     param_file: str = "params.yaml",
     python: str | None = None,
     config_file: str | None = None,
-) -> int:
+) -> dict[str, Any]:
     if Path(param_file).exists():
         raise InputError(f"{param_file} exists already; name another with --param_file")
     found = read_script(script, args, python, config_file)
@@ -87,7 +88,7 @@ def init(
     by = f" for the best {metric}" if metric else ""
     sys.stdout.write(f"Wrote {param_file}, which tunes {', '.join(tuned)}{by}.\n")
     sys.stdout.write(f"Look it over, then try one trial: {shlex.join(words)}\n")
-    return 0
+    return {"param_file": param_file, "metric": metric, "tuned": tuned}
 
 
 def _without(idle: list[Suggestion], suggestions: list[Suggestion]) -> list[Suggestion]:

@@ -5,23 +5,43 @@ import contextlib
 import signal
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 
 import autoft
-from autoft.cli.arguments import COMMANDS, CommandParser, Parser
+from autoft.cli.arguments import COMMANDS, Answer, CommandParser, Parser
 from autoft.core.errors import AutoftError, InputError, explain, suggest
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    own = {word.lower() for word in takewhile("--".__ne__, words)}
+    as_json = "--json" in own and not own & {"-h", "--help"}
     try:
         name = _command(words[:1])
         command, description = COMMANDS[name]
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a start is undone too
-        return command(CommandParser(name, description), words[1:])
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            answer = command(CommandParser(name, description), words[1:])
+        if as_json:
+            _print_json(answer)
+        return 0
     except KeyboardInterrupt:
-        return 130
+        status, message = 130, "interrupted"
     except (AutoftError, OSError) as error:
-        return _print_error(explain(error))
+        status, message = _print_error(explain(error)), str(explain(error))
+    if as_json:
+        _print_json(lambda: {"error": {"message": message}})
+    return status
+
+
+def _print_json(answer: Answer) -> None:
+    import json
+
+    from autoft.backends.world import launched_rank
+    from autoft.reporting.screen import Screen
+
+    if not launched_rank():
+        Screen(sys.stdout, plain=True).print([[json.dumps(answer(), indent=2)]])
 
 
 def _print_error(error: AutoftError) -> int:

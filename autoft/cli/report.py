@@ -11,7 +11,7 @@ from autoft.storage.journal import read_record
 from autoft.storage.lock import is_held
 
 
-def report(folder: str) -> int:
+def report(folder: str) -> str:
     running, record = is_held(Path(folder)), read_record(Path(folder))
     page = facts.path(folder, "report.html")
     try:
@@ -19,4 +19,4 @@ def report(folder: str) -> int:
     except OSError as error:
         raise AutoftError(f"cannot write {page}: {error.strerror}") from None
     Screen(sys.stdout, plain=True).print([[page]])
-    return 0
+    return page

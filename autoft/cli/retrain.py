@@ -23,7 +23,7 @@ from autoft.planning.plan import Plan
 from autoft.planning.resume import claim_search, detect_again
 from autoft.planning.versions import recipe_of
 from autoft.reporting import facts, formatting
-from autoft.reporting.masking import masker
+from autoft.reporting.masking import masked_params, masker
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints
 from autoft.storage import folder as folders
@@ -115,7 +115,9 @@ class _Retrain:
             checkpoints.publish(search.plan.folder / trial.model, Path(self.shown), name=RETRAINED)
             model = facts.path(self.shown, RETRAINED)
         _say(record, f"The model is in {model}" if model else "The script saved no model.")
-        return Retrained(self._trial.id, trial.params, trial.score, model, log)
+        return Retrained(
+            self._trial.id, masked_params(record, trial.params), trial.score, model, log
+        )
 
     def _laid_over(
         self, searched: Record, recipe: Recipe, options: Options

@@ -1,26 +1,57 @@
 """`autoft status`: look at a running or ended search."""
 
-import json
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from autoft.core import events
+from autoft.core.errors import AutoftError
+from autoft.core.record import Record
+from autoft.reporting import facts
 from autoft.reporting.screen import Screen
 from autoft.reporting.status import status_data, status_lines
 from autoft.storage.journal import read_record
 from autoft.storage.lock import is_held
 
+POLL_SECONDS = 0.2
 
-def status(folder: str, as_json: bool) -> int:
+
+def status(folder: str, wait: bool, silent: bool) -> None:
+    while wait and is_held(Path(folder)):
+        time.sleep(POLL_SECONDS)
+    if silent and not wait:
+        return
+    record, running, now = _look(folder)
+    if not silent:
+        screen = Screen(sys.stdout)
+        screen.print(list(status_lines(record, folder, running, now, screen.size[0])))
+    if wait:
+        _end_as_it_did(record, folder)
+
+
+def status_object(folder: str) -> dict[str, Any]:
+    record, running, now = _look(folder)
+    return status_data(record, folder, running, now)
+
+
+def _look(folder: str) -> tuple[Record, bool, float]:
+    """The search, whether it runs, and the time on its clock."""
     # The lock first: a search that ends between the two looks must not seem dead.
     running, record = is_held(Path(folder)), read_record(Path(folder))
     running, now = running and not record.closed, record.elapsed  # confirm holds the lock too
     if running:
         since = datetime.now(UTC) - datetime.fromisoformat(record.session.utc)
         now = max(now, record.session.at + since.total_seconds())
-    screen = Screen(sys.stdout, plain=as_json)
-    if as_json:
-        screen.print([[json.dumps(status_data(record, folder, running, now), indent=2)]])
-    else:
-        screen.print(list(status_lines(record, folder, running, now, screen.size[0])))
-    return 0
+    return record, running, now
+
+
+def _end_as_it_did(record: Record, folder: str) -> None:
+    why = record.closed and record.closed.why
+    if why == events.INTERRUPTED:
+        raise KeyboardInterrupt
+    if why not in (*events.DONE, events.STOPPED):
+        raise AutoftError(facts.why_ended(record, folder))
+    if record.history.best is None:
+        raise AutoftError("the search has ended with no winner")

@@ -187,16 +187,18 @@ class ScoreReader:
         final = self._reports.final
         # A final result is maximised, so it cannot stand for a named metric that is minimised.
         is_minimised = candidates and (self._name or self._reports.chosen) and self._mode == "min"
-        if final is not None and not is_minimised:
+        returned = self._reports.returned
+        if final is not None and (not is_minimised or (returned is not None and self._name)):
             if not self._live.has_begun:
                 named = None if self._mode else (self._name, "max")
                 readings = [Reading(final, source="autoft.report", named=named)]
-            verdict = scoring.judged(final, "autoft.report_final_result")
+            source = "autoft.report_final_result" if returned is None else "the function's result"
+            verdict = scoring.judged(final, source)
         elif choice and (choice.series or choice.options):
             verdict = self._question(choice) or self._score(choice, candidates, stopped)
         else:
             verdict = self._last_line()
-        outcome = Outcome(**vars(verdict), readings=readings)
+        outcome = Outcome(**vars(verdict), readings=readings, metrics=returned or {})
         if not (choice and choice.series):
             return outcome
         series = choice.series
@@ -211,7 +213,7 @@ class ScoreReader:
             series=shape,
             line=line,
             evidence=choice.evidence,
-            metrics=others,
+            metrics=others | outcome.metrics,
             other_series=[f"{s.source}: {shortened(s.example.strip() or s.shape)}" for s in rest],
             data_set=self._data_set(series),
             is_followed=Pairing(self.trace, series, self._sign).follows_records(),

@@ -21,6 +21,7 @@ class Reports(Source):
         self.metric, self._trace = metric, trace
         self.chosen: str | None = None  # the name in use, empty for a score without one
         self.final: float | None = None
+        self.returned: dict[str, float] | None = None  # by a function, besides `final`
         self._lines = Lines()
         self._names: list[str] = []
 
@@ -34,7 +35,10 @@ class Reports(Source):
                     continue
                 progress, total = (_finite(message.get(key)) for key in ("progress", "total"))
                 scores = {name: float(score) for name, score in message["scores"].items()}
-            if scores and (name := self._choose(list(scores))) is not None:
+            if scores and message.get("returned") and (self.metric or "" in scores):
+                if (name := self._choose(list(scores))) is not None:
+                    self.final, self.returned = scores.pop(name), scores
+            elif scores and (name := self._choose(list(scores))) is not None:
                 self.chosen = name
                 place = Place(None, progress, total)
                 series = self.series_for(Rank(), "report", REPORT)

@@ -47,6 +47,11 @@ def send(
     _write(message)
 
 
+def send_returned(scores: Mapping[str, float]) -> None:
+    """What a tuned function has returned. A bare number has the empty name."""
+    _write({"scores": dict(scores), "returned": True})
+
+
 def is_main_process() -> bool:
     """False in all processes of a distributed training but one."""
     distributed = sys.modules.get("torch.distributed")

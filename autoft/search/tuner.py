@@ -64,11 +64,12 @@ class Tuner:
 
         Returns:
             A trial to train with `trial.params`, or None if nothing can start now: the space is
-            used up, or no training could finish within the budget.
+            used up, `n_trials` have started, or no training could finish within the budget.
         """
         if not budget.can_finish(self.history):
             return None
-        trial = self.waiting() or self.propose()
+        is_capped = len(self.trials) >= (self.history.budget.trials or math.inf)
+        trial = self.waiting() or (None if is_capped else self.propose())
         if trial:
             self._emit(events.Started(trial.id, at=self.history.now))
         return trial

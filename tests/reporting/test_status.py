@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from reporting.searches import Scripted, typical
 
+from autoft.cli.main import main
 from autoft.cli.report import report
-from autoft.cli.status import status
+from autoft.cli.status import status_object
 from autoft.core import events
 from autoft.core.errors import InputError
 from autoft.core.space import Param
@@ -21,9 +22,9 @@ from autoft.storage import journal, lock
 
 def look(search, folder, capsys):
     journal.create(folder, search.events)
-    assert status(str(folder), as_json=False) == 0
+    assert main(["status", str(folder)]) == 0
     text = capsys.readouterr().out
-    assert status(str(folder), as_json=True) == 0
+    assert main(["status", str(folder), "--json"]) == 0
     return text, json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
 
 
@@ -77,7 +78,7 @@ def test_an_ended_search(tmp_path, capsys, why, state):
 
 
 def test_a_folder_without_a_search(tmp_path):
-    for command in (report, lambda folder: status(folder, as_json=True)):
+    for command in (report, status_object):
         with pytest.raises(InputError, match="holds no search"):
             command(str(tmp_path))
     assert list(tmp_path.iterdir()) == []
@@ -108,9 +109,9 @@ def test_no_view_shows_a_credential_or_a_host(tmp_path, capsys, monkeypatch):
     write_summary(search.record, tmp_path, "out")
     TensorBoardWriter(tmp_path).update(search.record)
     journal.create(tmp_path, search.events)
-    status(str(tmp_path), as_json=False)
-    status(str(tmp_path), as_json=True)
-    assert report(str(tmp_path)) == 0
+    main(["status", str(tmp_path)])
+    main(["status", str(tmp_path), "--json"])
+    report(str(tmp_path))
     for owners in (journal.NAME, "retrain.txt"):
         assert not (tmp_path / owners).stat().st_mode & 0o077
         (tmp_path / owners).unlink()

@@ -33,7 +33,7 @@ def drafted(bench, *args):
 
 def test_the_usual_parameters_start_at_the_scripts_defaults(bench):
     bench.argparse(*OPTIONS, body="if 0: torch.save(net, 'net.pt'); autoft.report(val_loss=1)")
-    assert init("train.py", []) == 0
+    assert init("train.py", [])["metric"] == "val_loss"
     file, seen = drafted(bench)
     initial = {"lr": 2e-5, "weight_decay": 0, "batch_size": 32, "dropout": 0.6}
     assert file.space.initial == initial == {name: seen[name] for name in initial}
