@@ -86,20 +86,21 @@ class Server:
         while True:
             left = None if deadline is None else max(deadline - time.monotonic(), 0)
             ready = dict(poll.poll(None if left is None else 1000 * left))
-            printing = [descriptor for descriptor in streams if descriptor in ready]
-            for descriptor in printing:
-                if not (data := os.read(descriptor, 1 << 16)):
-                    return _GONE, 0
-                if write:
+            printed = {fd: os.read(fd, 1 << 16) for fd in streams if fd in ready}
+            for descriptor, data in printed.items():
+                if write and data:
                     write(streams.index(descriptor), data)
-            if self._socket.fileno() in ready and not printing:
+            is_quiet = not any(printed.values())
+            if is_quiet and self._socket.fileno() in ready:  # also if it has ended since
                 message = b""
                 with suppress(OSError):
                     message = self._socket.recv(1 + NUMBER_BYTES, socket.MSG_WAITALL)
                 return message[:1], int.from_bytes(message[1:], "little")
+            if is_quiet and printed:
+                return _GONE, 0
             if stop in ready or left == 0 or not ready:
                 return _NOTHING, 0
-            if not self.tree.alive:
+            if is_quiet and not self.tree.alive:
                 return _GONE, 0
 
     def close(self, write: Write | None = None) -> int:
