@@ -5,6 +5,7 @@ import pytest
 import autoft
 from autoft.api.keywords import RunKeywords, SearchKeywords
 from autoft.core.options import OPTIONS
+from autoft.search import budget
 
 SPACE = {"param_list": [{"name": "x", "type": "float", "init_value": 0.9, "min": 0, "max": 1}]}
 # An option's value, and the others that it needs.
@@ -19,7 +20,6 @@ ACTING = {
     "popsize": (2, {"tuning_strategy": "pshe2"}),
     "round": (1, {}),
     "seed": (1, {}),
-    "workers": (4, {"budget": "30s"}),
 }
 
 
@@ -34,13 +34,22 @@ def course(**options):
 
 def test_editors_know_every_option():
     assert RunKeywords.__annotations__.keys() == OPTIONS.keys()
-    assert SearchKeywords.__annotations__.keys() == {*ACTING, "warm_start"}  # see test_warm_start
+    assert SearchKeywords.__annotations__.keys() == {*ACTING, "workers", "warm_start"}
 
 
 @pytest.mark.parametrize("name", ACTING)
 def test_it_changes_the_course_of_a_search(name):
     value, others = ACTING[name]
     assert course(**others, **{name: value}) != course(**others)
+
+
+def test_workers_multiply_what_a_budget_of_time_allows():
+    def trainings(workers):
+        search = autoft.Search(SPACE, budget="30s", workers=workers)
+        search.tell(search.ask(), 1.0, seconds=10)
+        return budget.trainings_left_in_all(search.history)
+
+    assert (trainings(1), trainings(4)) == (2, 8)
 
 
 def test_n_trials_is_exact():

@@ -37,7 +37,7 @@ def test_the_usual_parameters_start_at_the_scripts_defaults(bench):
     file, seen = drafted(bench)
     initial = {"lr": 2e-5, "weight_decay": 0, "batch_size": 32, "dropout": 0.6}
     assert file.space.initial == initial == {name: seen[name] for name in initial}
-    assert file.options == {"metric": "val_loss"}
+    assert file.options["metric"] == "val_loss"
     rate = file.space.params[0]
     assert (rate.low, rate.high, rate.log) == (2e-6, 2e-4, True)
 
@@ -100,7 +100,7 @@ def test_values_in_the_code(bench):
     init("train.py", [])
     file, seen = drafted(bench)
     initial = {"LR": 3e-4, "lora_r": 8, "batch_size@all": 4, "WD": 0, "lora_alpha": 16}
-    assert (file.space.initial, file.options) == (initial, {"metric": "val loss"})
+    assert (file.space.initial, file.options["metric"]) == (initial, "val loss")
     assert seen == bench.call([sys.executable, "train.py"])
     assert file.space.decode([1] * 4)["lora_alpha"] == 32
     assert "# - {name: lora_dropout" in Path("params.yaml").read_text()
@@ -140,7 +140,7 @@ def test_a_metric_that_only_a_tables_header_names(bench):
     rows = r"print('Epoch\tAUC_train\tAUC_dev\n1\t0.7\t0.6\n2\t0.9\t0.7')"
     bench.argparse(OPTIONS[0], body=rows)
     init("train.py", [])
-    assert read_params("params.yaml").options == {"metric": "AUC_dev"}
+    assert read_params("params.yaml").options["metric"] == "AUC_dev"
 
 
 def test_a_number_from_before_the_training_is_no_metric(bench):

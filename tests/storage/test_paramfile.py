@@ -162,7 +162,8 @@ def test_a_wandb_sweep_file(tmp_path):
     ]
     assert [file.space.initial[name] for name in ("model.act", "model.depth")] == ["gelu", 5]
     options = dict(metric="val/score", mode="min", tuning_strategy="random", flag_style="k=v")
-    assert (file.options, file.args) == (options | {"n_trials": 7}, ["--epochs", "3"])
+    options |= {"n_trials": 7, "more_metrics": [], "more_modes": []}
+    assert (file.options, file.args) == (options, ["--epochs", "3"])
     assert "sweep.yaml:3: the metric's target is not used" in file.notes[0]
     assert "sweep.yaml:4: early_terminate is not used" in file.notes[1]
 
