@@ -135,6 +135,7 @@ class Fork:
         self._stop, self._leash = os.pipe()
         self._lock = threading.Lock()
         self._status: int | None = None
+        self.waited = 0.0  # seconds, for a new server's imports; known once they are done
 
     @property
     def supervisor(self) -> int:
@@ -165,12 +166,13 @@ class Fork:
         return self._status
 
     def _run(self) -> int:
-        server = self._server
+        server, began = self._server, time.monotonic()
         status = server.make_ready(self._stop)
         for stream, data in server.printed:
             self._write(stream, data)
         if status is not None:
             return status
+        self.waited = time.monotonic() - began
         server.request(self._arguments, self._variables, self._pipes)
         kind, number = server.receive(None, write=self._write)
         if kind != _GONE:

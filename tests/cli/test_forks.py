@@ -207,3 +207,11 @@ def test_a_file_that_is_never_closed_is_still_written(project, holder):
     )
     project.run("--budget=1")
     assert (project.signals / "kept").read_text() == "data"
+
+
+def test_the_first_trials_time_leaves_out_the_imports(project):
+    env = library(project, "import time; time.sleep(2)")
+    project.whole_script("import timm\nprint(0.5)")
+    project.run("--n_trials=1", env=env)
+    started, ended, closed = (project.events(kind)[0] for kind in ("started", "ended", "closed"))
+    assert ended["seconds"] <= closed["at"] - started["at"] - 2

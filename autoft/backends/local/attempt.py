@@ -102,7 +102,9 @@ class Attempt:
 
     @property
     def _seconds(self) -> float:
-        return time.monotonic() - self._began
+        """Without the imports that no later trial pays for, or a budget would seem too short."""
+        shared = self._tree.waited if isinstance(self._tree, Fork) else 0.0
+        return time.monotonic() - self._began - shared
 
     def _run(self) -> None:
         try:
