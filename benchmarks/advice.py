@@ -23,7 +23,7 @@ from autoft.core import events
 from autoft.core.record import Record
 from autoft.core.space import Param, Params
 from autoft.core.trial import NOT_FINITE, OUT_OF_MEMORY
-from autoft.reporting import advice, failures, ranges
+from autoft.reporting.account import advice, failures, ranges
 from autoft.storage.paramfile import read_params
 
 from .arena import sweeps

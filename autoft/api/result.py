@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from autoft.core.errors import InputError
 from autoft.core.record import Record
 from autoft.core.space import Params
-from autoft.reporting import table
-from autoft.reporting.constraints import breach
+from autoft.reporting.account.constraints import breach
+from autoft.reporting.files import table
 from autoft.storage import weights
 from autoft.storage.journal import read_record
 

@@ -15,8 +15,8 @@ from autoft.core.options import convert_options
 from autoft.planning.new import plan_run
 from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.resume import plan_resume
-from autoft.reporting.files import SummaryFiles
-from autoft.reporting.terminal import Terminal
+from autoft.reporting.files.current import SummaryFiles
+from autoft.reporting.terminal.live import Terminal
 from autoft.search.tuner import Tuner
 from autoft.storage.forecast import DiskForecast
 from autoft.storage.paramfile import read_params
@@ -106,7 +106,9 @@ class SearchCommand:
         return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Result:
-        from autoft.reporting.page import write_page  # slow to import, so not before the trials
+        from autoft.reporting.page.document import (
+            write_page,  # slow to import, so not before the trials
+        )
 
         plan, record = search.plan, search.recorder.record
         try:

@@ -13,8 +13,8 @@ from autoft.core.job import Halt, Launched, Message, Read
 from autoft.planning.new import plan_new
 from autoft.planning.plan import Plan, Request
 from autoft.reporting import formatting
-from autoft.reporting.checkup import Checkup
 from autoft.reporting.masking import masked_params
+from autoft.reporting.terminal.checkup import Checkup
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints
 from autoft.storage.paramfile import read_params

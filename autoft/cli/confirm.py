@@ -23,9 +23,9 @@ from autoft.isolation.project import runs_in_place
 from autoft.planning.plan import Plan
 from autoft.planning.resume import claim_search, detect_again, with_current_sources
 from autoft.planning.versions import choose_version, recipe_of
-from autoft.reporting import facts
-from autoft.reporting.page import write_page
-from autoft.reporting.reruns import RerunLines
+from autoft.reporting.account import facts
+from autoft.reporting.page.document import write_page
+from autoft.reporting.terminal.reruns import RerunLines
 from autoft.search.confirmation import Reruns, fresh_seeds
 from autoft.storage import folder as folders
 from autoft.storage.checkpoints import discard, remove

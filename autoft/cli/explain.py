@@ -8,7 +8,8 @@ from pathlib import Path
 from autoft.core.errors import InputError
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import formatting, observations
+from autoft.reporting import formatting
+from autoft.reporting.account import observations
 from autoft.storage import selection
 from autoft.storage.journal import read_record
 

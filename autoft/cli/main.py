@@ -38,7 +38,7 @@ def _print_json(answer: Answer) -> None:
     import json
 
     from autoft.backends.world import launched_rank
-    from autoft.reporting.screen import Screen
+    from autoft.reporting.terminal.screen import Screen
 
     if not launched_rank():
         Screen(sys.stdout, plain=True).print([[json.dumps(answer(), indent=2)]])

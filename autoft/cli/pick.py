@@ -10,10 +10,11 @@ from autoft.core.errors import InputError
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.planning.resume import claim_search
-from autoft.reporting import facts, formatting
-from autoft.reporting.constraints import breach
-from autoft.reporting.files import write_results
-from autoft.reporting.page import write_page
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
+from autoft.reporting.account.constraints import breach
+from autoft.reporting.files.current import write_results
+from autoft.reporting.page.document import write_page
 from autoft.storage import checkpoints
 from autoft.storage.journal import Journal
 

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from autoft.core.errors import AutoftError
-from autoft.reporting import facts
-from autoft.reporting.page import write_page
-from autoft.reporting.screen import Screen
+from autoft.reporting.account import facts
+from autoft.reporting.page.document import write_page
+from autoft.reporting.terminal.screen import Screen
 from autoft.storage.journal import read_record
 from autoft.storage.lock import is_held
 

@@ -22,7 +22,8 @@ from autoft.core.space import Param, Params
 from autoft.planning.plan import Plan
 from autoft.planning.resume import claim_search, detect_again
 from autoft.planning.versions import recipe_of
-from autoft.reporting import facts, formatting
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
 from autoft.reporting.masking import masked_params, masker
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints

@@ -9,9 +9,9 @@ from typing import Any
 from autoft.core import events
 from autoft.core.errors import AutoftError
 from autoft.core.record import Record
-from autoft.reporting import facts
-from autoft.reporting.screen import Screen
-from autoft.reporting.status import status_data, status_lines
+from autoft.reporting.account import facts
+from autoft.reporting.terminal.screen import Screen
+from autoft.reporting.terminal.status import status_data, status_lines
 from autoft.storage.journal import read_record
 from autoft.storage.lock import is_held
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from autoft.core.record import Record
-from autoft.core.space import Params, Value
+from autoft.core.space import Param, Params, Value
 from autoft.core.trial import Slot
 from autoft.reporting.masking import masker
 
@@ -49,6 +49,25 @@ def brief(record: Record, value: Value) -> str:
 
 def settings(record: Record, params: Params) -> list[str]:
     return [f"{printable(name)}={brief(record, value)}" for name, value in params.items()]
+
+
+def describe(record: Record, param: Param) -> str:
+    """The values that a parameter can take."""
+    if param.formula:
+        text = f"= {printable(param.formula)}"
+    elif param.values:
+        text = ", ".join(brief(record, value) for value in param.values)
+    else:
+        text = f"{number(param.low, 6)} to {number(param.high, 6)}, "
+        text = f"0, or {text}" if param.zero else text
+        text += "log" if param.log else "linear"
+        if param.step:
+            text += ", whole numbers" if param.step == 1 else f", step {param.step:g}"
+    conditions = [
+        f"{printable(name)} is " + " or ".join(brief(record, value) for value in allowed)
+        for name, allowed in param.when.items()
+    ]
+    return f"{text}; when {' and '.join(conditions)}" if conditions else text
 
 
 def wrapped(pieces: Sequence[str], width: int) -> list[str]:

@@ -7,8 +7,9 @@ from reporting.searches import BATCH, LR, MOMENTUM, OPTIMIZER, Scripted, sampled
 from autoft.core import events
 from autoft.core.space import Param
 from autoft.core.trial import NOT_FINITE
-from autoft.reporting import next_search, ranges
-from autoft.reporting.advice import advice, not_known
+from autoft.reporting.account import ranges
+from autoft.reporting.account.advice import advice, not_known
+from autoft.reporting.files import next_search
 from autoft.storage.paramfile import read_params
 from benchmarks import advice as calibration
 

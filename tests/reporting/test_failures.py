@@ -3,8 +3,8 @@ import random
 import pytest
 from reporting.searches import BATCH, DROPOUT, LR, OPTIMIZER, Scripted
 
-from autoft.reporting import failures
-from autoft.reporting.terminal import Terminal
+from autoft.reporting.account import failures
+from autoft.reporting.terminal.live import Terminal
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    step()\n'
 TORCHRUN = (

@@ -8,7 +8,7 @@ from reporting.searches import DROPOUT, LR, Scripted, typical
 
 from autoft.core import events
 from autoft.core.space import Param
-from autoft.reporting.page import write_page
+from autoft.reporting.page.document import write_page
 from autoft.search.policy import RERUN
 
 QUIET = [

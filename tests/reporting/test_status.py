@@ -14,9 +14,9 @@ from autoft.cli.status import status_object
 from autoft.core import events
 from autoft.core.errors import InputError
 from autoft.core.space import Param
-from autoft.reporting.summary import write_summary
-from autoft.reporting.tensorboard import TensorBoardWriter
-from autoft.reporting.terminal import Terminal
+from autoft.reporting.files.summary import write_summary
+from autoft.reporting.files.tensorboard import TensorBoardWriter
+from autoft.reporting.terminal.live import Terminal
 from autoft.storage import journal, lock
 
 

@@ -6,7 +6,7 @@ from reporting.searches import BATCH, LR, Scripted
 
 from autoft.core import events
 from autoft.core.space import Param
-from autoft.reporting.summary import write_summary
+from autoft.reporting.files.summary import write_summary
 
 
 def written(search, folder):

@@ -11,7 +11,7 @@ from tensorboard.plugins.text.text_plugin import TextPlugin
 from werkzeug.test import Client
 
 from autoft.core import events
-from autoft.reporting.tensorboard import TensorBoardWriter
+from autoft.reporting.files.tensorboard import TensorBoardWriter
 
 
 class Reader:

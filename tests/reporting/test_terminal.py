@@ -9,11 +9,12 @@ from reporting.searches import LR, Scripted, typical
 
 from autoft.core import events
 from autoft.core.space import Param
-from autoft.reporting import facts, formatting
-from autoft.reporting.confirmation import verdict_lines
-from autoft.reporting.panel import panel, progress
-from autoft.reporting.screen import unstyled
-from autoft.reporting.terminal import Terminal
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
+from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.terminal.live import Terminal
+from autoft.reporting.terminal.panel import panel, progress
+from autoft.reporting.terminal.screen import unstyled
 from autoft.search.policy import RERUN
 from autoft.storage import journal
 
@@ -24,7 +25,7 @@ from pathlib import Path
 from autoft.search.policy import RERUN
 from autoft.storage.journal import read_events
 from autoft.core.record import Record
-from autoft.reporting.terminal import Terminal
+from autoft.reporting.terminal.live import Terminal
 opened, session, *rest = read_events(Path(sys.argv[1]))
 record, terminal = Record(opened, session), Terminal("out", plain="plain" in sys.argv)
 terminal.begin(record)

@@ -12,7 +12,7 @@ from autoft.core.record import Record
 from autoft.core.trial import Slot
 from autoft.core.vocabulary import names_a_time
 from autoft.policies import policies_for
-from autoft.reporting import facts
+from autoft.reporting.account import facts
 from autoft.search.scheduler import Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage.paramfile import read_params

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from autoft.core.record import Record
-from autoft.reporting import failures
-from autoft.reporting.observations import summary_notes
+from autoft.reporting.account import failures
+from autoft.reporting.account.observations import summary_notes
 
 
 def caveats(record: Record) -> Iterator[str]:

@@ -11,8 +11,9 @@ import yaml
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import facts, table
-from autoft.reporting.constraints import breach, none_met
+from autoft.reporting.account import facts
+from autoft.reporting.account.constraints import breach, none_met
+from autoft.reporting.files import table
 from autoft.reporting.formatting import exact, printable
 from autoft.reporting.masking import masked_params, masker
 from autoft.storage.atomic import write_text

@@ -12,10 +12,11 @@ from autoft.core.formula import Formula
 from autoft.core.options import Options
 from autoft.core.record import Record
 from autoft.core.space import Param, Params, position
-from autoft.reporting import facts, formatting
-from autoft.reporting.advice import advice
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
+from autoft.reporting.account.advice import advice
+from autoft.reporting.files.summary import to_yaml
 from autoft.reporting.masking import masker
-from autoft.reporting.summary import to_yaml
 from autoft.storage.atomic import write_text
 
 _NOT_COPIED = ("output_dir", "resume", "seed", "warm_start")

@@ -5,7 +5,7 @@ from typing import Any
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting.facts import metric_names
+from autoft.reporting.account.facts import metric_names
 from autoft.reporting.masking import masker
 
 BEFORE = ["trial", "state", "score"]

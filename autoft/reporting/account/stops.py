@@ -4,7 +4,8 @@ from functools import lru_cache
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import facts, formatting
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
 from autoft.search.budget import OUT_OF_TIME
 
 # Journals of version 0.1 hold this reason.

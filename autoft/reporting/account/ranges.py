@@ -7,7 +7,7 @@ from itertools import pairwise
 from autoft.core.record import Record
 from autoft.core.space import Param, Value, position
 from autoft.reporting import formatting
-from autoft.reporting.causes import Condition
+from autoft.reporting.account.causes import Condition
 
 
 def bounds(param: Param) -> tuple[Value, Value]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from autoft.core.record import Record
 from autoft.core.space import is_number
 from autoft.core.trial import Trial
-from autoft.reporting import facts, failures, formatting, markup, stops
-from autoft.reporting.constraints import breach
-from autoft.reporting.markup import Html, tag
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures, stops
+from autoft.reporting.account.constraints import breach
+from autoft.reporting.page import markup
+from autoft.reporting.page.markup import Html, tag
 from autoft.search.policy import ADDED, RERUN
 
 METRIC_COLUMNS = 12  # trials.csv has them all

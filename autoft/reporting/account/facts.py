@@ -5,7 +5,7 @@ import os
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from autoft.core import events
 from autoft.core.constraint import value_in
@@ -90,6 +90,14 @@ def test_lines(record: Record, shown: str) -> list[str]:
 def other_objectives(record: Record, trial: Trial) -> dict[str, float]:
     values = {name: value_in(trial.metrics, name) for name in record.history.objectives}
     return {formatting.safe(record, name): x for name, x in values.items() if x is not None}
+
+
+def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
+    """Each parameter's name, its best value and its starting one."""
+    sides = best.params, record.history.trials[0].params
+    for name in names(record):
+        values = [formatting.brief(record, side[name]) if name in side else "-" for side in sides]
+        yield [formatting.printable(name), *values]
 
 
 def state_counts(record: Record) -> str:

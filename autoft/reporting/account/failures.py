@@ -10,7 +10,7 @@ from autoft.core.history import History
 from autoft.core.record import Record
 from autoft.core.trial import EXIT_STATUS, NOT_FINITE, OUT_OF_MEMORY, Trial
 from autoft.reporting import formatting
-from autoft.reporting.causes import shared_settings
+from autoft.reporting.account.causes import shared_settings
 
 TRIALS_NAMED = 6
 

@@ -7,9 +7,10 @@ from autoft.core.job import Read
 from autoft.core.observed import Observed
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import formatting, observations
+from autoft.reporting import formatting
+from autoft.reporting.account import observations
 from autoft.reporting.masking import masker
-from autoft.reporting.screen import Screen
+from autoft.reporting.terminal.screen import Screen
 
 FILES_SHOWN = 8
 

@@ -17,7 +17,8 @@ from autoft.core.constraint import value_in
 from autoft.core.record import Record
 from autoft.core.space import Param, Value
 from autoft.core.trial import Trial
-from autoft.reporting import facts, failures, formatting
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures
 
 Figure = dict[str, Any]
 Point = tuple[float, float | None]

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from autoft.core.events import Event
 from autoft.core.record import Record
-from autoft.reporting import console, formatting
-from autoft.reporting.panel import panel
-from autoft.reporting.screen import Screen
+from autoft.reporting import formatting
+from autoft.reporting.terminal import console
+from autoft.reporting.terminal.panel import panel
+from autoft.reporting.terminal.screen import Screen
 
 
 class Terminal:

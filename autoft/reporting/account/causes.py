@@ -9,7 +9,8 @@ from typing import Literal
 from autoft.core.record import Record
 from autoft.core.space import Param, Value, position
 from autoft.core.trial import Trial
-from autoft.reporting import facts, formatting
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
 
 # The chance that luck alone put the failures where they are must be below:
 SHARED_CHANCE = 0.02  # to name the settings that they share

@@ -2,7 +2,8 @@
 
 from autoft.core.events import Confirmed
 from autoft.core.record import Record
-from autoft.reporting import facts, formatting
+from autoft.reporting import formatting
+from autoft.reporting.account import facts
 
 _VERDICTS = {
     "better": "The gain is real: the winner beats your starting values on fresh seeds.",

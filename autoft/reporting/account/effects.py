@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from autoft.core.history import History
 from autoft.core.space import Param
 from autoft.core.trial import Trial
-from autoft.reporting import failures
+from autoft.reporting.account import failures
 
 Array = NDArray[np.float64]
 

@@ -7,11 +7,12 @@ from typing import Any, get_args
 
 from autoft.core.record import Record
 from autoft.core.trial import State, Trial
-from autoft.reporting import facts, failures, formatting
-from autoft.reporting.confirmation import verdict_lines
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures
+from autoft.reporting.account.confirmation import verdict_lines
 from autoft.reporting.masking import masked_params, masker
-from autoft.reporting.panel import panel, progress
-from autoft.reporting.screen import Line
+from autoft.reporting.terminal.panel import panel, progress
+from autoft.reporting.terminal.screen import Line
 
 STYLES = {"running": "bold cyan", "finished": "bold green", "interrupted": "bold yellow"}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from autoft.core import events
 from autoft.core.record import Record
+from autoft.reporting.files.summary import write_summary
+from autoft.reporting.files.tensorboard import TensorBoardWriter
 from autoft.reporting.masking import masker
-from autoft.reporting.summary import write_summary
-from autoft.reporting.tensorboard import TensorBoardWriter
 from autoft.script import write_best_config
 from autoft.storage import provenance
 from autoft.storage.atomic import write_text

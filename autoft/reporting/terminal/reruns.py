@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.reporting import console, formatting
-from autoft.reporting.confirmation import verdict_lines
-from autoft.reporting.screen import Screen
+from autoft.reporting import formatting
+from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.terminal import console
+from autoft.reporting.terminal.screen import Screen
 
 
 class RerunLines:

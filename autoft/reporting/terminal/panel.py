@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import facts, failures, formatting
-from autoft.reporting.screen import Line
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures
+from autoft.reporting.terminal.screen import Line
 from autoft.search import budget
 
 LEADERS = 3

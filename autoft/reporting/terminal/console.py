@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import Param, key
+from autoft.core.space import key
 from autoft.core.trial import Trial
-from autoft.reporting import facts, failures, formatting, stops
-from autoft.reporting.caveats import caveats
-from autoft.reporting.confirmation import verdict_lines
-from autoft.reporting.constraints import breach, none_met
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures, stops
+from autoft.reporting.account.caveats import caveats
+from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.account.constraints import breach, none_met
+from autoft.reporting.account.observations import dropped_line
 from autoft.reporting.masking import masker
-from autoft.reporting.observations import dropped_line
-from autoft.reporting.screen import Line
+from autoft.reporting.terminal.screen import Line
 from autoft.search.policy import ADDED, RERUN
 from autoft.search.warm_start import leaders
 
@@ -25,7 +26,9 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
     yield [(f"Tuning {facts.script(record)}", "bold"), f" in {formatting.printable(shown)}"]
     rows = [["parameter", "start", "range"]]
     for param in record.space.entries:
-        rows.append([param.name, formatting.brief(record, param.init), describe(record, param)])
+        rows.append(
+            [param.name, formatting.brief(record, param.init), formatting.describe(record, param)]
+        )
     yield from _table(rows)
     yield _entry("Score", _scoring(record))
     for name, words in record.recipe.commands.items():
@@ -49,26 +52,6 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
         lead = f"; the best is {_score(best)} (trial {best.id})" if best else ""
         yield _entry("Resumed", facts.state_counts(record) + lead)
     yield []
-
-
-def describe(record: Record, param: Param) -> str:
-    """The values that a parameter can take."""
-    if param.formula:
-        text = f"= {formatting.printable(param.formula)}"
-    elif param.values:
-        text = ", ".join(formatting.brief(record, value) for value in param.values)
-    else:
-        text = f"{formatting.number(param.low, 6)} to {formatting.number(param.high, 6)}, "
-        text = f"0, or {text}" if param.zero else text
-        text += "log" if param.log else "linear"
-        if param.step:
-            text += ", whole numbers" if param.step == 1 else f", step {param.step:g}"
-    conditions = [
-        f"{formatting.printable(name)} is "
-        + " or ".join(formatting.brief(record, value) for value in allowed)
-        for name, allowed in param.when.items()
-    ]
-    return f"{text}; when {' and '.join(conditions)}" if conditions else text
 
 
 def event_lines(
@@ -171,7 +154,8 @@ def _failures(
 
 
 def _advice(record: Record, shown: str, width: int | None) -> Iterator[Line]:
-    from autoft.reporting import advice, next_search  # these load numpy
+    from autoft.reporting.account import advice  # these load numpy
+    from autoft.reporting.files import next_search  # these load numpy
 
     tips = [tip.text for tip in advice.advice(record)] + advice.not_known(record)
     if not tips:
@@ -184,14 +168,6 @@ def _advice(record: Record, shown: str, width: int | None) -> Iterator[Line]:
         yield []
         yield [("Follow the advice:", "bold")]
         yield [f"  {command}"]
-
-
-def comparison(record: Record, best: Trial) -> Iterator[list[str]]:
-    """Each parameter's name, its best value and its starting one."""
-    sides = best.params, record.history.trials[0].params
-    for name in facts.names(record):
-        values = [formatting.brief(record, side[name]) if name in side else "-" for side in sides]
-        yield [formatting.printable(name), *values]
 
 
 def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
@@ -207,7 +183,7 @@ def _winner(record: Record, best: Trial, shown: str) -> Iterator[Line]:
     yield [facts.gain_sentence(record)]
     confirm = formatting.command(["autoft", "confirm", shown])
     yield from ([warning] for warning in facts.gain_warnings(record, confirm))
-    yield from _table([["parameter", "best", "start"], *comparison(record, best)])
+    yield from _table([["parameter", "best", "start"], *facts.comparison(record, best)])
     if record.history.objectives:
         yield []
         yield [("The front", "bold"), ": no other trial is as good in every objective"]

@@ -9,13 +9,16 @@ from pathlib import Path
 from autoft.core.events import SPACE_USED_UP
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting import advice, console, facts, failures, formatting, markup, next_search
-from autoft.reporting.caveats import caveats
-from autoft.reporting.charts import Charts, Figure
-from autoft.reporting.confirmation import verdict_lines
-from autoft.reporting.markup import Html, quiet, section, tag
+from autoft.reporting import formatting
+from autoft.reporting.account import advice, facts, failures
+from autoft.reporting.account.caveats import caveats
+from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.files import next_search
 from autoft.reporting.masking import masker
-from autoft.reporting.trial_table import output, trial_table
+from autoft.reporting.page import markup
+from autoft.reporting.page.charts import Charts, Figure
+from autoft.reporting.page.markup import Html, quiet, section, tag
+from autoft.reporting.page.trial_table import output, trial_table
 from autoft.search import gp
 from autoft.storage.atomic import write_text
 
@@ -144,9 +147,9 @@ def _cards(record: Record, best: Trial, shown: str) -> Iterator[Html]:
 
 def _best_values(record: Record, best: Trial, shown: str) -> Html:
     rows = []
-    compared = console.comparison(record, best)
+    compared = facts.comparison(record, best)
     for (name, value, start), param in zip(compared, record.space.entries, strict=True):
-        cells = name, tag("b", value), start, console.describe(record, param)
+        cells = name, tag("b", value), start, formatting.describe(record, param)
         rows.append(tag("tr", *(tag("td", cell) for cell in cells)))
     headings = [tag("th", name) for name in ("parameter", "best", "start", "range")]
     parts = [markup.table(headings, rows, id="values")]

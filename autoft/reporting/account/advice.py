@@ -18,9 +18,10 @@ from autoft.core import events
 from autoft.core.record import Record
 from autoft.core.space import Param, Value
 from autoft.core.trial import OUT_OF_MEMORY, Trial
-from autoft.reporting import facts, failures, formatting, ranges
-from autoft.reporting.causes import cause
-from autoft.reporting.effects import Effect, effects, shortfalls
+from autoft.reporting import formatting
+from autoft.reporting.account import facts, failures, ranges
+from autoft.reporting.account.causes import cause
+from autoft.reporting.account.effects import Effect, effects, shortfalls
 
 Kind = Literal["avoid", "narrow", "widen", "go on", "same score"]
 

@@ -1,0 +1,1 @@
+"""What a search showed, worked out once. The other packages here only present it."""

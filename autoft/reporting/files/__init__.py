@@ -1,0 +1,1 @@
+"""The other files of the output folder that users read."""
