@@ -13,7 +13,7 @@ test: $(VENV)/test.stamp system-packages
 	$(BIN)/python -m compileall -q autoft strategies evaluators
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-# These three need what CI lacks; see docs/machines.md.
+# These three need what CI lacks; see docs/reference/measurements.md.
 test-gpu: $(VENV)/test.stamp
 	$(BIN)/python -m pytest -q machine_tests/test_gpu.py
 	$(BIN)/python -m benchmarks.sharing

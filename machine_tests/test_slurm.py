@@ -91,7 +91,8 @@ def user(project):
 
 def submit(user, *flags):
     """The file from the docs, on two nodes and with a smaller budget."""
-    text = re.search(r"#!/bin/bash\n.*?(?=```)", (ROOT / "docs/mpi.md").read_text(), re.S)[0]
+    page = (ROOT / "docs/guide/many-gpus.md").read_text()
+    text = re.search(r"#!/bin/bash\n.*?(?=```)", page, re.S)[0]
     user.write("search.sh", text.replace("--budget 200", "--popsize 6 --round 1"))
     words = ["--parsable", "--nodes=2", "--output=job.txt", *flags, "search.sh"]
     return user.autoft(*words, prefix=["sbatch"]).stdout.strip()

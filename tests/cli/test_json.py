@@ -21,9 +21,10 @@ def rows(text):
 
 
 def documented():
-    table = (ROOT / "docs/report.md").read_text().partition("| Key of")[2].partition("\n\n")[0]
-    status = [key for keys, _ in rows(table) for key in keys]
-    listed = rows((ROOT / "docs/json.md").read_text())
+    section = (ROOT / "docs/reference/commands.md").read_text().partition("## JSON")[2]
+    by_command, _, of_status = section.partition("| Key of")
+    status = [key for keys, _ in rows(of_status) for key in keys]
+    listed = rows(by_command)
     return {name: set(keys or status) for names, keys in listed for name in names}
 
 
