@@ -17,6 +17,7 @@ from autoft.backends.local.imports import HEAVY
 from autoft.core import repeats
 from autoft.core.errors import InputError, suggest
 from autoft.core.space import Space
+from autoft.storage.atomic import OWNER_ONLY
 
 FOLDER = "autoft_functions"
 _SCRIPT = '''\
@@ -64,6 +65,7 @@ def script_for(
     for path, content in [(script.with_suffix(".pickle"), pickled), (script, text.encode())]:
         if not path.exists():
             draft = path.with_suffix(f".{os.getpid()}.part")
+            draft.touch(OWNER_ONLY)  # the function's data may hold a token
             draft.write_bytes(content)
             draft.replace(path)
     return str(script)

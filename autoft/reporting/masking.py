@@ -77,10 +77,12 @@ class Masker:
         return _BY_SHAPE.sub(MASK, text)
 
 
-def masker_of_command(argv: list[str]) -> Callable[[str], str]:
-    """Hides a command line's credentials, and leaves other text as it is."""
-    given = list(_given(argv))
-    return Masker(given, filter(opaque.is_long_and_random, _opaque_among(given, os.curdir)))
+def masker_of_command(words: list[str]) -> Callable[[str], str]:
+    """Hides the credentials in a command's words, of which one may be a config file's text."""
+    given = list(_given(words))
+    nested = _ASSIGNMENT.findall("\n".join(words))
+    unnamed = filter(opaque.is_long_and_random, _opaque_among(given, os.curdir))
+    return Masker([*given, *nested], unnamed)
 
 
 def _opaque_among(given: Iterable[tuple[str, str]], cwd: str) -> list[str]:

@@ -15,7 +15,7 @@ from autoft.isolation.workdir import WorkDir
 from autoft.script import scratch
 from autoft.storage import code, selection
 from autoft.storage.checkpoints import move
-from autoft.storage.kinds import is_log, is_weights, may_be_a_model
+from autoft.storage.kinds import is_credentials, is_log, is_weights, may_be_a_model
 
 WRITTEN = "written.json"  # for --eval and --test: where the files that it wrote now lie
 _MAX_TEXT_BYTES = 1 << 20
@@ -52,7 +52,8 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     files = [path for path in moved.values() if path.is_relative_to(trial_dir / WORK)]
     chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
     if not chosen:
-        files = [path for path in files if path not in aside]
+        # People upload best_model/, so a key that the script wrote for itself stays in work/.
+        files = [path for path in files if path not in aside and not is_credentials(path)]
         chosen, base = _model_files(recipe, files, trial_dir, scored)
     joined = _join_model(chosen, base, trial_dir)
     _remove_empty_folders(trial_dir / WORK)

@@ -155,6 +155,7 @@ def _copy(files: dict[Path, Path], target: Path) -> None:
         (copy if path.is_dir() else copy.parent).mkdir(parents=True, exist_ok=True)
         if not path.is_file():
             continue
+        copy.touch(stat.S_IRUSR | stat.S_IWUSR)  # it may be private
         shutil.copyfile(path, copy)
         with copy.open("r+b") as file:
             os.fsync(file.fileno())

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoft.storage import checkpoints, journal
+from autoft.storage.kinds import is_credentials
 
 FOLDER = "code"  # holds the versions 1/, 2/, ...
 PARENT = "_parent"  # stands for ".." in a stored name
 _SOURCE = re.compile(r"\.(py|pyx|ipynb|sh|bash|zsh|sbatch|slurm|r|jl|lua|pl|js|cu|cuh|cpp|cc|c|h)$")
 _CONFIG = re.compile(r"\.(ya?ml|toml|cfg|ini|conf|json|jsonnet|gin|jinja2?|j2|txt|args)$")
-_SECRET_NAME = re.compile(
-    r"^\.?env($|\.)|\.(env|pem|key|p12|pfx)$|^id_(rsa|dsa|ecdsa|ed25519)|^\.?netrc$|^kaggle\.json$"
-    r"|(^|[\W_])(secrets?|credentials?|passwords?|token|keys?|apikeys?|service[-_]?account)"
-    r"(\.\w+)?$"
+# These names often hold credentials too. They are not frozen, which does no harm where they do not.
+_MAYBE_SECRET = re.compile(
+    r"^env($|\.)|(^|[\W_])(secrets?|credentials?|passwords?|token|keys?|apikeys?)(\.\w+)?$"
 )
 _NOT_CODE = ("__pycache__", "node_modules", "site-packages", "wandb", "mlruns")
 _MAX_ENTRIES = 1000  # a larger folder, or a larger tree with no source file, holds data
@@ -60,10 +60,6 @@ def project_folders(cwd: str, script_file: str | None) -> list[str]:
 
 def is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in ("pyvenv.cfg", "conda-meta"))
-
-
-def is_secret_file(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name.lower())) and not _SOURCE.search(name.lower())
 
 
 def read_project(cwd: str, script_file: str | None, output_folder: Path) -> Code:
@@ -169,7 +165,9 @@ def _code_folders(entries: Sequence[os.DirEntry[str]], output_folder: str) -> It
 
 def _is_code(entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
-    if not entry.is_file(follow_symlinks=False) or is_secret_file(name):
+    if not entry.is_file(follow_symlinks=False):
+        return False
+    if (is_credentials(Path(name)) or _MAYBE_SECRET.search(name)) and not is_source(name):
         return False
     if "." not in name and os.access(entry.path, os.R_OK | os.X_OK):
         with open(entry.path, "rb") as file:

@@ -17,6 +17,10 @@ _LOG = re.compile(
 _NO_MODEL_ALONE = re.compile(
     r"\.(ya?ml|cache)$|(log|metric|result|score|summary|stats)[^/]*\.(csv|json|txt)$"
 )
+_CREDENTIALS = re.compile(
+    r"^\.env($|\.)|\.(env|pem|key|p12|pfx)$|^id_(rsa|dsa|ecdsa|ed25519)|^\.?netrc$|^kaggle\.json$"
+    r"|(^|[\W_])(secrets?|credentials?|api_?keys?|service[-_]?account)(\.(json|ya?ml|toml|txt))?$"
+)
 _LOG_FOLDERS = {".git", ".hydra", "wandb", "mlruns"}
 
 
@@ -35,6 +39,10 @@ def is_log(path: PurePath) -> bool:
     if is_weights(path):
         return False
     return bool(_LOG.search(path.name.lower())) or not _LOG_FOLDERS.isdisjoint(path.parts)
+
+
+def is_credentials(path: PurePath) -> bool:
+    return bool(_CREDENTIALS.search(path.name.lower()))
 
 
 def may_be_a_model(path: PurePath) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from autoft.storage.kinds import is_credentials
+
 _MAX_FILE_BYTES, _MAX_BYTES = 256 << 10, 2 << 20  # settings are small, and weights are not
 
 
@@ -15,7 +17,7 @@ def set_mode(path: Path, mode: int) -> None:
 
 
 def hide_secrets(folder: Path, mask: Callable[[str], str]) -> None:
-    """Makes each file in which `mask` finds a secret readable by its owner alone."""
+    """Makes each key file, and each in which `mask` finds a secret, readable by its owner alone."""
     paths = [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
     files = [(path.lstat(), path) for path in paths]
     bytes_left = _MAX_BYTES
@@ -25,5 +27,5 @@ def hide_secrets(folder: Path, mask: Callable[[str], str]) -> None:
         if stat.S_ISREG(status.st_mode) and status.st_mode & 0o044:
             bytes_left -= status.st_size
             text = path.read_bytes().decode(errors="replace")
-            if mask(text) != text:
+            if is_credentials(path) or mask(text) != text:
                 set_mode(path, status.st_mode & stat.S_IRWXU)

@@ -45,6 +45,7 @@ autoft.run(train, params=SPACE, metric="val_loss", n_trials=3, output_dir="out",
     assert shown["best"]["metrics"]["size"] == 10 * x and shown["confirmed"]
     project.autoft("retrain", "out", "epochs=5")
     assert (project.path / "out/retrained/model.bin").read_text() == f"{x} 5 1000"
+    assert not next(project.path.glob("autoft_functions/*.pickle")).stat().st_mode & 0o077
 
 
 def test_values_keep_their_types_and_an_exception_fails_one_trial(project):

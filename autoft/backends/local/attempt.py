@@ -149,7 +149,7 @@ class Attempt:
             self._reads = Reads(settings.recipe.cwd, settings.starts_from, argv, work.original)
             self._observer = Observer(job, settings.recipe, self._folder, self._log, self._note)
             self._reader = self._observer.reader
-            mask = settings.masker(launch.argv)
+            mask = settings.masker([*launch.argv, settings.recipe.config_text])
             self._log.write(os.fsencode(f"$ {shlex.join(map(mask, launch.argv))}\n"))
             self._log.flush()
             variables = {**launch.variables, **self._observer.variables(), **self._variables}

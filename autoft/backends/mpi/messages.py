@@ -47,6 +47,7 @@ class Piece:
         target = root / self.path
         (target if self.data is None else target.parent).mkdir(parents=True, exist_ok=True)
         if self.data is not None:
+            target.touch(self.mode | stat.S_IWUSR)
             with target.open("ab" if self.offset else "wb") as file:
                 file.write(self.data)
             target.chmod(self.mode | stat.S_IWUSR)
