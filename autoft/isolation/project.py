@@ -80,6 +80,15 @@ class Project:
         found = [*caches.hub_folders(self.cwd), *self.compiler_caches.values()]
         return [*self.named_as_shared, *ours, *found]
 
+    def holds(self, path: str) -> bool:
+        return any(is_inside(path, folder) for folder in self.folders)
+
+    def is_copied(self, name: str) -> bool:
+        """Whether each trial has its own version of a file, named from the working folder."""
+        path = os.path.realpath(os.path.join(self.cwd, name))
+        is_output = any(is_inside(path, str(folder.resolve())) for folder in self.outputs)
+        return self.is_private and self.holds(path) and not (is_output or self.is_shared(path))
+
     def is_shared(self, path: str) -> bool:
         return any(is_inside(path, shared) for shared in self.named_as_shared)
 

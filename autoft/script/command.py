@@ -45,7 +45,8 @@ def prepare(
         values[recipe.seed_flag] = job.seed
     for folder in recipe.make if job.command == TRAIN else []:
         (trial_dir / folder).mkdir(parents=True, exist_ok=True)
-    delivery = deliver(recipe, values, trial_dir)
+    config_in_copy = bool(recipe.config_file and work.project.is_copied(recipe.config_file))
+    delivery = deliver(recipe, values, trial_dir, config_in_copy)
     if work.project.is_private:
         _keep_runtime(recipe, delivery, work)
     work.begin(trial_dir)

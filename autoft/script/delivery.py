@@ -10,8 +10,8 @@ from autoft.script.routes import ROUTES, Delivery, config_text, wandb_text
 from autoft.storage.atomic import write_text
 
 
-def deliver(recipe: Recipe, values: Params, trial_dir: Path) -> Delivery:
-    delivery = Delivery(trial_dir)
+def deliver(recipe: Recipe, values: Params, trial_dir: Path, config_in_copy: bool) -> Delivery:
+    delivery = Delivery(trial_dir, config_in_copy=config_in_copy)
     for route in ROUTES:
         route.apply(recipe, values, delivery)
     return delivery

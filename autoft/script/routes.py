@@ -32,6 +32,7 @@ class Delivery:
     folder: Path  # the trial's
     argv: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    config_in_copy: bool = False  # whether the trial has its own copy of the config file's folder
     # New contents for the trial's copies of the user's files, by their paths from recipe.cwd.
     edits: dict[str, bytes] = field(default_factory=dict)
 
@@ -50,11 +51,14 @@ class ConfigRoute:
 
     @staticmethod
     def apply(recipe: Recipe, values: Params, delivery: Delivery) -> None:
-        if recipe.config_in_place:
-            delivery.edits[recipe.config_in_place] = config_text(recipe, values).encode()
-        elif recipe.config_file:
+        if not recipe.config_file:
+            return
+        text = config_text(recipe, values)
+        if recipe.config_in_place or delivery.config_in_copy:  # it may name a file beside it
+            delivery.edits[recipe.config_in_place or recipe.config_file] = text.encode()
+        if not recipe.config_in_place:
             delivery.config(recipe).touch(OWNER_ONLY)
-            delivery.config(recipe).write_text(config_text(recipe, values), encoding="utf-8")
+            delivery.config(recipe).write_text(text, encoding="utf-8")
 
 
 class EnvironmentRoute:
@@ -227,7 +231,8 @@ class FlagRoute:
 
     @staticmethod
     def apply(recipe: Recipe, values: Params, delivery: Delivery) -> None:
-        delivery.argv = recipe.command(values, str(delivery.config(recipe)))
+        config = recipe.config_file if delivery.config_in_copy else delivery.config(recipe)
+        delivery.argv = recipe.command(values, str(config))
 
 
 ROUTES = (FlagRoute, ConfigRoute, EnvironmentRoute, CodeRoute)

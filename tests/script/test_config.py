@@ -29,7 +29,11 @@ def test_a_copy_with_the_trials_values(bench, name, args):
     Path(name).unlink()  # the search has its own record of it
     wanted = {"optim": {"lr": 1e-5, "name": "no: é"}, "sizes": [1, 5], "epochs": 2, "dropout": 0.5}
     seen = bench.run(recipe, params)
-    assert seen == {**wanted, "config": str(bench.trial_dir / name), "output_dir": str(bench.model)}
+    assert seen == {
+        **wanted,
+        "config": name,
+        "output_dir": str(bench.model),
+    }
     write_best_config(recipe, params, bench.out)
     best = f"out put/best_config{Path(name).suffix}"
     seen = bench.call(recipe.retrain(params, "out put"))
