@@ -24,5 +24,6 @@ def test_ways_to_keep_a_model_and_to_log_its_score(watch, subtests):
             assert (outcome.score, [Path(p).name for p in outcome.checkpoint]) == (score, [file])
             assert observed.optimizer["lr"] == {step: [pytest.approx(0.1)] for step in "124"}
 
-    _, outcome, observed = watched.scene("trains_on")
-    assert outcome.score is None and observed.question and "--score last" in outcome.question
+    for scene in ("trains_on", "compiled_average"):
+        _, outcome, observed = watched.scene(scene)
+        assert outcome.score is None and observed.question and "--score last" in outcome.question

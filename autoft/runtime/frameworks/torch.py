@@ -17,6 +17,7 @@ from ..patching import safely, wrap
 TESTED = "torch 2.13"
 _LAYER_SETTINGS = ("p", "label_smoothing", "out_features", "out_channels", "embedding_dim")
 _BATCH = "the size of a batch"
+_DYNAMO, _ENTER_COMPILED = "torch._dynamo.eval_frame", "_maybe_set_eval_frame"
 _MOST_CALLS = 20_000  # of layers; a script that only scores a model never takes a step
 # Modules that were put in evaluation mode: since the last step, before it, and for every step.
 _since_step: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -24,7 +25,8 @@ _in_last_step: weakref.WeakSet[Any] = weakref.WeakSet()
 _frozen: weakref.WeakSet[Any] = weakref.WeakSet()
 _steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _hooks: list[Any] = []
-_has_compiled = False
+_awaited: list[weakref.ref[Any]] = []  # the model whose first call those hooks wait for
+_may_hook = True
 
 
 def tensors_in(saved: Any, depth: int = 4) -> Iterator[Any]:
@@ -166,37 +168,54 @@ def _on_evaluation_mode(model: Any) -> None:
     _since_step.add(model)
     _report_weights("eval", model)
     _stop_looking()
-    if not _has_compiled:
+    if _may_hook:
         _look_again_at_first_call(model)
 
 
 def _look_again_at_first_call(model: Any) -> None:
     """A script may swap averaged weights in after `eval()`. The hook is gone after one call."""
     torch, pid = sys.modules["torch"], os.getpid()
-    parts, reference = set(map(id, model.modules())), weakref.ref(model)
+    parts = set(map(id, model.modules()))
 
     def on_call(module: Any, _: Any) -> None:
         if _is_compiling() or torch.jit.is_tracing() or os.getpid() != pid:
             return
         if id(module) in parts:
-            _stop_looking()
-            if (model := reference()) is not None and not model.training:
-                safely(_report_weights, "call", model)
+            safely(_look_now)
 
+    _awaited.append(weakref.ref(model))
     _hooks.append(torch.nn.modules.module.register_module_forward_pre_hook(on_call))
 
 
+def _look_now() -> None:
+    models = [reference() for reference in _awaited]
+    _stop_looking()
+    for model in models:
+        if model is not None and not model.training:
+            _report_weights("call", model)
+
+
 def _stop_looking() -> None:
+    _awaited.clear()
     while _hooks:
         _hooks.pop().remove()
 
 
-def _before_compile(*_: Any, **__: Any) -> None:
-    """Compiled code is built anew when the hooks of all modules change."""
-    global _has_compiled
-    _has_compiled = True
+def _after_compile(*_: Any, **__: Any) -> None:
+    """Compiled code is built anew when the hooks of all modules change, so it must meet none."""
+    global _may_hook
+    _may_hook = hasattr(sys.modules.get(_DYNAMO), _ENTER_COMPILED)
     _stop_looking()
     _first_step.end()
+
+
+def _patch_dynamo(module: Any) -> None:
+    def before_entry(compiler: Any) -> None:
+        if compiler is not None and _awaited:
+            _look_now()
+
+    if hasattr(module, _ENTER_COMPILED):
+        wrap(module, _ENTER_COMPILED, before_entry)
 
 
 def _report_evaluation_mode(module_class: Any) -> None:
@@ -243,7 +262,7 @@ def _patch_torch(torch: Any) -> None:
     redirect_argument(torch.jit, "save", 1, "f", writes=True)
     redirect_argument(torch.jit, "load", 0, "f")
     if hasattr(torch, "compile"):
-        wrap(torch, "compile", _before_compile)
+        wrap(torch, "compile", after=_after_compile)
     _first_step.begin(torch)
     module = torch.nn.Module
     _report_evaluation_mode(module)
@@ -277,4 +296,8 @@ def patch_summary_writer(module: Any) -> None:
     wrap(module.SummaryWriter, "add_scalars", on_scalars)
 
 
-PATCHES = {"torch": _patch_torch, "torch.utils.tensorboard.writer": patch_summary_writer}
+PATCHES = {
+    "torch": _patch_torch,
+    _DYNAMO: _patch_dynamo,
+    "torch.utils.tensorboard.writer": patch_summary_writer,
+}

@@ -76,6 +76,22 @@ train("buffer", each_epoch=through_a_buffer)
 train("unlabelled", each_epoch=save_best)
 train("trains_on", at_end=train_on)
 
+print("@ compiled_average")
+model = torch.nn.Linear(4, 2)
+optimizer, compiled = (
+    torch.optim.SGD(model.parameters(), 0.1),
+    torch.compile(model, backend="eager"),
+)
+for number, loss in enumerate(LOSSES, 1):
+    model.train()(torch.randn(3, 4)).sum().backward()
+    optimizer.step()
+    model.eval()
+    own, model.weight.data = model.weight.data, model.weight.data / 2  # as an average is swapped in
+    compiled(torch.randn(3, 4))
+    print(f"epoch {number} loss {loss}")
+    model.weight.data = own
+    torch.save(model.state_dict(), "not_validated.pt")
+
 writer = SummaryWriter(Path("board").absolute())
 train("tensorboard", save_best, show=lambda loss, step: writer.add_scalar("loss", loss, step))
 
