@@ -7,7 +7,7 @@ import io
 import os
 import sys
 
-from . import patching
+from . import origin, patching
 from .isolation import current
 
 TYPE_CHECKING = False
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FORK_SAFE_THREADS = {"jemalloc_bg_thd\n"}  # pyarrow's allocator does without it in a fork
-_INSTALLED = ("/site-packages/", "/dist-packages/")
 
 _importing = False
 _made: dict[str, bytes | None] = {}  # by the imports in the private copy; None for a folder
@@ -66,11 +65,9 @@ def renew() -> None:
 
 def _is_users(module: Any) -> bool:
     """Such a module may do anything, and may differ from trial to trial."""
-    file = getattr(module, "__dict__", {}).get("__file__")
-    if not isinstance(file, str) or not os.path.isabs(file) or file in _made:
-        return False
-    standard = os.path.dirname(os.__file__), os.path.dirname(__file__)
-    return not (file.startswith(standard) or any(part in file for part in _INSTALLED))
+    file: Any = getattr(module, "__dict__", {}).get("__file__")
+    is_file = isinstance(file, str) and os.path.isabs(file) and file not in _made
+    return is_file and origin.is_users(file)
 
 
 def _descriptors() -> set[str]:

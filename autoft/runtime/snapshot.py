@@ -13,7 +13,6 @@ import enum
 import functools
 import logging
 import operator
-import os
 import pathlib
 import random
 import re
@@ -22,15 +21,14 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from . import channel
+from . import origin
 
 # Libraries that compute, and keep their state in their objects. Any other counts as the script.
-_LIBRARIES = frozenset((
+_trusted = {
     "accelerate", "bitsandbytes", "datasets", "dill", "huggingface_hub", "jinja2", "joblib",
     "kernels", "numpy", "packaging", "pandas", "PIL", "pyarrow", "scipy", "sklearn", "timm",
     "tokenizers", "torch", "torchmetrics", "torchvision", "triton", "typing_extensions", "xxhash",
-))  # fmt: skip
-_trusted = set(_LIBRARIES)
+}  # fmt: skip
 _PLAIN = frozenset((type(None), bool, int, float, complex, str, bytes, range, slice, object))
 _CONSTANTS = (
     int, float, str, enum.Enum, pathlib.PurePath, type(re.compile("")), logging.Logger, property,
@@ -50,19 +48,20 @@ def trust(*libraries: str) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def is_standard(module: str) -> bool:
+def _is_standard(module: str) -> bool:
     package = module.partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    is_inside = file.startswith(os.path.dirname(os.__file__)) and "-packages" not in file
-    return is_inside or package in sys.builtin_module_names
+    return origin.is_standard(_file_of(package)) or package in sys.builtin_module_names
 
 
 @functools.lru_cache(maxsize=None)
 def is_library(module: str) -> bool:
     package = module.partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    is_ours = module.startswith(channel.__name__.rpartition(".")[0])
-    return is_ours or is_standard(module) or (package in _trusted and "-packages" in file)
+    is_trusted = package in _trusted and origin.is_installed(_file_of(package))
+    return is_trusted or _is_standard(module) or module.startswith(str(__package__))
+
+
+def _file_of(package: str) -> str:
+    return getattr(sys.modules.get(package), "__file__", None) or ""
 
 
 class Snapshot:
@@ -115,7 +114,7 @@ class Snapshot:
             parts += self._remember_items(thing)
             return [*parts, getattr(thing, "__dict__", None)], by_script
         is_holder = issubclass(kind, _HOLDERS)
-        is_closed = issubclass(kind, Iterator) or (is_standard(kind.__module__) and not is_holder)
+        is_closed = issubclass(kind, Iterator) or (_is_standard(kind.__module__) and not is_holder)
         if kind.__dictoffset__ and not (of_library and is_closed):
             if kind is functools.partial:
                 parts += [thing.func, thing.args, thing.keywords]

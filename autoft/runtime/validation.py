@@ -19,8 +19,8 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from . import channel
-from .snapshot import Snapshot, Unsafe, is_library, is_standard, storage_of
+from . import channel, origin
+from .snapshot import Snapshot, Unsafe, is_library, storage_of
 
 SHARES = (0.1, 0.25, 0.5)  # of the training
 # A forward pass costs a third to a half of a training step. So three validations, each on this
@@ -128,6 +128,8 @@ class _Guard:
             elif event == "c_call" and called.__name__ in _WRITES:
                 if not isinstance(called.__self__, (io.BytesIO, io.StringIO)):
                     self.refuse(called.__name__)
+            elif event == "c_call" and "set_" in called.__name__ and not self._allowed:
+                self._remember_setting(called)
             elif event == "return" and frame is self._allowed:
                 self._allowed = None
         except BaseException as error:
@@ -139,6 +141,14 @@ class _Guard:
             self.has_refused = True
             raise Unsafe(f"{what} cannot be put back")
 
+    def _remember_setting(self, setter: Any) -> None:
+        """One of PyTorch's, such as cudnn.benchmark. Each `set_X` of its core has a `get_X`."""
+        core, name = sys.modules["torch._C"], setter.__name__.lstrip("_").replace("set_", "get_", 1)
+        getter = getattr(core, f"_{name}", None) or getattr(core, name, None)
+        if getter and getattr(core, setter.__name__, None) is setter:
+            with contextlib.suppress(TypeError):  # it takes a device, and a `with` puts it back
+                self.snapshot.undo.append(functools.partial(_reset, getter, setter, getter()))
+
     def _on_function(self, frame: types.FrameType) -> None:
         module = str(frame.f_globals.get("__name__"))
         if frame.f_code is channel.send.__code__:
@@ -146,7 +156,7 @@ class _Guard:
                 self.refuse(frame.f_locals["kind"])
             self._allowed = frame
         elif frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals:
-            if not (is_standard(module) or "-packages" in frame.f_code.co_filename):
+            if origin.is_users(frame.f_code.co_filename):
                 self.refuse("an import of the script's")
             self._allowed = frame  # half an import may break a library
         elif module == "queue":
@@ -162,6 +172,11 @@ class _Guard:
         held = _named(code.co_names, frame.f_globals)
         held += [self._unused[name] for name in code.co_names if name in self._unused]
         self.snapshot.add(held, by_script=True)
+
+
+def _reset(getter: Any, setter: Any, value: Any) -> None:
+    if getter() != value:
+        setter(value)
 
 
 def _named(names: tuple[str, ...], space: dict[str, Any]) -> list[Any]:

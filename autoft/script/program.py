@@ -12,6 +12,7 @@ from autoft.core.errors import InputError
 from autoft.core.recipe import Recipe
 from autoft.processes.environment import inherited
 from autoft.processes.tree import run_briefly
+from autoft.runtime.origin import holds_libraries
 from autoft.script.distributed import LAUNCHERS, launcher_at
 from autoft.script.notebook import is_notebook
 
@@ -161,7 +162,8 @@ def _shebang(program: str) -> list[str]:
 
 def _roots(*first: Path) -> list[Path]:
     listed = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    return [*first, Path.cwd(), Path.cwd() / "src", *(Path(path) for path in listed if path)]
+    own = [Path(path) for path in listed if path and not holds_libraries(path)]
+    return [*first, Path.cwd(), Path.cwd() / "src", *own]
 
 
 def program_of(file: Path) -> Program:

@@ -1,6 +1,7 @@
 """A search never harms the user's files."""
 
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -249,24 +250,43 @@ def test_a_script_that_crashed_late_runs_as_fixed_on_resume(project):
     assert [row["score"] for row in project.rows()] == ["0.1", "", "7.0", "7.0"]
 
 
+def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
+    project.script("""
+        import random
+        if trial == 2:
+            random.seed(0)
+        if not os.path.exists("split.json"):
+            import numpy
+            json.dump([random.random(), numpy.random.rand()], open("split.json", "w"))
+        print(sum(json.load(open("split.json"))) if trial < 2 else open("split.json").read()[1:5])
+    """)
+    project.run("--n_trials=3", "--workers=2")
+    first, second, seeded = (row["score"] for row in project.rows())
+    assert first == second and seeded == "0.84"
+
+
 def test_only_the_owner_can_read_a_secret(project):
     secret = "hf_" + "aB3" * 12
     project.whole_script(
         f"""
-        import argparse, json
+        import argparse, json, pickle
         KEY = {secret!r}
         parser = argparse.ArgumentParser()
         for name in ("--config", "--hub_token"): parser.add_argument(name)
         args = parser.parse_args()
         json.dump(vars(args), open("args.json", "w")); open("net.pt", "w").write("weights")
+        pickle.dump(open(args.config).read().split()[-1], open("settings", "wb"))
+        open(".env", "w").write("DOOR=open-sesame")
         print(args); print(1)
     """
     )
-    project.write("c.yaml", f"x: 0.1\napi_key: {secret}")
+    project.write("c.yaml", f"x: 0.1\napi_key: {secret}\ndb_password: open-sesame")
     project.run("--budget=1", "--config_file=c.yaml", "--", "--hub_token", secret)
     files = [path for path in project.out.rglob("*") if path.is_file()]
-    holders = [path for path in files if secret.encode() in path.read_bytes()]
-    assert {"args.json", "journal.jsonl", "log.txt", "c.yaml"} <= {path.name for path in holders}
+    holders = [path for path in files if re.search(b"hf_aB3|open-sesame", path.read_bytes())]
+    names = {path.name for path in holders}
+    assert {"args.json", "journal.jsonl", "log.txt", "c.yaml", "settings", ".env"} <= names
+    assert not (project.out / "best_model/.env").exists()
     assert [path for path in holders if path.stat().st_mode & 0o077] == []
     assert (project.out / "best_model/net.pt").stat().st_mode & stat.S_IRGRP
 

@@ -225,3 +225,11 @@ def test_from_init_to_confirm_with_a_script_in_another_folder(project):
     assert "BATCH_SIZE = 8" in script.read_text()
     subprocess.run(done.stdout.splitlines()[-1], shell=True, cwd=home, check=True)
     assert (home / "model.bin").read_text() == "16"
+
+
+def test_a_library_on_pythonpath_is_not_the_users_code(bench, monkeypatch):
+    bench.write("../libraries/solver.py", "lr = 0.5")
+    bench.write("../libraries/solver-1.0.dist-info/RECORD", "")
+    monkeypatch.setenv("PYTHONPATH", str(bench.folder.parent / "libraries"))
+    bench.write("train.py", "import solver\nlr = 0.1\nprint([lr, solver.lr])")
+    assert bench.seen({"lr": 0.2}) == [0.2, 0.5]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .. import channel
+from .. import channel, origin
 from ..patching import safely
 
 TYPE_CHECKING = False
@@ -61,7 +61,7 @@ def _report_parse(parser: Any, namespace: Any, left_over: list[str], caller: Any
 
 def _may_parse_otherwise(code: Any) -> bool:
     """Whether the words that this caller leaves over may be meant for another reader."""
-    if "-packages" in code.co_filename or any(name in sys.modules for name in _OTHER_PARSERS):
+    if origin.is_installed(code.co_filename) or not sys.modules.keys().isdisjoint(_OTHER_PARSERS):
         return True
     with open(code.co_filename, "rb") as file:
         return b"argv" in file.read()

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
-from .. import channel
+from .. import channel, origin
 from ..patching import safely
 
 TYPE_CHECKING = False
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_REPORTED = 10_000
-_STANDARD = os.path.dirname(os.__file__)
 _reported = 0
 _in_loop: dict[str, bool] = {}
 
@@ -21,7 +19,7 @@ _in_loop: dict[str, bool] = {}
 def _report(caller: Any) -> None:
     global _reported
     file = caller.f_code.co_filename
-    if _reported < _MOST_REPORTED and not ("-packages" in file or file.startswith(_STANDARD)):
+    if _reported < _MOST_REPORTED and origin.is_users(file):
         _reported += 1
         place = f"{file}:{caller.f_lineno}"
         if place not in _in_loop:

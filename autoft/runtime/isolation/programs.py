@@ -7,6 +7,7 @@ from __future__ import annotations
 import os
 import sys
 
+from .. import origin
 from .policy import OWN, SHARED, is_inside
 from .view import RefusedError, View
 
@@ -26,7 +27,7 @@ _REFUSAL = (
 
 def install(view: View) -> None:
     def on_audit(event: str, args: tuple[Any, ...]) -> None:
-        if event in _COMMAND_AT and _is_called_by_script(view):
+        if event in _COMMAND_AT and origin.is_called_by_user():  # a library starts only compilers
             command = args[_COMMAND_AT[event]]
             words = command if isinstance(command, (list, tuple)) else [command]
             folder = os.fsdecode(args[2] or ".") if event == "subprocess.Popen" else "."
@@ -64,17 +65,3 @@ def check(view: View, command: list[str], folder: str) -> None:
 
 def _is_for_trial(view: View, path: str) -> bool:
     return any(is_inside(path, folder) for folder in view.policy.outputs)
-
-
-def _is_called_by_script(view: View) -> bool:
-    """Libraries start compilers and the like on their own files."""
-    standard, ours = os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__))
-    frame: Any = sys._getframe()
-    while frame:
-        file = frame.f_code.co_filename
-        if "-packages/" in file and not is_inside(file, ours):
-            return False
-        if not file.startswith((standard, ours, "<frozen")):
-            return True
-        frame = frame.f_back
-    return False

@@ -143,7 +143,7 @@ def with_trainer(compiles=False, model=Net, kind=transformers.Trainer, **named):
 
 
 class Drifting(Net):
-    """Each call leaves a mark in a weight, an attribute, the class and a global."""
+    """Each call leaves a mark in a weight, an attribute, the class, a global and PyTorch."""
 
     count = 0
 
@@ -153,6 +153,9 @@ class Drifting(Net):
         Drifting.count += 1
         self.seen = getattr(self, "seen", 0) + 1
         self.layers[0].weight.data *= 0.99
+        if not self.training:
+            torch.backends.cudnn.benchmark = True
+        x = x + torch.backends.cudnn.benchmark
         return super().forward(x + (calls + Drifting.count + self.seen) / 1000, labels)
 
 
