@@ -66,9 +66,10 @@ class EarlyStop(Evaluator):
         (mean,), (deviation,) = model.forecast([trial])
         if mean >= acquisition.best:
             return None
+        chance = float(normal_cdf((mean - acquisition.best) / deviation))
+        hopeless = f"its chance to win is under {HOPELESS:.0%}" if chance < HOPELESS else None
         if self._can_train_all(history):  # nothing is waiting for this trial's time
-            chance = normal_cdf((mean - acquisition.best) / deviation)
-            return "unlikely to beat the best" if chance < HOPELESS else None
+            return hopeless
 
         rng = np.random.default_rng([trial.id, len(trial.curve)])
         points, values = acquisition.maximize(rng, CANDIDATES, refinements=0)
@@ -79,7 +80,12 @@ class EarlyStop(Evaluator):
         interval = percent - model.reader.percent(trial, -2) if len(trial.curve) > 1 else percent
         rest = acquisition.of_running(trial, percent, interval, points[values.argmax()])
         patience = PATIENCE / min(model.reader.agreement / USUAL_AGREEMENT, 1) ** 2
-        return "a new trial is more likely to win" if new > patience * rest else None
+        if new <= patience * rest:
+            return None
+        times = f"{new / rest:.0f}" if new < 100 * rest else "over 100"
+        return hopeless or (
+            f"its chance to win is {chance:.0%}, and a new trial promises {times} times the gain"
+        )
 
     def _can_train_all(self, history: History) -> bool:
         """Whether the budget lets every trial that is still to come train to its end."""

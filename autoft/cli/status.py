@@ -11,7 +11,7 @@ from autoft.core.errors import AutoftError
 from autoft.core.record import Record
 from autoft.reporting.account import facts
 from autoft.reporting.terminal.screen import Screen
-from autoft.reporting.terminal.status import status_data, status_lines
+from autoft.reporting.terminal.status import status_lines
 from autoft.storage.journal import read_record
 from autoft.storage.lock import is_held
 
@@ -32,6 +32,8 @@ def status(folder: str, wait: bool, silent: bool) -> None:
 
 
 def status_object(folder: str) -> dict[str, Any]:
+    from autoft.reporting.terminal.status_json import status_data  # loads numpy
+
     record, running, now = _look(folder)
     return status_data(record, folder, running, now)
 

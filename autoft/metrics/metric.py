@@ -88,6 +88,7 @@ _FOR_SETS = re.compile(
 _WITH_FILLER = re.compile(
     rf"{_START}([a-z][\w@-]{{0,30}}+) (?:score\b|at (?:step|epoch|iter\w*) \d+(?=:))", re.I
 )
+_WHOLE_NUMBER = re.compile(r"\s+[\d,]+(?:(?: ?/ ?| of )\d+)?\.?")
 _ANY_NAME = re.compile(
     rf"{_START}(?P<name>(?:[a-z]{{3,12}} )?[^\W\d][\w/@.-]{{0,60}}+){_LINK}{_VALUE}", re.I
 )
@@ -212,12 +213,18 @@ def shape_of(text: str) -> str:
     return " ".join([word for word in words if not _NOISE.fullmatch(word)][-_SHAPE_WORDS:])
 
 
-def pairs_in(line: str) -> dict[str, float]:
-    """Each name in a line with its number. A name takes on the set that the line has named."""
+def pairs_in(line: str, may_be_prose: bool = False) -> dict[str, float]:
+    """Each name in a line with its number. A name takes on the set that the line has named.
+
+    In prose, as in "loading shard 24", a word before a whole number is no name.
+    """
     pairs = {}
     line = _spelt_out(line[:2000])
     for found in islice(_ANY_NAME.finditer(line), 100):
         word, _, name = found["name"].rpartition(" ")
+        counts = _WHOLE_NUMBER.fullmatch(line, found.end("name"), found.end("value"))
+        if may_be_prose and counts and not has_direction(name):
+            continue
         splits = list(SET.finditer(line, 0, found.start("name") + len(word)))
         if _RECORDS.fullmatch(word.lower()) or _VARIANTS.fullmatch(word.lower()):
             name = f"{word} {name}"

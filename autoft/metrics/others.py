@@ -74,5 +74,5 @@ def _pairs(lines: Iterable[str]) -> dict[str, float]:
     found: dict[str, float] = {}
     for line in lines:
         if not _NO_METRICS.search(line):
-            found |= pairs_in(line)
+            found |= pairs_in(line, may_be_prose=True)
     return found

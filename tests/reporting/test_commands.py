@@ -66,4 +66,4 @@ def test_the_command_that_follows_the_advice_works(project):
     again = project.autoft(*shlex.split(line)[1:]).stdout
     later = autoft.load(project.out).trials[18:]
     assert later and all(trial["x"] < 0.7 for trial in later)
-    assert "failed with the same error" in printed and "failed with the same error" not in again
+    assert "failed. Next, try x" in printed and "failed. Next, try x" not in again

@@ -109,7 +109,7 @@ def test_charts_are_drawn_and_the_table_sorts(visit, trials):
     assert page.eval_on_selector("#parameter-0", script) == trials
     assert page.locator("#timeline .point").count() == trials
     assert f"{best.score:.5g}" in page.inner_text(".cards")
-    assert ("Not known" in page.inner_text(".pair")) == (trials == 1)
+    assert ("The score depends on" in page.inner_text(".pair")) == (trials > 1)
     for chart in ("progress", "curves", "parameter-0"):
         page.mouse.move(*centre(page, star(chart)))
         assert page.inner_text("#tip b").startswith(f"trial {best.id}, winner")

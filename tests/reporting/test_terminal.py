@@ -11,7 +11,7 @@ from autoft.core import events
 from autoft.core.space import Param
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
-from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.account.gain import gain
 from autoft.reporting.terminal.live import Terminal
 from autoft.reporting.terminal.panel import panel, progress
 from autoft.reporting.terminal.screen import unstyled
@@ -205,9 +205,7 @@ def test_the_summary_tells_of_a_chain(capsys):
         search.finish(score, parent=parent)
     out, _ = told(search.close(events.SPACE_USED_UP), capsys)
     assert "a chain of 3 settings (trials 1 > 2 > 3)" in out and "parent column" in out
-    assert (
-        "Gain: 0.3 better than your starting values (0.1).\nThis compares 3 epochs with 1." in out
-    )
+    assert "Gain: 0.3 better than your starting values (0.1). This compares 3 epochs with 1." in out
     assert "Retrain the winner" not in out and "space is used up" in out
 
 
@@ -228,13 +226,17 @@ def test_with_nothing_finished_the_scripts_error_goes_to_stderr(capsys):
 def test_a_stop_has_its_figures_and_a_rerun_names_it(capsys):
     search = Scripted()
     search.finish(0.9, curve=[0.5, 0.8, 0.9])
-    search.stop([0.4, 0.6], {"lr": 0.01}, "a new trial promises more")
+    search.stop([0.4, 0.6], {"lr": 0.01}, "its chance to win is 3%")
     search.stop([0.3], {"lr": 0.02}, facts.OUT_OF_TIME)
+    search.stop([0.4, 0.81], {"lr": 0.03}, "its chance to win is 4%")
+    search.stop([0.5, 0.1], {"lr": 0.04}, "its chance to win is 5%")
     search.end(search.start({"lr": 0.01}, [0.4, 0.6, 0.95], notes={RERUN: 1}), "finished", 0.95)
     Terminal("out", plain=True).update(search.record, search.events, 0.0)
-    _, old, late, rerun = capsys.readouterr().out.splitlines()
-    assert "at 0.6 after 2 reports, where trial 0, the best so far, had 0.8: a new" in old
-    assert "promises" not in old and "a full training of stopped trial 1" in rerun
+    _, behind, late, ahead, collapsed, rerun = capsys.readouterr().out.splitlines()
+    assert "at 0.6 after 2 reports, where trial 0, the best so far, had 0.8: its chance" in behind
+    assert "ahead of trial 0 (0.8) at that point, but not in the forecast: its chance" in ahead
+    assert collapsed.endswith("(at 0.1 after 2 reports: it diverged)")
+    assert "a full training of stopped trial 1" in rerun
     assert late.endswith(f"(at 0.3 after 1 report: {facts.OUT_OF_TIME})")
 
 
@@ -266,9 +268,13 @@ def test_the_verdict_is_about_the_current_winner(verdict, words):
     search.finish(0.8)
     scores = [0.7, 0.8, None], [0.5, 0.6, 0.5]
     search.emit(events.Confirmed(1, [1, 2, 3], *scores, verdict, 0.75, 0.55, 0.2, [-0.1, 0.5]))
-    means, difference, last = verdict_lines(search.record)
-    assert "2 of 3 fresh seeds" in means and "0.75 for the winner, 0.55 for your" in means
-    assert "0.2 better on average (95% interval: 0.1 worse to 0.5 better)" in difference
-    assert words in last and facts.gain_warnings(search.record) == []
+    found = gain(search.record)
+    assert found.sentence == (
+        "Gain: 0.2 better than your starting values, on average over the 2 of 3 fresh seeds "
+        "where both finished (95% interval: 0.1 worse to 0.5 better)."
+    )
+    assert "0.75 for the winner, 0.55 for your" in found.evidence[0]
+    assert words in found.verdict and not found.unchecked
     search.finish(0.9)
-    assert verdict_lines(search.record) == []
+    found = gain(search.record)
+    assert (found.figure, found.unchecked, found.evidence) == ("0.4 better", True, ())

@@ -1,34 +1,14 @@
 import numpy as np
 import pytest
-from search.tuning import choice, number, rising, run, search_of, whole
+from search.tuning import choice, number, run, search_of, whole
 
 from autoft.core.space import Param
-from autoft.search.gp import Surrogate, importance, kernel, numerics
+from autoft.search.gp import Surrogate, kernel, numerics
 from autoft.search.gp.features import Features
 from autoft.search.gp.posterior import Posterior
 from autoft.search.gp.roles import kind_of, kinds_of
 
 THREE = number("x"), number("y"), number("idle")
-
-
-@pytest.mark.parametrize("strategy", ["random", "gp"])
-def test_importance_gives_the_shares_of_the_variance(strategy):
-    search = run(search_of(*THREE, strategy=strategy), lambda p: 3 * p["x"] - p["y"], 25)
-    shares = importance(search.history)
-    assert shares == pytest.approx({"x": 0.9, "y": 0.1, "idle": 0}, abs=0.05)
-    assert sum(shares.values()) == pytest.approx(1)
-
-
-def test_importance_learns_from_stopped_trials():
-    search = run(search_of(*THREE), rising, 50)
-    assert importance(search.history) == pytest.approx({"x": 0.5, "y": 0.5, "idle": 0}, abs=0.15)
-
-
-def test_importance_is_silent_on_few_trials_noise_and_constants():
-    rng = np.random.default_rng(0)
-    for objective, trials in [(lambda p: p["x"], 4), (lambda _: rng.random(), 50), (len, 20)]:
-        search = run(search_of(*THREE, strategy="random"), objective, trials)
-        assert importance(search.history) is None
 
 
 def test_the_model_of_a_long_search_is_small_and_holds_the_best():

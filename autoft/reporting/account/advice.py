@@ -1,251 +1,226 @@
-"""What to change in the next search.
+"""What to change in the next search, from what the rest of the account has found.
 
-Advice is given only where the trials support it. benchmarks/advice.py measures how often each
-kind is wrong, so run it after any change to a threshold here.
+benchmarks/advice.py measures what following it does, so run that after any change here.
 
-It never says that a parameter makes no difference. A search tries too few values near its winner
-to show that, and on real sweeps the claim was wrong whenever it was made.
+It never drops a parameter for its scores. A search tries too few values near its winner to show
+that one makes no difference, and on real sweeps that claim was wrong whenever it was made.
 """
 
-import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from autoft.core import events
 from autoft.core.record import Record
-from autoft.core.space import Param, Value
-from autoft.core.trial import OUT_OF_MEMORY, Trial
+from autoft.core.space import Param, Value, is_number
+from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures, ranges
-from autoft.reporting.account.causes import cause
-from autoft.reporting.account.effects import Effect, effects, shortfalls
+from autoft.reporting.account import facts, ranges
+from autoft.reporting.account.causes import Cause, Condition
+from autoft.reporting.account.importance import Influence
+from autoft.reporting.account.problems import Problem, takes_memory
 
 Kind = Literal["avoid", "narrow", "widen", "go on", "same score"]
 
-ENOUGH = 8  # trials with a score, below which only failures give advice
+ENOUGH = 8  # finished trials, to say that all scores are the same
 LEADERS = 3
+NEAR_A_BOUND = 0.2  # a range is 2 long
+NARROW_MARGIN = 0.3  # is kept beside the leaders
 NARROW_CHANCE = 0.05  # that the best value lies in the part that is cut off
-NARROW_MARGIN = 0.3  # is kept beside the leaders; a range is 2 long
-NARROW_SIZE = 1.0  # the least `Effect.size` of a parameter that matters
-WIDEN_CHANCE = 0.97  # that the best value lies at the bound
-POOR = 0.8  # the share of the trials that are better than a poor one
+NARROW_TO = 0.7  # of a range, at most; a smaller cut is not worth a tip
+POOR = 0.8  # the share of the finished trials that are better than a poor one
 RECENT_GAIN = 0.7  # of the gain: how far the third best trial is behind the winner
 
-_LEARNING_RATE = re.compile(r"(?i)(?<![a-z])lr(?![a-z])|learning.?rate")
-_MEMORY = re.compile(r"(?i)batch|(?<![a-z])bsz?(?![a-z])|(seq|max).*len")
+_OUTCOMES = {"diverged": "diverged", "out of memory": "ran out of memory", "error": "failed"}
 
 
 @dataclass(frozen=True)
 class Tip:
     kind: Kind
     text: str
-    param: Param | None = None  # as the next search should have it, with all earlier tips applied
-    upwards: bool = False  # for "widen": which bound
+    name: str | None = None  # of the parameter that it changes
 
 
-def advice(record: Record) -> list[Tip]:
-    closed = record.closed.why if record.closed else None
-    tips = _advice(record, len(record.history.results), closed)
-    last = {tip.param.name: tip for tip in tips if tip.param}
-    return [_with_range(record, tip) if tip in last.values() else tip for tip in tips]
+@dataclass(frozen=True)
+class Advice:
+    tips: list[Tip] = field(default_factory=list)
+    changed: dict[str, Param] = field(default_factory=dict)  # as the next search should have them
 
 
-@lru_cache(maxsize=1)  # the summary and the page both ask
-def _advice(record: Record, results: int, closed: str | None) -> list[Tip]:
+def advice(
+    record: Record,
+    problems: Sequence[Problem],
+    influences: Mapping[str, Influence],
+    worked: Sequence[Trial],
+) -> Advice:
     history = record.history
-    if history.best is None or not history.best.in_space or history.objectives:
-        return []
-    if any(trial.score is not None and not history.can_win(trial) for trial in history.results):
-        return []  # the advice is calibrated on scores alone, and would lead past a constraint
-    tips = list(_avoid(record))
-    shortfall = shortfalls(history)
+    if history.best is None or not history.best.in_space:
+        return Advice()
+    adviser = _Adviser(record, problems, influences, worked)
+    sure = [(problem, c) for problem in problems for c in problem.causes if not c.worked]
+    for problem, cause in sure:
+        if len(cause.conditions) == 1:
+            adviser.avoid(problem, cause)
     scores = [trial.score for trial in history.results_in_space if trial.score is not None]
-    if len(scores) >= ENOUGH and len(set(scores)) == 1:
+    all_same = len(scores) >= ENOUGH and len(set(scores)) == 1
+    # By the score alone, the ranges would lead past a constraint, or off the front.
+    by_score = not (history.objectives or record.options.continues_models or all_same) and all(
+        history.can_win(trial) for trial in history.results if trial.score is not None
+    )
+    for param in record.space.params if by_score else []:
+        adviser.narrow(param)
+        adviser.widen(param, upwards=False)
+        adviser.widen(param, upwards=True)
+    for problem, cause in sure:  # last, since a narrower range may have left a pair out
+        if len(cause.conditions) == 2:
+            adviser.avoid(problem, cause)
+    tips = adviser.tips()
+    if all_same:
         text = "Every finished trial has the same score. Check that the script uses the values."
-        return [*tips, Tip("same score", text)]
-    # A continued model's score depends on its parent as much as on its own values.
-    if len(shortfall) < ENOUGH or len(scores) < LEADERS or record.options.continues_models:
+        tips.append(Tip("same score", text))
+    if by_score and len(scores) >= LEADERS and _is_improving(record):
+        text = "The score was still improving when the budget ended. Search longer."
+        tips.append(Tip("go on", text))
+    return Advice(tips, adviser.changed)
+
+
+class _Adviser:
+    """Each step changes the ranges as the earlier steps left them."""
+
+    def __init__(
+        self,
+        record: Record,
+        problems: Sequence[Problem],
+        influences: Mapping[str, Influence],
+        worked: Sequence[Trial],
+    ) -> None:
+        self._record, self._problems = record, problems
+        self._influences, self._worked = influences, worked
+        self._leaders = [trial for trial in facts.leaders(record, LEADERS) if trial.in_space]
+        self._params = {param.name: param for param in record.space.params}
+        self._reasons: dict[str, list[tuple[Kind, str]]] = {}
+        self.changed: dict[str, Param] = {}
+
+    def tips(self) -> list[Tip]:
+        """One for each parameter, with all the reasons for its new range."""
+        tips = []
+        for name, reasons in self._reasons.items():
+            param, said = self.changed[name], " ".join(text for _, text in reasons)
+            action = "keep {} at" if param.count == 1 else "try {}"
+            action = action.format(formatting.printable(name))
+            new = f"Next, {action} {ranges.text(self._record, param)}."
+            tips.append(Tip(reasons[-1][0], f"{said} {new}{self._untried_memory(param)}", name))
         return tips
-    effect, gain = effects(record.space.params, shortfall), _gain(record, shortfall)
-    for param in _tuned(record):
-        tips += _range_tips(record, param, tips, effect[param.name])
-    return tips + list(_go_on(record, gain))
 
+    def avoid(self, problem: Problem, cause: Cause) -> None:
+        """Of a pair, it gives up the half that is likely to cost the least."""
+        if not all(ranges.reaches(self._current(c.name), c) for c in cause.conditions):
+            return
+        winners = [*self._leaders[:1], *self._record.history.front]
+        unmet = [c for c in cause.conditions if not any(map(c.holds, winners))]
+        if not unmet:
+            return
+        condition = min(unmet, key=self._cost_of_avoiding)
+        param = self._current(condition.name)
+        safe = [x for x in facts.values(param, self._worked) if not condition.includes(x)]
+        text = f"Trials with {cause.text(self._record)} {_OUTCOMES[problem.kind]}."
+        self._change(ranges.without(param, condition, safe), "avoid", text)
 
-def not_known(record: Record) -> list[str]:
-    """Sentences on the parameters that got no advice."""
-    if record.history.best is None or record.history.objectives:
-        return []
-    advised = {tip.param.name for tip in advice(record) if tip.param}
-    sentences, names = [], []
-    for param in _tuned(record):
-        if param.name in advised:
-            continue
-        ends = [upwards for upwards in (False, True) if _leaders_at_bound(record, param, upwards)]
-        if ends and not record.options.continues_models:
-            beyond = "larger" if ends[0] else "smaller"
-            seen = _bound_sentence(record, param, ends[0])
-            sentences.append(f"{seen} It is not known whether a {beyond} one is better.")
-        else:
-            names.append(formatting.printable(param.name))
-    if names:
-        sentences.append(f"Not known from these trials: a better range for {', '.join(names)}.")
-    return sentences
+    def narrow(self, param: Param) -> None:
+        """Only a part that was tried is cut."""
+        influence, leaders = self._influences.get(param.name), self._leading_values(param)
+        if not (influence and influence.stands_out and leaders) or (param.count or 3) < 3:
+            return
+        tried = facts.values(param, self._record.history.results_in_space)
+        first, last = param.encode(min(tried)), param.encode(max(tried))
+        lowest = param.encode(min(leaders)) - NARROW_MARGIN
+        highest = param.encode(max(leaders)) + NARROW_MARGIN
+        low, high, knots = -1.0, 1.0, influence.knots
+        for knot in knots:
+            if first <= knot <= lowest and influence.chance_of_best(knots <= knot) <= NARROW_CHANCE:
+                low = max(low, knot)
+            if highest <= knot <= last and influence.chance_of_best(knots >= knot) <= NARROW_CHANCE:
+                high = min(high, knot)
+        current = self._current(param.name)
+        narrower = ranges.within(current, param.decode(low), param.decode(high))
+        if ranges.share(param, narrower) <= NARROW_TO * ranges.share(param, current):
+            span = ranges.span_text(self._record, min(leaders), max(leaders))
+            text = f"The {LEADERS} best trials have {formatting.printable(param.name)} {span}."
+            self._change(narrower, "narrow", text)
 
+    def widen(self, param: Param, upwards: bool) -> None:
+        leaders, current = self._leading_values(param), self._current(param.name)
+        if not leaders or param.count == 1:
+            return
+        bound, wider = ranges.bounds(param)[upwards], ranges.widened(current, upwards)
+        if wider == current or bound != ranges.bounds(current)[upwards]:
+            return
+        near = 0.0 if param.values else NEAR_A_BOUND
+        if any(abs(param.encode(value) - param.encode(bound)) > near for value in leaders):
+            return
+        if self._fails_beyond(param, upwards):
+            return
+        where = f"{'at' if param.values else 'near'} its {'largest' if upwards else 'smallest'}"
+        name, value = formatting.printable(param.name), formatting.brief(self._record, bound)
+        self._reasons[param.name] = [
+            r for r in self._reasons.get(param.name, []) if r[0] != "narrow"
+        ]
+        self._change(
+            wider, "widen", f"The {LEADERS} best trials have {name} {where} value, {value}."
+        )
 
-def _tuned(record: Record) -> list[Param]:
-    return [param for param in record.space.params if param.count != 1]
+    def _current(self, name: str) -> Param:
+        return self.changed.get(name, self._params[name])
 
+    def _change(self, param: Param, kind: Kind, reason: str) -> None:
+        self.changed[param.name] = param
+        self._reasons.setdefault(param.name, []).append((kind, reason))
 
-def _avoid(record: Record) -> Iterator[Tip]:
-    """Values with which no trial has worked."""
-    history = record.history
-    diverged = failures.diverged(history) - {history.best}
-    worked = [t for t in history.results_in_space if t.state != "failed" and t not in diverged]
-    groups = [[trial for trial in history.results_in_space if trial in diverged]]
-    for group in failures.by_error(record):
-        groups.append([trial for trial in group if trial.in_space and trial not in diverged])
-    params = {param.name: param for param in _tuned(record)}
-    for group in filter(None, groups):
-        outcome, likely_cause = "failed with the same error", None
-        if group[0] in diverged:
-            outcome, likely_cause = "diverged", _LEARNING_RATE
-        elif group[0].reason.startswith(OUT_OF_MEMORY):
-            outcome, likely_cause = "ran out of memory", _MEMORY
-        condition = cause(_tuned(record), group, worked, likely_cause)
-        if condition is None:
-            continue
-        name = condition.param.name
-        params[name] = ranges.without(params[name], condition, facts.values(params[name], worked))
-        count = formatting.count(sum(map(condition.holds, group)), "trial")
-        text = f"With {condition.text(record)}, {count} {outcome} and none worked."
-        yield Tip("avoid", text, params[name])
+    def _leading_values(self, param: Param) -> list[Value]:
+        """Empty unless they have an order, and every leader has one."""
+        values = facts.values(param, self._leaders)
+        return values if param.ordered and len(values) == LEADERS else []
 
+    def _cost_of_avoiding(self, condition: Condition) -> tuple[int, float]:
+        param, influence = self._params[condition.name], self._influences.get(condition.name)
+        lost_leaders = sum(map(condition.holds, self._leaders))
+        if influence is None:
+            return lost_leaders, 0.0
+        lost = [condition.includes(param.decode(knot)) for knot in influence.knots]
+        return lost_leaders, influence.loss_without(lost)
 
-def _gain(record: Record, shortfall: Mapping[Trial, float]) -> float:
-    """Over the baseline, or over a poor trial where the baseline is worse than that."""
-    baseline = shortfall.get(record.history.trials[0], math.inf)
-    gaps = sorted(gap for gap in shortfall.values() if gap < math.inf)
-    return min(baseline, gaps[int(POOR * len(gaps))])
-
-
-def _range_tips(record: Record, param: Param, earlier: Sequence[Tip], effect: Effect) -> list[Tip]:
-    changed = [tip.param for tip in earlier if tip.param and tip.param.name == param.name]
-    if not param.ordered or (param.count or 3) < 3:
-        return []
-    current, tips = changed[-1] if changed else param, []
-    for step in (_narrow, partial(_widen, upwards=False), partial(_widen, upwards=True)):
-        if tip := step(record, param, current, effect):
-            tips.append(tip)
-            current = tip.param or current
-    return tips
-
-
-def _narrow(record: Record, param: Param, current: Param, effect: Effect) -> Tip | None:
-    """`current` is `param` as earlier tips left it."""
-    leaders = _leaders_values(record, param)
-    if len(leaders) < LEADERS:
-        return None
-    low, high = _promising(record, param, [param.encode(value) for value in leaders], effect)
-    narrower = ranges.within(current, param.decode(low), param.decode(high))
-    if ranges.share(param, narrower) > 0.7 * ranges.share(param, current):
-        return None
-    name, span = (
-        formatting.printable(param.name),
-        ranges.span_text(record, min(leaders), max(leaders)),
-    )
-    return Tip("narrow", f"{name} matters. In the {LEADERS} best trials it is {span}.", narrower)
-
-
-def _widen(
-    record: Record, param: Param, current: Param, effect: Effect, upwards: bool
-) -> Tip | None:
-    bound, wider = ranges.bounds(param)[upwards], ranges.widened(current, upwards)
-    if bound != ranges.bounds(current)[upwards] or wider == current:
-        return None
-    if not _leaders_at_bound(record, param, upwards):
-        return None
-    if upwards and _memory_is_tight(record, param):
-        return None
-    edge, near = param.encode(bound), _near(param)
-    if effect.chance_that_best_is_in(edge - near, edge + near) < WIDEN_CHANCE:
-        return None
-    return Tip("widen", _bound_sentence(record, param, upwards), wider, upwards)
-
-
-def _bound_sentence(record: Record, param: Param, upwards: bool) -> str:
-    name, where = formatting.printable(param.name), "at" if param.values else "near"
-    bound = formatting.brief(record, ranges.bounds(param)[upwards])
-    end = "largest" if upwards else "smallest"
-    return f"The {LEADERS} best trials have {name} {where} its {end} value, {bound}."
-
-
-def _memory_is_tight(record: Record, param: Param) -> bool:
-    """Whether a trial with the parameter's largest value ran out of memory."""
-    trials = [trial for trial in failures.failed(record) if trial.reason.startswith(OUT_OF_MEMORY)]
-    return bool(_MEMORY.search(param.name)) and ranges.bounds(param)[1] in facts.values(
-        param, trials
-    )
-
-
-def _leaders_values(record: Record, param: Param) -> list[Value]:
-    return facts.values(param, [t for t in facts.leaders(record, LEADERS) if t.in_space])
-
-
-def _near(param: Param) -> float:
-    return 0.01 if param.values else 0.2
-
-
-def _leaders_at_bound(record: Record, param: Param, upwards: bool) -> bool:
-    """Only a bound that can move counts."""
-    leaders = _leaders_values(record, param)
-    if len(leaders) < LEADERS or ranges.widened(param, upwards) == param:
+    def _fails_beyond(self, param: Param, upwards: bool) -> bool:
+        """Whether a wider range would lead further into failures."""
+        direction = param.name, ">=" if upwards else "<="
+        for problem in self._problems:
+            conditions = [condition for cause in problem.causes for condition in cause.conditions]
+            if any((c.name, c.relation) == direction for c in conditions):
+                return True
+            if upwards and problem.kind == "out of memory" and takes_memory(param.name):
+                return True
         return False
-    edge = param.encode(ranges.bounds(param)[upwards])
-    return all(abs(param.encode(value) - edge) <= _near(param) for value in leaders)
+
+    def _untried_memory(self, param: Param) -> str:
+        largest = max(filter(is_number, facts.values(param, self._worked)), default=None)
+        if largest is None or not (takes_memory(param.name) and param.ordered):
+            return ""
+        if ranges.bounds(param)[1] <= largest:
+            return ""
+        shown = formatting.brief(self._record, largest)
+        return f" The largest that has worked is {shown}; more may not fit in memory."
 
 
-def _promising(
-    record: Record, param: Param, leaders: Sequence[float], effect: Effect
-) -> tuple[float, float]:
-    """The coordinates between which the best value lies. Only a part that was tried is cut."""
-    if effect.size < NARROW_SIZE:
-        return -1, 1
-    tried = [param.encode(value) for value in facts.values(param, record.history.results_in_space)]
-    low, high = -1.0, 1.0
-    for knot in effect.knots:
-        below = knot <= min(leaders) - NARROW_MARGIN and any(x <= knot for x in tried)
-        if below and effect.chance_that_best_is_in(-1, knot) <= NARROW_CHANCE:
-            low = max(low, knot)
-        above = knot >= max(leaders) + NARROW_MARGIN and any(x >= knot for x in tried)
-        if above and effect.chance_that_best_is_in(knot, 1) <= NARROW_CHANCE:
-            high = min(high, knot)
-    return low, high
-
-
-def _go_on(record: Record, gain: float) -> Iterator[Tip]:
+def _is_improving(record: Record) -> bool:
     """The winner came late, and the other leaders are still far behind it."""
     history = record.history
     if not record.closed or record.closed.why != events.BUDGET_SPENT:
-        return
-    finished = [trial for trial in history.results_in_space if trial.score is not None]
+        return False
+    finished = [trial for trial in history.results if trial.score is not None]
     records = facts.best_so_far(record)
-    if len(records) < 3 or finished.index(records[-1]) < 0.7 * len(finished):
-        return
-    best, *_, third = facts.leaders(record, LEADERS)
-    if history.signed_score(best) - history.signed_score(third) >= RECENT_GAIN * gain > 0:
-        yield Tip("go on", "The score was still improving when the budget ended. Search longer.")
-
-
-def _with_range(record: Record, tip: Tip) -> Tip:
-    param = tip.param
-    assert param
-    if param.values:
-        values = ", ".join(formatting.brief(record, value) for value in param.values)
-    else:
-        values = ranges.span_text(record, *ranges.bounds(param))
-    action = "keep it at" if param.count == 1 else "try"
-    return replace(tip, text=f"{tip.text} Next, {action} {values}.")
+    if len(finished) < ENOUGH or len(records) < 3:
+        return False
+    if finished.index(records[-1]) < 0.7 * len(finished):
+        return False
+    scores = sorted(map(history.signed_score, finished), reverse=True)
+    start = max(history.signed_score(history.trials[0]), scores[int(POOR * len(scores))])
+    return scores[0] - scores[LEADERS - 1] >= RECENT_GAIN * (scores[0] - start) > 0

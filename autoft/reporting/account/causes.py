@@ -1,123 +1,149 @@
 """Which settings go with a group of failures."""
 
-import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from autoft.core.record import Record
-from autoft.core.space import Param, Value, position
+from autoft.core.space import Param, Value, is_number, position
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
 
 # The chance that luck alone put the failures where they are must be below:
-SHARED_CHANCE = 0.02  # to name the settings that they share
-CAUSE_CHANCE = 0.0005  # to advise against those settings
-LIKELY_CAUSE_CHANCE = 0.2  # the same, for a parameter that is known to cause such failures
+CHANCE = 0.0005  # for one condition
+SUSPECT_CHANCE = 0.2  # for large values of a parameter that is known to cause such failures
+STRICTER_FOR_A_PAIR = 50  # there are many more pairs to choose from
+STRICTER_IF_LOOSE = 20  # some trials with it worked, or it explains under half of the failures
+
+MOST_CAUSES = 3  # of one group
+MOST_LIMITS = 30  # that are tried for one parameter in one direction
 
 
 @dataclass(frozen=True)
 class Condition:
     """A statement about one parameter, such as `batch_size >= 64`."""
 
-    param: Param
+    name: str
     relation: Literal["=", ">=", "<="]
     value: Value
 
-    def holds(self, trial: Trial) -> bool:
-        params = trial.params
-        if self.param.name not in params:
-            return False
-        value = params[self.param.name]
+    def includes(self, value: Value) -> bool:
         if self.relation == "=":
             return position(value, [self.value]) is not None
+        if not is_number(value):
+            return False
         return bool(value >= self.value if self.relation == ">=" else value <= self.value)
 
+    def holds(self, trial: Trial) -> bool:
+        params = trial.params
+        return self.name in params and self.includes(params[self.name])
+
+
+@dataclass(frozen=True)
+class Cause:
+    conditions: tuple[Condition, ...]  # one, or two that fail only together
+    failed: int  # how many trials of the group it explains
+    worked: int  # how many trials meet it and worked all the same
+
+    def holds(self, trial: Trial) -> bool:
+        return all(condition.holds(trial) for condition in self.conditions)
+
     def text(self, record: Record) -> str:
-        name = formatting.printable(self.param.name)
-        return f"{name} {self.relation} {formatting.brief(record, self.value)}"
+        return " and ".join(
+            f"{formatting.printable(c.name)} {c.relation} {formatting.brief(record, c.value)}"
+            for c in self.conditions
+        )
 
 
-def cause(
+def causes_of(
     params: Sequence[Param],
     group: Sequence[Trial],
     worked: Sequence[Trial],
-    likely_cause: re.Pattern[str] | None,
-) -> Condition | None:
-    """The condition that no working trial meets, and that explains the failures best."""
-    best, least = None, 1.0
-    for param in params:
-        for condition in _never_worked(param, group, worked):
-            count = sum(map(condition.holds, group))
-            is_named = bool(likely_cause and likely_cause.search(param.name))
-            is_likely = is_named and condition.relation == ">="
-            if not is_likely and count < 0.8 * len(group):
-                continue
-            chance = _luck(count, len(group), 0, len(worked))
-            chance /= LIKELY_CAUSE_CHANCE if is_likely else CAUSE_CHANCE
-            if chance < least:
-                best, least = condition, chance
-    return best
+    is_suspect: Callable[[str], bool],
+) -> list[Cause]:
+    """Each explains trials that the ones before it do not."""
+    found: list[Cause] = []
+    while group and worked and len(found) < MOST_CAUSES:
+        cause = _likeliest(params, group, worked, is_suspect)
+        if cause is None:
+            break
+        found.append(cause)
+        group = [trial for trial in group if not cause.holds(trial)]
+    return found
 
 
-def _never_worked(
+def _likeliest(
+    params: Sequence[Param],
+    group: Sequence[Trial],
+    worked: Sequence[Trial],
+    is_suspect: Callable[[str], bool],
+) -> Cause | None:
+    """The matrices have a cell for each pair of conditions, and single ones on the diagonal."""
+    conditions = [each for param in params for each in _conditions(param, group, worked)]
+    if not conditions:
+        return None
+    failed, others = _both_met(conditions, group), _both_met(conditions, worked)
+    is_single = np.eye(len(conditions), dtype=bool)
+    names = np.array([condition.name for condition in conditions])
+    suspects = np.array([c.relation == ">=" and is_suspect(c.name) for c in conditions])
+
+    allowed = np.where(is_single, CHANCE, CHANCE / STRICTER_FOR_A_PAIR)
+    is_tight = (others == 0) & (2 * failed >= len(group))
+    allowed[~is_tight] /= STRICTER_IF_LOOSE
+    allowed[is_single & suspects & (others == 0)] = SUSPECT_CHANCE
+    evidence = np.log(allowed) - _log_chance(failed, len(group), others, len(worked))
+    is_frequent = (failed >= others) & (failed * len(worked) > others * len(group))
+    is_shown = (evidence > 0) & is_frequent & (is_single | (names[:, None] != names))
+
+    # The simplest account first. One with which nothing worked can be acted on.
+    for kind in (is_shown & is_tight & is_single, is_shown & is_tight, is_shown):
+        if kind.any():
+            cell = divmod(int(np.where(kind, evidence, 0).argmax()), len(conditions))
+            chosen = tuple(conditions[index] for index in dict.fromkeys(cell))
+            return Cause(chosen, int(failed[cell]), int(others[cell]))
+    return None
+
+
+def _conditions(
     param: Param, group: Sequence[Trial], worked: Sequence[Trial]
 ) -> Iterator[Condition]:
-    good, bad = facts.values(param, worked), facts.values(param, group)
-    if not good:
+    """The values are the trials' own, since some may lie outside a range that has changed."""
+    bad, good = facts.values(param, group), facts.values(param, worked)
+    if not (bad and good):
         return
-    if not param.ordered:
-        unproven = [value for value in param.values if position(value, good) is None]
-        yield from (Condition(param, "=", value) for value in unproven)
+    if not (param.ordered and all(map(is_number, [*bad, *good]))):
+        distinct = {repr(value): value for value in bad}
+        yield from (Condition(param.name, "=", value) for value in distinct.values())
         return
+    values = sorted(set(bad))
+    limits = values[:: len(values) // MOST_LIMITS + 1]
     lowest, highest = min(good), max(good)
-    if above := [value for value in bad if value > highest]:
-        yield Condition(param, ">=", min(above))
-    if below := [value for value in bad if value < lowest]:
-        yield Condition(param, "<=", max(below))
+    above = [value for value in values if value > highest][:1]
+    below = [value for value in values if value < lowest][-1:]
+    yield from (Condition(param.name, ">=", value) for value in sorted({*limits, *above}))
+    yield from (Condition(param.name, "<=", value) for value in sorted({*limits, *below}))
 
 
-def _luck(failures: int, all_failures: int, others: int, all_others: int) -> float:
-    """The chance that so many failures meet a condition that has no effect (Fisher's test)."""
-    met = failures + others
-    ways = sum(
-        math.comb(all_failures, count) * math.comb(all_others, met - count)
-        for count in range(failures, min(all_failures, met) + 1)
-    )
-    return ways / math.comb(all_failures + all_others, met)
+def _both_met(conditions: Sequence[Condition], trials: Sequence[Trial]) -> NDArray[np.int_]:
+    """How many of the trials meet each pair of conditions."""
+    rows = [trial.params for trial in trials]
+    met = [[c.name in row and c.includes(row[c.name]) for row in rows] for c in conditions]
+    matrix = np.array(met, dtype=float)
+    return np.asarray(matrix @ matrix.T, dtype=int)
 
 
-def shared_settings(record: Record, trials: Sequence[Trial], worked: Sequence[Trial]) -> str:
-    """Up to two conditions that all of `trials` meet, and that few of `worked` do."""
-    if len(trials) < 2 or not worked:
-        return ""
-    candidates = [c for param in record.space.params for c in _met_by_all(param, trials)]
-    chosen: list[Condition] = []
-    while candidates and worked and len(chosen) < 2:
-        best = min(candidates, key=lambda condition: sum(map(condition.holds, worked)))
-        still = [trial for trial in worked if best.holds(trial)]
-        chance = _luck(len(trials), len(trials), len(still), len(worked))
-        if chance * 2 * len(record.space.params) > SHARED_CHANCE:
-            break
-        chosen.append(best)
-        worked = still
-    if not chosen:
-        return "It is not known which settings cause this."
-    conditions = " and ".join(condition.text(record) for condition in chosen)
-    others = "No trial with that worked."
-    if worked:
-        others = f"{formatting.count(len(worked), 'trial')} with that worked."
-    return f"All of them have {conditions}. {others}"
+def _log_chance(
+    failed: NDArray[np.int_], all_failed: int, others: NDArray[np.int_], all_others: int
+) -> NDArray[np.float64]:
+    """That so many failures meet a condition which has no effect: Fisher's test, its first term."""
+    factorials = np.cumsum(np.log(np.arange(all_failed + all_others + 1).clip(1)))
 
+    def ways(total: int, taken: NDArray[np.int_]) -> NDArray[np.float64]:
+        return np.asarray(factorials[total] - factorials[taken] - factorials[total - taken])
 
-def _met_by_all(param: Param, trials: Sequence[Trial]) -> Iterator[Condition]:
-    values = [trial.params[param.name] for trial in trials if param.name in trial.params]
-    if len(values) < len(trials):
-        return
-    if all(position(value, values[:1]) is not None for value in values):
-        yield Condition(param, "=", values[0])
-    elif param.ordered:
-        yield Condition(param, ">=", min(values))
-        yield Condition(param, "<=", max(values))
+    every_way = ways(all_failed + all_others, failed + others)
+    return ways(all_failed, failed) + ways(all_others, others) - every_way

@@ -1,4 +1,4 @@
-"""What a search has found and spent, computed once so that all views agree."""
+"""Small facts about a search and its trials, which need no numerics."""
 
 import math
 import os
@@ -134,55 +134,6 @@ def role(record: Record, trial: Trial, running: bool) -> str:
 
 def baseline_score(record: Record) -> float | None:
     return record.history.trials[0].score if record.history.trials else None
-
-
-def gain(record: Record) -> float | None:
-    """The best score minus the baseline's. An improved loss gives a negative gain."""
-    best, start = record.history.best, baseline_score(record)
-    return None if best is None or best.score is None or start is None else best.score - start
-
-
-def difference_text(record: Record, difference: float) -> str:
-    """A difference of two scores, as "0.05 better" or "0.05 worse"."""
-    side = "better" if record.history.sign * difference >= 0 else "worse"
-    return f"{formatting.number(abs(difference), 4)} {side}"
-
-
-def gain_sentence(record: Record) -> str:
-    difference, start = gain(record), baseline_score(record)
-    if difference is None or start is None:
-        trials = record.history.trials
-        outcome = "failed" if trials and trials[0].state == "failed" else "have not finished"
-        return f"Your starting values {outcome}, so the gain is unknown."
-    if difference == 0:
-        return "No trial has beaten your starting values."
-    amount = difference_text(record, difference)
-    return f"Gain: {amount} than your starting values ({formatting.number(start)})."
-
-
-def gain_warnings(record: Record, confirm: str = "") -> list[str]:
-    """What belongs beside the gain. `confirm` is the command to suggest, if any."""
-    best, warnings = record.history.best, []
-    if best is None or not gain(record):
-        return []
-    if best.parent is not None:
-        warnings.append(_longer_training(record, best))
-    if record.confirmed is None or record.confirmed.trial != best.id:
-        check = f" To check it, run: {confirm}" if confirm else ""
-        warnings.append(f"The gain may be noise.{check}")
-    return warnings
-
-
-def _longer_training(record: Record, best: Trial) -> str:
-    """A trial that continues a model trains for one epoch."""
-    first, *later = record.history.chain(best)
-    baseline = record.history.trials[0]
-    counts_epochs = all(link.curve and link.curve[-1].progress == 1 for link in later)
-    if not (counts_epochs and first.curve and baseline.curve):
-        more = formatting.count(len(later), "more epoch")
-        return f"This compares a training plus {more} with a training alone."
-    epochs = formatting.count(first.curve[-1].progress + len(later), "epoch")
-    return f"This compares {epochs} with {baseline.curve[-1].progress:g}."
 
 
 def time_name(record: Record) -> str:

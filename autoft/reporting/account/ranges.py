@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from itertools import pairwise
 
 from autoft.core.record import Record
-from autoft.core.space import Param, Value, position
+from autoft.core.space import Param, Value, is_number
 from autoft.reporting import formatting
 from autoft.reporting.account.causes import Condition
 
@@ -18,6 +18,17 @@ def bounds(param: Param) -> tuple[Value, Value]:
 def span_text(record: Record, low: Value, high: Value) -> str:
     first, last = formatting.brief(record, low), formatting.brief(record, high)
     return first if first == last else f"{first} to {last}"
+
+
+def text(record: Record, param: Param) -> str:
+    if param.values:
+        return ", ".join(formatting.brief(record, value) for value in param.values)
+    return span_text(record, *bounds(param))
+
+
+def reaches(param: Param, condition: Condition) -> bool:
+    """Whether a value of the parameter meets the condition."""
+    return any(map(condition.includes, param.values or bounds(param)))
 
 
 def share(whole: Param, part: Param) -> float:
@@ -40,13 +51,10 @@ def within(param: Param, low: float, high: float) -> Param:
 
 def without(param: Param, condition: Condition, worked: list[Value]) -> Param:
     """A range ends halfway between the values that worked and those that meet the condition."""
-    if condition.relation == "=":
-        kept = [value for value in param.values if position(value, [condition.value]) is None]
-        return replace(param, values=kept)
-    limit, is_upper = condition.value, condition.relation == ">="
     if param.values:
-        kept = [v for v in param.values if (v < limit if is_upper else v > limit)]
-        return replace(param, values=kept)
+        return replace(param, values=[v for v in param.values if not condition.includes(v)])
+    limit, is_upper = condition.value, condition.relation == ">="
+    worked = [value for value in worked if is_number(value)] or [limit]
     last = max(worked) if is_upper else min(worked)
     middle = param.decode((param.encode(last) + param.encode(limit)) / 2)
     if not param.step:

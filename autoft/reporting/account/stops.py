@@ -3,26 +3,23 @@
 from functools import lru_cache
 
 from autoft.core.record import Record
-from autoft.core.trial import Trial
+from autoft.core.trial import CANCELLED, Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
 from autoft.search.budget import OUT_OF_TIME
 
-# Journals of version 0.1 hold this reason.
-_REWORDED = {"a new trial promises more": "a new trial is more likely to win"}
 
-
-def explanation(record: Record, trial: Trial) -> str:
-    reason = formatting.safe(record, _REWORDED.get(trial.reason, trial.reason))
-    last = facts.last_score(trial)
+def explanation(record: Record, trial: Trial, has_diverged: bool) -> str:
+    """The recorded reason holds the figure that decided."""
+    reason, last = formatting.safe(record, trial.reason), facts.last_score(trial)
     if last is None:
         return reason
-    own = f"{formatting.safe(record, record.recipe.validation or '')} " * bool(
-        record.history.curve_mode
-    )
+    own = formatting.safe(record, f"{record.recipe.validation} ") * bool(record.history.curve_mode)
     reports = formatting.count(len(trial.curve), "repeat" if record.options.repeat else "report")
     text = f"at {own}{formatting.number(last)} after {reports}"
-    if trial.reason != OUT_OF_TIME:
+    if has_diverged:
+        return f"{text}: it diverged"
+    if trial.reason not in (OUT_OF_TIME, CANCELLED):
         text += _leader_at_that_point(record, trial)
     return f"{text}: {reason}"
 
@@ -42,4 +39,7 @@ def _leader_at_that_point(record: Record, trial: Trial) -> str:
     leader = _leaders_at_stops(record, len(record.history.results)).get(trial)
     if not (leader and (report := leader.report_by(trial.curve[-1].progress))):
         return ""
-    return f", where trial {leader.id}, the best so far, had {formatting.number(report.score)}"
+    theirs = formatting.number(report.score)
+    if record.history.curve_sign * (trial.curve[-1].score - report.score) > 0:
+        return f", ahead of trial {leader.id} ({theirs}) at that point, but not in the forecast"
+    return f", where trial {leader.id}, the best so far, had {theirs}"

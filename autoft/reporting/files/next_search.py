@@ -14,7 +14,7 @@ from autoft.core.record import Record
 from autoft.core.space import Param, Params, position
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
-from autoft.reporting.account.advice import advice
+from autoft.reporting.account.advice import Advice
 from autoft.reporting.files.summary import to_yaml
 from autoft.reporting.masking import masker
 from autoft.storage.atomic import write_text
@@ -22,24 +22,25 @@ from autoft.storage.atomic import write_text
 _NOT_COPIED = ("output_dir", "resume", "seed", "warm_start")
 
 
-def next_params(record: Record) -> str | None:
+def next_params(record: Record, advice: Advice) -> str | None:
     """The file's text. None where no advice changes the space."""
-    changed = {tip.param.name: tip.param for tip in advice(record) if tip.param}
-    if not changed or record.history.best is None:
+    if not advice.changed or record.history.best is None:
         return None
-    params = [changed.get(param.name, param) for param in record.space.entries]
-    params = _reachable(params, facts.names(record))
+    space = record.space
+    params = [advice.changed.get(param.name, param) for param in space.entries]
+    params += [_at_its_start(param) for param in space.pinned if _is_operand(param, record)]
+    params = _reachable(params, [param.name for param in record.declared.entries])
     entries = [_entry(param, record.history.best.params) for param in params]
     lines = [f"{name}: {to_yaml(value, flow=True)}" for name, value in _options(record).items()]
     lines += ["param_list:", *(f"- {to_yaml(entry, flow=True)}" for entry in entries)]
     return "\n".join(lines) + "\n"
 
 
-def next_command(record: Record, shown: str) -> str | None:
+def next_command(record: Record, advice: Advice, shown: str) -> str | None:
     shown, _ = facts.from_working_folder(record, shown)
-    if next_params(record):
+    if advice.changed:
         return _with_new_space(record, shown)
-    if any(tip.kind == "go on" for tip in advice(record)):
+    if any(tip.kind == "go on" for tip in advice.tips):
         return formatting.command(["autoft", "resume", shown, *_double_budget(record.options)])
     return None
 
@@ -51,9 +52,9 @@ def file_name(folder: Path) -> str:
     return next(name for name in names if not _is_edited(folder / name))
 
 
-def write_next_params(record: Record, folder: Path) -> None:
+def write_next_params(record: Record, advice: Advice, folder: Path) -> None:
     path = folder / file_name(folder)
-    if text := next_params(record):
+    if text := next_params(record, advice):
         write_text(path, f"{_heading(text)}\n{text}", private=masker(record)(text) != text)
     else:
         path.unlink(missing_ok=True)
@@ -96,6 +97,18 @@ def _options(record: Record) -> dict[str, Any]:
     return {k: v for k, v in options.items() if v != defaults[k] and k not in _NOT_COPIED}
 
 
+def _is_operand(param: Param, record: Record) -> bool:
+    names = [each.name for each in record.declared.entries]
+    return any(param.name in Formula(each.formula, names).names for each in record.space.formulas)
+
+
+def _at_its_start(param: Param) -> Param:
+    """For one that has no effect: a formula still needs its value."""
+    return Param(
+        param.name, "choice", param.init, values=[param.init], when=param.when, via=param.via
+    )
+
+
 def _reachable(params: list[Param], names: list[str]) -> list[Param]:
     """Updates each `when`, and drops the parameters that can no longer get a value."""
     by_name = {param.name: param for param in params}
@@ -122,11 +135,12 @@ def _entry(param: Param, winner: Params) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": param.name}
     if param.type != "formula":
         entry["type"] = param.type
-    start = param.init if _allows(param, param.init) else winner.get(param.name, param.init)
     if param.formula:
         entry["formula"] = param.formula
-    elif _allows(param, start):
-        entry["init_value"] = start
+    elif starts := [
+        x for x in (param.init, winner.get(param.name, param.init)) if _allows(param, x)
+    ]:
+        entry["init_value"] = starts[0]
     if param.type == "choice":
         entry["values"] = param.values
     elif not (param.values or param.formula):

@@ -18,7 +18,8 @@ from autoft.core.record import Record
 from autoft.core.space import Param, Value
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures
+from autoft.reporting.account import facts
+from autoft.reporting.account.divergence import diverged
 
 Figure = dict[str, Any]
 Point = tuple[float, float | None]
@@ -43,7 +44,7 @@ class Charts:
         for trial in self.history.trials:
             if trial.slot or trial.ended:
                 self.groups[facts.role(record, trial, running)].append(trial)
-        self.diverged = failures.diverged(self.history)
+        self.diverged = diverged(self.history)
         self.scale = self._score_range()
 
     def progress(self) -> Figure:

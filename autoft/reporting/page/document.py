@@ -10,16 +10,16 @@ from autoft.core.events import SPACE_USED_UP
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import advice, facts, failures
-from autoft.reporting.account.caveats import caveats
-from autoft.reporting.account.confirmation import verdict_lines
+from autoft.reporting.account import facts, failures
+from autoft.reporting.account.gain import Gain
+from autoft.reporting.account.problems import Problem
+from autoft.reporting.account.whole import Account, account_of
 from autoft.reporting.files import next_search
 from autoft.reporting.masking import masker
 from autoft.reporting.page import markup
 from autoft.reporting.page.charts import Charts, Figure
 from autoft.reporting.page.markup import Html, quiet, section, tag
 from autoft.reporting.page.trial_table import output, trial_table
-from autoft.search import gp
 from autoft.storage.atomic import write_text
 
 ASSETS = Path(__file__).with_name("assets")
@@ -35,14 +35,14 @@ LINKS_SHOWN = 30
 def write_page(record: Record, folder: Path, shown: str, running: bool = False) -> None:
     """Writes report.html, and the parameter file that its advice names."""
     figures: dict[str, Figure] = {}
-    best = record.history.best
+    best, account = record.history.best, account_of(record)
     parts = list(_heading(record, shown, running))
     if best:
-        parts += _result(record, best, shown)
+        parts += _result(record, account, best, shown)
     else:
         parts.append(section("No trial has finished", _counts(record, running)))
-    parts += _failures(record, shown)
-    parts += _advice(record, shown)
+    parts += _failures(record, account.problems, shown)
+    parts += _advice(record, account, shown)
     if best and best.parent is not None:
         chain = trial_table(record, record.history.chain(best), shown, running, "chain")
         parts.append(section("The winner's chain", "Each continued the model above it.", chain))
@@ -69,7 +69,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
 </body></html>
 """
     write_text(folder / "report.html", page)
-    next_search.write_next_params(record, folder)
+    next_search.write_next_params(record, account.advice, folder)
 
 
 def _plotly() -> str:
@@ -105,17 +105,16 @@ def _counts(record: Record, running: bool) -> str:
     return ", ".join(parts)
 
 
-def _result(record: Record, best: Trial, shown: str) -> Iterator[Html]:
-    yield tag("div", *_cards(record, best, shown), class_="cards")
-    yield tag("div", _best_values(record, best, shown), _importance(record), class_="pair")
-    if verdict := verdict_lines(record):
-        evidence = markup.bullets(verdict[:-1])
-        yield section("Is the gain real?", "", tag("p", tag("b", verdict[-1])), evidence)
-    if notes := list(caveats(record)):
-        yield section("About this result", "", markup.bullets(notes))
+def _result(record: Record, account: Account, best: Trial, shown: str) -> Iterator[Html]:
+    yield tag("div", *_cards(record, best, account.gain, shown), class_="cards")
+    yield tag("div", _best_values(record, best, shown), _importance(account), class_="pair")
+    if account.gain.evidence:
+        yield section("On fresh seeds", "", markup.bullets(account.gain.evidence))
+    if account.caveats:
+        yield section("About this result", "", markup.bullets(account.caveats))
 
 
-def _cards(record: Record, best: Trial, shown: str) -> Iterator[Html]:
+def _cards(record: Record, best: Trial, gain: Gain, shown: str) -> Iterator[Html]:
     def card(name: str, figure: object, *notes: object) -> Html:
         return tag("div", tag("h3", name), tag("b", figure), tag("p", *notes))
 
@@ -129,14 +128,7 @@ def _cards(record: Record, best: Trial, shown: str) -> Iterator[Html]:
         yield card(
             "Test score", formatting.number(test), " ".join(facts.test_lines(record, shown)[1:])
         )
-    gain, start = facts.gain(record), facts.baseline_score(record)
-    if gain and start is not None:
-        warnings = facts.gain_warnings(record, formatting.command(["autoft", "confirm", shown]))
-        notes = [f"than your starting values ({formatting.number(start)}).", *warnings]
-        notes += verdict_lines(record)[-1:]
-        yield card("Gain", facts.difference_text(record, gain), " ".join(notes))
-    else:
-        yield card("Gain", "unknown" if gain is None else "none", facts.gain_sentence(record))
+    yield card("Gain", gain.figure, f"{gain.detail} {gain.verdict_in(shown)}".strip())
     yield card("Trials", len(record.history.results), facts.state_counts(record))
     note = f"in {formatting.duration(record.elapsed)} of wall time"
     if saved := facts.time_saved(record):
@@ -167,36 +159,30 @@ def _where_to_run(record: Record) -> Html:
     return quiet(f"Run this in {formatting.safe(record, record.recipe.cwd)}")
 
 
-def _importance(record: Record) -> Html:
-    title = "Which parameters mattered"
-    if record.options.continues_models:
-        why = "Not known: a trial's score also depends on the model that it continued."
-        return section(title, "", tag("p", why))
-    shares = gp.importance(record.history)
-    if not shares:
-        why = "Not known: so far, no parameter's effect stands out from the noise."
-        return section(title, "", tag("p", why))
-    rows = [
+def _importance(account: Account) -> Html:
+    bars = [
         tag(
             "div",
             tag("span", formatting.printable(name)),
             tag("span", tag("i", style=f"width:{share:.1%}")),
-            tag("span", f"{share:.0%}" if share >= 0.01 else "<1%"),
+            tag("span", f"{max(share, 0.01):.0%}"),
             class_="share",
         )
-        for name, share in sorted(shares.items(), key=lambda item: -item[1])
+        for name, share in account.matters.items()
     ]
-    note = (
-        "Estimated shares of the score's variation over the whole ranges, poor values included. "
-        "A parameter with a small share can still decide between good trials."
-    )
-    return section(title, note, *rows)
+    parts = [tag("p", account.matters_text), *bars]
+    if bars:
+        note = (
+            "Estimated shares in the ranking of the trials, over the whole ranges. "
+            "A parameter with a small share can still decide between good trials."
+        )
+        parts.append(quiet(note))
+    return section("Which parameters mattered", "", *parts)
 
 
-def _failures(record: Record, shown: str) -> Iterator[Html]:
-    groups = failures.groups(record)
-    parts = [_failure(record, group, shown) for group in groups[:GROUPS_SHOWN]]
-    if rest := groups[GROUPS_SHOWN:]:
+def _failures(record: Record, problems: list[Problem], shown: str) -> Iterator[Html]:
+    parts = [_failure(record, problem, shown) for problem in problems[:GROUPS_SHOWN]]
+    if rest := problems[GROUPS_SHOWN:]:
         parts.append(
             quiet(f"The table of trials has {formatting.count(len(rest), 'other error')}.")
         )
@@ -204,13 +190,16 @@ def _failures(record: Record, shown: str) -> Iterator[Html]:
         yield section("Failures", "", *parts, id="failures")
 
 
-def _failure(record: Record, group: failures.Group, shown: str) -> Html:
+def _failure(record: Record, group: Problem, shown: str) -> Html:
     first, count = group.trials[0], formatting.count(len(group.trials), "trial")
-    parts = [tag("h3", f"{count}: {formatting.safe(record, first.reason)}")]
+    if group.kind == "diverged":
+        parts = [tag("h3", f"{count} diverged")]
+    else:
+        parts = [tag("h3", f"{count}: {formatting.safe(record, first.reason)}")]
     if line := failures.error_line(record, first):
         parts.append(tag("pre", line))
-    if group.shared:
-        parts.append(tag("p", group.shared))
+    if explanation := group.explanation(record):
+        parts.append(tag("p", explanation))
     links = [markup.trial_link(trial.id, trial.id) for trial in group.trials[:LINKS_SHOWN]]
     more = ", ..." if len(group.trials) > LINKS_SHOWN else ""
     label = "Trials " if len(links) > 1 else "Trial "
@@ -220,16 +209,14 @@ def _failure(record: Record, group: failures.Group, shown: str) -> Html:
     return tag("div", *parts, class_="failure")
 
 
-def _advice(record: Record, shown: str) -> Iterator[Html]:
-    tips, parts = [tip.text for tip in advice.advice(record)], []
-    if tips:
-        parts.append(markup.bullets(tips))
-    parts += map(quiet, advice.not_known(record))
-    if text := next_search.next_params(record):
+def _advice(record: Record, account: Account, shown: str) -> Iterator[Html]:
+    advice = account.advice
+    parts = [markup.bullets(tip.text for tip in advice.tips)] if advice.tips else []
+    if text := next_search.next_params(record, advice):
         path = facts.path(shown, next_search.file_name(Path(shown)))
         parts.append(tag("h3", f"The next search: {path}"))
         parts.append(markup.copyable("next-params", "the parameter file", masker(record)(text)))
-    if command := next_search.next_command(record, shown):
+    if command := next_search.next_command(record, advice, shown):
         parts += [tag("h3", "Follow the advice"), _where_to_run(record)]
         parts.append(markup.command("next-command", command))
     if parts:

@@ -8,6 +8,7 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts, failures, stops
 from autoft.reporting.account.constraints import breach
+from autoft.reporting.account.divergence import diverged
 from autoft.reporting.page import markup
 from autoft.reporting.page.markup import Html, tag
 from autoft.search.policy import ADDED, RERUN
@@ -30,7 +31,16 @@ def trial_table(
     metrics = facts.metric_names(record)[:METRIC_COLUMNS]
     headings += [_heading(formatting.safe(record, name)) for name in metrics]
     headings.append(tag("th", "notes"))
-    rows = [tag("tr", *_cells(record, t, shown, running, metrics), data_trial=t.id) for t in trials]
+    gone = diverged(record.history)
+    rows = [
+        tag(
+            "tr",
+            *_cells(record, t, running, metrics),
+            tag("td", *_notes(record, t, shown, t in gone)),
+            data_trial=t.id,
+        )
+        for t in trials
+    ]
     return markup.table(headings, rows, id=id, class_="trials", style=_widths(record, metrics))
 
 
@@ -58,9 +68,7 @@ def _heading(name: str, **attributes: str) -> Html:
     return tag("th", tag("button", name), **attributes)
 
 
-def _cells(
-    record: Record, trial: Trial, shown: str, running: bool, metrics: list[str]
-) -> Iterator[Html]:
+def _cells(record: Record, trial: Trial, running: bool, metrics: list[str]) -> Iterator[Html]:
     role = facts.role(record, trial, running)
     yield _cell(markup.trial_link(trial.id, trial.id), trial.id)
     yield tag("td", tag("span", role, class_=f"pill {role.split()[0]}"))
@@ -76,20 +84,21 @@ def _cells(
     yield _cell(formatting.duration(trial.seconds) if trial.seconds else "", trial.seconds)
     for score in map(trial.metrics.get, metrics):
         yield _cell("" if score is None else formatting.number(score), score)
-    yield tag("td", *_notes(record, trial, shown))
 
 
 def _cell(text: object, sort_key: object) -> Html:
     return tag("td", text, data_sort=sort_key) if is_number(sort_key) else tag("td", text)
 
 
-def _notes(record: Record, trial: Trial, shown: str) -> Iterator[Html]:
+def _notes(record: Record, trial: Trial, shown: str, has_diverged: bool) -> Iterator[Html]:
+    if has_diverged and trial.state == "finished":
+        yield tag("p", "It diverged")
     if trial.state == "failed":
         yield tag("p", failures.error(record, trial))
         yield markup.quiet(f"Log: {facts.log_path(shown, trial)}")
         yield output(record, trial, "Last lines")
     if trial.state == "stopped":
-        yield tag("p", f"Stopped {stops.explanation(record, trial)}")
+        yield tag("p", f"Stopped {stops.explanation(record, trial, has_diverged)}")
         if rerun := facts.rerun_of(record, trial):
             yield tag("p", "Trained again as ", markup.trial_link(rerun.id))
     if broken := breach(record, trial):

@@ -41,10 +41,14 @@ class Terminal:
             self._screen.print([[(text, "yellow")]])
 
     def end(self, record: Record) -> None:
+        from autoft.reporting.account.whole import account_of  # loads numpy
+        from autoft.reporting.terminal import ending
+
         self.close()
+        account = account_of(record)
         width = None if self._screen.plain else self._screen.size[0]
-        self._screen.print(list(console.summary(record, self._shown, width)))
-        if error := list(console.failure(record, self._shown)):
+        self._screen.print(list(ending.summary(record, account, self._shown, width)))
+        if error := list(ending.failure(record, account, self._shown)):
             Screen(sys.stderr, self._plain).print(error)
 
     def close(self) -> None:

@@ -7,6 +7,8 @@ from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts, failures
+from autoft.reporting.account.gain import gain
+from autoft.reporting.terminal.layout import paragraph
 from autoft.reporting.terminal.screen import Line
 from autoft.search import budget
 
@@ -98,9 +100,10 @@ def _leaders(record: Record, width: int, value_lines: int) -> Iterator[Line]:
         for line in rest:
             yield [" " * len(label), (line, "dim")]
     if leaders:
-        yield [INDENT, facts.gain_sentence(record)]
-        if warnings := facts.gain_warnings(record):
-            yield [INDENT, (" ".join(warnings), "dim")]
+        found = gain(record)
+        yield from paragraph(found.sentence, width, INDENT)
+        if found.verdict:
+            yield from paragraph(found.verdict, width, INDENT)
 
 
 def _last_failure(record: Record, shown: str, width: int) -> Iterator[Line]:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from autoft.core import events
 from autoft.core.record import Record
 from autoft.reporting import formatting
-from autoft.reporting.account.confirmation import verdict_lines
-from autoft.reporting.terminal import console
+from autoft.reporting.account.gain import gain
+from autoft.reporting.account.whole import account_of
+from autoft.reporting.terminal import ending
 from autoft.reporting.terminal.screen import Screen
 
 
@@ -47,8 +48,10 @@ class RerunLines:
         self._say("Cut short. To go on, give the same command again.")
 
     def end(self, searched: Record, reruns: Record, shown: str) -> None:
-        self._say("", *verdict_lines(searched))
-        Screen(sys.stderr, self._plain).print(list(console.failure(reruns, shown)))
+        found = gain(searched)
+        self._say("", found.sentence, *found.evidence, *filter(None, [found.verdict]))
+        error = ending.failure(reruns, account_of(reruns), shown)
+        Screen(sys.stderr, self._plain).print(list(error))
 
     def _say(self, *lines: str) -> None:
         self._screen.print([[formatting.printable(line)] for line in lines])

@@ -1,6 +1,5 @@
-"""The model of final scores that `gp`, `earlystop` and the report share."""
+"""The model of final scores that `gp` and `earlystop` share."""
 
-from .importance import importance
 from .model import Model, Surrogate
 
-__all__ = ["Model", "Surrogate", "importance"]
+__all__ = ["Model", "Surrogate"]

@@ -52,8 +52,3 @@ class Posterior:
         near = self.kernel.in_space(features, seen.features).take(seen.row, axis=1)
         weights = self._inverse_factor.T @ self._residuals
         return np.asarray(near @ (self.kernel.shared[END, seen.percent] * weights))
-
-    def left_out_errors(self) -> Array:
-        """How far each score lies from what the other trials predict."""
-        precision, row = self._inverse_factor.T @ self._inverse_factor, self.inputs.row
-        return np.linalg.solve(precision * (row[:, None] == row), precision @ self.scores)

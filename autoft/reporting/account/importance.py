@@ -1,4 +1,4 @@
-"""Where each parameter's best value lies, as far as the trials can tell.
+"""Which parameters matter, and where each one's best value lies, as far as the trials can tell.
 
 The trials are ranked, and the ranks' normal scores are explained as a sum of one smooth function
 for each parameter. Ranks make a cliff count no more than any other poor result. The model is a
@@ -7,16 +7,15 @@ Bayesian linear regression whose prior variances are fitted by EM (Bishop 2006, 
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from autoft.core.history import History
 from autoft.core.space import Param
 from autoft.core.trial import Trial
-from autoft.reporting.account import failures
 
 Array = NDArray[np.float64]
 
@@ -25,29 +24,67 @@ LENGTH_SCALE = 1.0  # a range is 2 long
 LEAST_VARIANCE = 0.05  # so that a parameter with no visible effect stays uncertain
 DRAWS = 2000
 ITERATIONS = 15
+LEAST_TRIALS = 8
+LEAST_FINISHED = 3
+# The standard errors between a parameter's worst value and its best, for it to stand out: the
+# first, plus the second divided by the trials. In pure noise, one does in 1 to 9% of searches.
+STANDS_OUT = 2.6, 15
 
 
 @dataclass(frozen=True)
-class Effect:
+class Influence:
     """Draws from the posterior of one parameter's function. Higher is better."""
 
     knots: Array  # coordinates from -1 to 1
     draws: Array  # a row for each draw, a column for each knot
+    share: float  # of the variation that all the parameters explain
+    stands_out: bool  # from the noise
 
-    def chance_that_best_is_in(self, low: float, high: float) -> float:
-        best = self.knots[self.draws.argmax(axis=1)]
-        return float(np.mean((low <= best) & (best <= high)))
+    def chance_of_best(self, among: ArrayLike) -> float:
+        """`among` has a truth value for each knot."""
+        return float(np.asarray(among)[self.draws.argmax(axis=1)].mean())
 
-    @property
-    def size(self) -> float:
-        """From the worst value to the best, in standard deviations of the normal scores."""
-        return float(np.ptp(self.draws.mean(axis=0)))
+    def loss_without(self, lost: ArrayLike) -> float:
+        """By how much the best value is expected to get worse if these knots are given up."""
+        kept = np.where(lost, self.draws.min(), self.draws)
+        return float((self.draws.max(axis=1) - kept.max(axis=1)).mean())
 
 
-def shortfalls(history: History) -> dict[Trial, float]:
-    """How far each trial is behind the winner; a stopped one, at the point where it stopped."""
-    best, diverged = history.best, failures.diverged(history)
-    assert best
+def influences(history: History, diverged: set[Trial]) -> dict[str, Influence]:
+    """Empty where the trials are too few."""
+    finished = sum(trial.score is not None for trial in history.results_in_space)
+    shortfall = _shortfalls(history, diverged) if finished >= LEAST_FINISHED else {}
+    if len(shortfall) < LEAST_TRIALS or len(set(shortfall.values())) == 1:
+        return {}
+    params = history.space.params
+    knots = [_knots(param) for param in params]
+    priors = [_prior_root(param, at) for param, at in zip(params, knots, strict=True)]
+    points = np.array([history.space.encode(trial.params) for trial in shortfall])
+    blocks = [
+        np.stack([np.interp(x, at, column) for column in prior.T], axis=1)
+        for x, at, prior in zip(points.T, knots, priors, strict=True)
+    ]
+    owners = np.repeat(np.arange(len(params)), [len(at) for at in knots])
+    weights = _posterior_draws(np.hstack(blocks), _normal_scores([*shortfall.values()]), owners)
+    draws = [weights[:, owners == index] @ prior.T for index, prior in enumerate(priors)]
+    variances = [float(each.mean(axis=0).var()) for each in draws]
+    return {
+        param.name: Influence(
+            at, own, variance / (sum(variances) or 1), _stands_out(own, len(points))
+        )
+        for param, at, own, variance in zip(params, knots, draws, variances, strict=True)
+    }
+
+
+def _stands_out(draws: Array, trials: int) -> bool:
+    mean = draws.mean(axis=0)
+    spans = draws[:, mean.argmax()] - draws[:, mean.argmin()]
+    return bool(spans.mean() > (STANDS_OUT[0] + STANDS_OUT[1] / trials) * spans.std())
+
+
+def _shortfalls(history: History, diverged: set[Trial]) -> dict[Trial, float]:
+    """How far each trial is behind the best; a stopped one, at the point where it stopped."""
+    best = max(history.results, key=history.signed_score)
     reports = [report for report in best.curve if math.isfinite(report.score)]
     progress = [report.progress / (report.total or 1) for report in reports]
     found = {}
@@ -63,22 +100,6 @@ def shortfalls(history: History) -> dict[Trial, float]:
             # A fast start often ends badly, so a stopped trial's lead counts against it too.
             found[trial] = abs(winner - last.score)
     return found
-
-
-def effects(params: Sequence[Param], shortfall: Mapping[Trial, float]) -> dict[str, Effect]:
-    knots = [_knots(param) for param in params]
-    priors = [_prior_root(param, at) for param, at in zip(params, knots, strict=True)]
-    values = [trial.params for trial in shortfall]
-    blocks = []
-    for param, at, prior in zip(params, knots, priors, strict=True):
-        x = [param.encode(each.get(param.name, param.init)) for each in values]
-        blocks.append(np.stack([np.interp(x, at, column) for column in prior.T], axis=1))
-    owners = np.repeat(np.arange(len(params)), [len(at) for at in knots])
-    weights = _posterior_draws(np.hstack(blocks), _normal_scores([*shortfall.values()]), owners)
-    return {
-        param.name: Effect(knots[index], weights[:, owners == index] @ priors[index].T)
-        for index, param in enumerate(params)
-    }
 
 
 def _knots(param: Param) -> Array:

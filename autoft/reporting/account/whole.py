@@ -1,0 +1,61 @@
+"""The account itself. Working it out loads numpy, so the live view does without it."""
+
+from dataclasses import dataclass
+
+from autoft.core.record import Record
+from autoft.core.trial import Trial
+from autoft.reporting import formatting
+from autoft.reporting.account.advice import Advice, advice
+from autoft.reporting.account.caveats import caveats
+from autoft.reporting.account.divergence import diverged
+from autoft.reporting.account.gain import Gain, gain
+from autoft.reporting.account.importance import influences
+from autoft.reporting.account.problems import Problem, problems, worked
+
+
+@dataclass(frozen=True)
+class Account:
+    gain: Gain
+    diverged: set[Trial]
+    problems: list[Problem]
+    matters: dict[str, float]  # each parameter whose effect stands out, with its share; most first
+    matters_text: str
+    no_effect: dict[str, str]  # each parameter that has left the search, with the cause
+    advice: Advice
+    caveats: list[str]
+
+
+def account_of(record: Record) -> Account:
+    history = record.history
+    gone = diverged(history)
+    found = problems(record, gone)
+    # A continued model's score depends on its parent as much as on its own values.
+    influence = {} if record.options.continues_models else influences(history, gone)
+    shares = {name: each.share for name, each in influence.items() if each.stands_out}
+    matters = dict(sorted(shares.items(), key=lambda item: -item[1]))
+    return Account(
+        gain=gain(record),
+        diverged=gone,
+        problems=found,
+        matters=matters,
+        matters_text=_matters_text(record, matters, found),
+        no_effect=record.dropped,
+        advice=advice(record, found, influence, worked(record, gone)),
+        caveats=list(caveats(record)),
+    )
+
+
+def _matters_text(record: Record, matters: dict[str, float], found: list[Problem]) -> str:
+    causes = {c.name for problem in found for cause in problem.causes for c in cause.conditions}
+    others = [p.name for p in record.space.params if p.count != 1 and p.name not in matters]
+    sentences = []
+    if matters:
+        shares = ", ".join(f"{name} ({max(share, 0.01):.0%})" for name, share in matters.items())
+        sentences.append(f"The score depends on {shares}.")
+    if failing := [name for name in record.space.names if name in causes]:
+        sentences.append(f"Whether a trial fails depends on {', '.join(failing)}.")
+    if record.options.continues_models:
+        sentences.append("A trial's score also depends on the model that it continued.")
+    elif rest := [name for name in others if name not in causes]:
+        sentences.append(f"So far, no effect stands out from the noise for {', '.join(rest)}.")
+    return formatting.printable(" ".join(sentences))

@@ -1,0 +1,81 @@
+"""The terminal, the page, the JSON and the next parameter file tell one story."""
+
+import html
+import math
+import random
+import re
+
+from reporting.searches import BATCH, DROPOUT, LR, OPTIMIZER, Scripted
+
+from autoft.core import events
+from autoft.reporting.account.whole import account_of
+from autoft.reporting.page.document import write_page
+from autoft.reporting.terminal.live import Terminal
+from autoft.reporting.terminal.status_json import status_data
+from autoft.storage.paramfile import read_params
+
+CLIFF = 0.01
+
+
+def with_a_cliff_and_two_crashes(trials):
+    search = Scripted((LR, BATCH, DROPOUT, OPTIMIZER), metric="loss", mode="min")
+    rng = random.Random(0)
+    for number in range(trials):
+        values = search.draw(rng) if number else search.record.space.initial
+        loss = 1 + 0.05 * math.log10(values["lr"] / 0.004) ** 2 + rng.gauss(0, 0.002)
+        if values["batch_size"] > 96:
+            search.fail("out of memory", "", values)
+        elif values["optimizer"] == "lion":
+            search.fail("exit status 1", "KeyError: 'beta'", values)
+        elif values["lr"] > CLIFF:
+            search.stop([1.45, 7.5], values)
+        else:
+            search.finish(loss, values, [loss + 0.4, loss + 0.1, loss])
+    return search.close()
+
+
+def views(search, folder, capsys):
+    Terminal("out", plain=True).end(search.record)
+    write_page(search.record, folder, str(folder))
+    main = re.search(r"(?s)<main.*?</main>", (folder / "report.html").read_text())[0]
+    page = html.unescape(re.sub(r"<.*?>", " ", main))
+    return capsys.readouterr().out, " ".join(page.split())
+
+
+def test_every_view_gives_the_same_account(tmp_path, capsys):
+    search = with_a_cliff_and_two_crashes(80)
+    record, account = search.record, account_of(search.record)
+    blamed = {p.kind: [c.name for c in p.causes[0].conditions] for p in account.problems}
+    assert blamed == {"diverged": ["lr"], "out of memory": ["batch_size"], "error": ["optimizer"]}
+    assert account.diverged == {t for t in record.history.results if t.state == "stopped"}
+    assert list(account.matters) == ["lr"] and account.matters_text.endswith("noise for dropout.")
+
+    sentences = [account.matters_text, account.gain.detail]
+    sentences += [problem.explanation(record) for problem in account.problems]
+    sentences += [tip.text for tip in account.advice.tips]
+    for view in views(search, tmp_path, capsys):
+        assert [sentence for sentence in sentences if sentence not in view] == []
+        assert "not known" not in view.lower()
+
+    data = status_data(record, "out", False, 0.0)
+    assert data["matters"] == account.matters
+    assert [each["text"] for each in data["advice"]] == [t.text for t in account.advice.tips]
+    assert [len(each["trials"]) for each in data["failures"]] == [
+        each["causes"][0]["failed"] for each in data["failures"]
+    ]
+
+    lr, batch, dropout, optimizer = read_params(tmp_path / "next_params.yaml").space.params
+    assert lr.low < 0.004 < lr.high < min(trial.params["lr"] for trial in account.diverged)
+    assert (batch.high, dropout, optimizer.values) == (96, DROPOUT, ["adamw", "sgd"])
+
+
+def test_after_confirm_only_the_confirmed_gain_is_shown(tmp_path, capsys):
+    search = Scripted()
+    search.finish(0.8)
+    search.finish(0.8493)
+    scores = [0.84, 0.8414], [0.8, 0.8]
+    found = events.Confirmed(1, [1, 2], *scores, "better", 0.8407, 0.8, 0.0407, [0.0348, 0.0466])
+    search.close().emit(found)
+    for view in views(search, tmp_path, capsys):
+        assert "0.0407 better than your starting values" in view and "The gain is real" in view
+        assert "0.0493" not in view and "may be noise" not in view
