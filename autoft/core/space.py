@@ -120,6 +120,11 @@ class Param:
         share = ((math.log(value) if self.log else value) - start) / (end - start)
         return min(max(2 * share - 1, -1.0), 1.0)
 
+    def at_its_start(self) -> "Param":
+        """With its starting value as its only one."""
+        values = [self.init]
+        return Param(self.name, "choice", self.init, values=values, when=self.when, via=self.via)
+
     def applies(self, active: Params) -> bool:
         return all(
             name in active and position(active[name], allowed) is not None

@@ -33,6 +33,16 @@ def check_grid(space: Space, options: Options) -> None:
         )
 
 
+def with_dropped(record: Record, space: Space) -> Space:
+    """A parameter with no effect keeps its entry, and so stays out, unless it has a new range."""
+    entries = {param.name: param for param in space.entries}
+    for param in record.space.pinned:
+        has_parents = param.when.keys() <= entries.keys()
+        if has_parents and entries.get(param.name) in (None, param.at_its_start()):
+            entries[param.name] = param
+    return Space.of(entries.values())
+
+
 def joined_recipe(old: Recipe, new: Recipe, new_code: bool) -> Recipe:
     """For the new parameters, and for the removed ones that earlier trials have."""
     if not new_code and any(old.sources.get(f, text) != text for f, text in new.sources.items()):
@@ -64,6 +74,7 @@ def more_budget(record: Record) -> dict[str, object]:
 
 def what_is_kept(record: Record, space: Space, own_values: dict[str, object]) -> list[str]:
     results = record.history.results
+    space = space.without([param.name for param in record.space.pinned if param in space.params])
     dropped = [t for t in results if in_new_space(space, t.params, own_values) is None]
     notes = [f"{len(results) - len(dropped)} of {len(results)} earlier trials inform the search."]
     for name in space.names:

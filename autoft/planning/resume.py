@@ -23,6 +23,7 @@ from autoft.planning.new_space import (
     joined_recipe,
     more_budget,
     what_is_kept,
+    with_dropped,
     with_new_space,
 )
 from autoft.planning.plan import Plan, Request, ResumeRequest
@@ -47,7 +48,9 @@ def plan_resume(request: ResumeRequest, stack: ExitStack) -> Plan:
     is_ours = Path(param_file).parent == Path(shown).absolute()  # autoft rewrites its advice
     changes = []
     if os.path.exists(param_file) and not (request.only_added or is_ours):
-        changes = _space_changes(record.declared, read_params(param_file).space)
+        changes = _space_changes(
+            record.declared, with_dropped(record, read_params(param_file).space)
+        )
     if changes:
         raise InputError(
             f"the search space in {param_file} has changed:\n  "
@@ -61,6 +64,8 @@ def plan_resume(request: ResumeRequest, stack: ExitStack) -> Plan:
 
 def _plan_new_space(shown: str, record: Record, param_file: str, given: Mapping[str, Any]) -> Plan:
     file = read_params(param_file)
+    if not given.get("new_code"):
+        file = replace(file, space=with_dropped(record, file.space))
     changes = _space_changes(record.declared, file.space)
     check_grid(file.space, record.options)
     given = {name: file.options[name] for name in SCORING if name in file.options} | dict(given)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from autoft.core.history import History
 from autoft.core.space import Point, key
 from autoft.core.trial import CANCELLED, Trial
+from autoft.search.divergence import Divergence
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -26,7 +27,9 @@ def may_rerun(history: History, trial: Trial) -> bool:
     """A stopped configuration gets one second chance."""
     if trial.reason == CANCELLED or not trial.in_space:
         return False
-    return trial.state == "stopped" and len(history.by_params[key(trial.params)]) == 1
+    if trial.state != "stopped" or len(history.by_params[key(trial.params)]) > 1:
+        return False
+    return not Divergence(history).has_hit(trial)
 
 
 @dataclass(frozen=True)

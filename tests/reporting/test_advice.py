@@ -160,6 +160,7 @@ def test_a_pair_that_crashes_is_left_out_and_the_winner_stays(seed):
 def test_a_parameter_with_no_effect_is_not_searched_again(formula):
     search = with_failures((BATCH, ABC[0], *formula), lambda v: v["batch_size"] > 64 and "timeout")
     search.emit(events.Dropped("a", "the script ignores it"))
+    search.record.recipe.own_values["a"] = 3.0
     space = next_space(search)
     assert [(p.name, p.values) for p in space.params[1:]] == [("a", [3.0])] * len(formula)
     assert list(space.formulas) == formula

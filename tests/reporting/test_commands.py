@@ -67,3 +67,29 @@ def test_the_command_that_follows_the_advice_works(project):
     later = autoft.load(project.out).trials[18:]
     assert later and all(trial["x"] < 0.7 for trial in later)
     assert "failed. Next, try x" in printed and "failed. Next, try x" not in again
+
+
+def test_the_advice_keeps_a_value_that_is_required_but_has_no_effect(project):
+    script = """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--size", type=int, default=1)
+parser.add_argument("--idle", type=float, required=True)
+size = parser.parse_args().size
+for epoch in (1, 2):
+    print(f"epoch {epoch} val_acc {size * epoch / 100}")
+"""
+    size = {"name": "size", "type": "int", "init_value": 20, "min": 1, "max": 20}
+    idle = {"name": "idle", "type": "float", "init_value": 0.5, "min": 0, "max": 1}
+    project.whole_script(script, json.dumps({"param_list": [size, idle]}))
+    project.run("--metric=val_acc", "--n_trials=1", "--evaluator=fulltrail")
+    for size in (19, 18, 5):
+        project.autoft("add", "out", f"size={size}", f"idle=0.{size}")
+    assert "idle has no effect" in project.autoft("resume", "out", "--n_trials=5").stdout
+    file = project.out / "next_params.yaml"
+    assert "name: idle, type: choice, init_value: 0.5, values: [0.5]" in file.read_text()
+
+    again = project.autoft("resume", "out", "--param_file", file, "--n_trials=7").stdout
+    assert "5 of 5 earlier trials inform the search" in again
+    assert [row["state"] for row in project.rows()] == ["finished"] * 7
+    assert list(autoft.load(project.out).best_params) == ["size"]

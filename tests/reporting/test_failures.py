@@ -6,9 +6,10 @@ from reporting.searches import BATCH, DROPOUT, LR, OPTIMIZER, Scripted
 
 from autoft.core.space import Param
 from autoft.reporting.account import failures
-from autoft.reporting.account.divergence import diverged
 from autoft.reporting.account.whole import account_of
 from autoft.reporting.terminal.live import Terminal
+from autoft.search.divergence import diverged
+from autoft.search.policy import may_rerun
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    step()\n'
 TORCHRUN = (
@@ -50,7 +51,7 @@ LOSS, ACCURACY = [1.5, 1.2, 1.0], [0.7, 0.8, 0.85]
         (LOSS, [7.5], 1e-2, True),
         (LOSS, [7.5], 1e-5, False),  # it may be slow
         (LOSS, [7.5, 7.5], 1e-5, False),
-        (LOSS, [7.5, 5.0], 1e-2, False),
+        (LOSS, [9.0, 7.5], 1e-2, True),
         (LOSS, [5e4], 1e-5, True),
         (LOSS, [1.4, 1.1, 1.9], 1e-2, False),  # it overfits
         ([0.5, 0.05, 0.01], [0.5, 0.011, 0.04], 1e-2, False),
@@ -123,3 +124,11 @@ def test_the_summary_groups_failures_and_names_what_they_share(capsys):
     out = capsys.readouterr().out
     assert "exit status 1: KeyError: 'beta' at step" in out
     assert all(f"Log: out/{group.trials[0].folder}/log.txt" in out for group in groups)
+
+
+def test_a_diverged_trial_gets_no_second_chance():
+    search = Scripted(mode="min")
+    search.finish(1.0, curve=LOSS)
+    exploded, behind = search.stop([1.45, 7.5], {"lr": 0.1}), search.stop([1.6], {"lr": 0.01})
+    assert may_rerun(search.record.history, behind)
+    assert not may_rerun(search.record.history, exploded)

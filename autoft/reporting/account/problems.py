@@ -9,7 +9,7 @@ from autoft.core.trial import OUT_OF_MEMORY, Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import failures
 from autoft.reporting.account.causes import Cause, causes_of
-from autoft.reporting.account.divergence import is_rate
+from autoft.search.divergence import is_rate
 
 Kind = Literal["diverged", "out of memory", "error"]
 

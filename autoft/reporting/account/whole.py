@@ -7,10 +7,10 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account.advice import Advice, advice
 from autoft.reporting.account.caveats import caveats
-from autoft.reporting.account.divergence import diverged
 from autoft.reporting.account.gain import Gain, gain
 from autoft.reporting.account.importance import influences
 from autoft.reporting.account.problems import Problem, problems, worked
+from autoft.search.divergence import diverged
 
 
 @dataclass(frozen=True)

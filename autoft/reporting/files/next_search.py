@@ -28,7 +28,7 @@ def next_params(record: Record, advice: Advice) -> str | None:
         return None
     space = record.space
     params = [advice.changed.get(param.name, param) for param in space.entries]
-    params += [_at_its_start(param) for param in space.pinned if _is_operand(param, record)]
+    params += [param.at_its_start() for param in space.pinned if _is_needed(param, record)]
     params = _reachable(params, [param.name for param in record.declared.entries])
     entries = [_entry(param, record.history.best.params) for param in params]
     lines = [f"{name}: {to_yaml(value, flow=True)}" for name, value in _options(record).items()]
@@ -97,16 +97,13 @@ def _options(record: Record) -> dict[str, Any]:
     return {k: v for k, v in options.items() if v != defaults[k] and k not in _NOT_COPIED}
 
 
-def _is_operand(param: Param, record: Record) -> bool:
+def _is_needed(param: Param, record: Record) -> bool:
+    """One that has no effect still needs a value if the script has none, or a formula uses it."""
     names = [each.name for each in record.declared.entries]
-    return any(param.name in Formula(each.formula, names).names for each in record.space.formulas)
-
-
-def _at_its_start(param: Param) -> Param:
-    """For one that has no effect: a formula still needs its value."""
-    return Param(
-        param.name, "choice", param.init, values=[param.init], when=param.when, via=param.via
-    )
+    operands = [
+        name for each in record.space.formulas for name in Formula(each.formula, names).names
+    ]
+    return param.name not in record.recipe.own_values or param.name in operands
 
 
 def _reachable(params: list[Param], names: list[str]) -> list[Param]:

@@ -19,7 +19,7 @@ from autoft.core.space import Param, Value
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
-from autoft.reporting.account.divergence import diverged
+from autoft.search.divergence import diverged
 
 Figure = dict[str, Any]
 Point = tuple[float, float | None]

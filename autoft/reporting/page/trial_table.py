@@ -8,9 +8,9 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts, failures, stops
 from autoft.reporting.account.constraints import breach
-from autoft.reporting.account.divergence import diverged
 from autoft.reporting.page import markup
 from autoft.reporting.page.markup import Html, tag
+from autoft.search.divergence import diverged
 from autoft.search.policy import ADDED, RERUN
 
 METRIC_COLUMNS = 12  # trials.csv has them all

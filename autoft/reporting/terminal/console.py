@@ -9,11 +9,11 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts, failures, stops
 from autoft.reporting.account.constraints import breach
-from autoft.reporting.account.divergence import Divergence
 from autoft.reporting.account.observations import dropped_line
 from autoft.reporting.masking import masker
 from autoft.reporting.terminal.layout import entry, score, table
 from autoft.reporting.terminal.screen import Line
+from autoft.search.divergence import Divergence
 from autoft.search.policy import ADDED, RERUN
 from autoft.search.warm_start import leaders
 

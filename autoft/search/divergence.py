@@ -8,7 +8,6 @@ from autoft.core.history import History
 from autoft.core.space import is_number
 from autoft.core.trial import NOT_FINITE, Trial
 from autoft.core.vocabulary import role_of
-from autoft.reporting.account import facts
 
 EXPLODED = 3.0  # times a loss
 COLLAPSED = 0.7  # times a score such as an accuracy
@@ -46,9 +45,7 @@ class Divergence:
             return False
         if last < BEYOND_SLOW * self._usual_start < 0:
             return True
-        is_learning = last - curve[0] > 0.1 * abs(curve[0])
-        is_hopeless = self._far_worse(last, self._usual_start) and not is_learning
-        return is_hopeless and self._has_unproven_rate(trial)
+        return self._far_worse(last, self._usual_start) and self._has_unproven_rate(trial)
 
     def _curve(self, trial: Trial) -> list[float]:
         """Higher is better. It ends with the trial's score, which may be an earlier report's."""
@@ -69,11 +66,13 @@ class Divergence:
     def _proven_rates(self) -> dict[str, float]:
         """For each learning rate, the highest with which a trial has learnt."""
         curves = ((t, self._curve(t)) for t in self._history.results if t.state != "failed")
-        learnt = [t for t, own in curves if own and not self._far_worse(own[-1], self._winner[0])]
-        rates = [param for param in self._history.space.params if is_rate(param.name)]
+        start = self._winner[0]
+        learnt = [t.params for t, own in curves if own and not self._far_worse(own[-1], start)]
         return {
-            param.name: max(filter(is_number, facts.values(param, learnt)), default=math.inf)
-            for param in rates
+            name: max(
+                (each[name] for each in learnt if is_number(each.get(name))), default=math.inf
+            )
+            for name in filter(is_rate, self._history.space.names)
         }
 
     @cached_property
