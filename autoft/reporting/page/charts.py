@@ -2,16 +2,16 @@
 
 Every trace is SVG, since WebGL is often missing over a remote desktop. To keep thousands of
 trials quick, the lines of one colour share a trace, with a gap between them. A trace's `trials`
-names the trial of each marker, line or bar, and an `offScale` trace is drawn only when all scores
-are shown. Colours are the names of variables in page.css.
+names the trial of each marker or line. A figure's `allScores` holds the markers and the axes that
+replace its own when all scores are shown. Colours are the names of variables in page.css.
 """
 
 import html
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoft.core.constraint import value_in
 from autoft.core.record import Record
@@ -24,28 +24,64 @@ from autoft.search.divergence import diverged
 Figure = dict[str, Any]
 Point = tuple[float, float | None]
 
-# From the bottom of a chart to its top.
-ROLES = ("running", "unfinished", "stopped", "failed", "finished", "starting values", "winner")
-SYMBOLS = {"stopped": "circle-open", "failed": "x-thin-open", "winner": "star"}
-BANDS = {"worse half": (0, 0.5), "better half": (0.5, 0.9), "best tenth": (0.9, 1)}
+
+class Style(NamedTuple):
+    colour: str
+    symbol: str
+    size: int
+
+
+# Each role, from the bottom of a chart to its top.
+STYLES = {
+    "running": Style("--running", "circle", 7),
+    "unfinished": Style("--running", "circle", 7),
+    "stopped": Style("--stopped", "circle-open", 7),
+    "breaks a constraint": Style("--finished", "diamond-open", 7),
+    "finished": Style("--finished", "circle", 8),
+    "diverged": Style("--failed", "triangle-up", 10),
+    "failed": Style("--failed", "x-thin-open", 7),
+    "on the front": Style("--winner", "diamond", 10),
+    "winner's chain": Style("--winner", "circle", 9),
+    "starting values": Style("--starting", "square", 10),
+    "winner": Style("--winner", "star", 16),
+}
+BOLD = ("winner's chain", "starting values", "winner")
 # Rows in a strip beyond the bad end of the score axis, from the nearest.
-OFF_SCALE = ("worse", "unfinished", "stopped")
-STRIP = (*OFF_SCALE, "diverged", "failed")
-ROW_SHARE = 0.075  # of a chart's height
+STRIP = ("worse", "unfinished", "stopped", "diverged", "failed")
+# On the timeline, a quick trial's marker would lie on that of the trial before it.
+LIFTS = {"failed": 0.3, "diverged": 0.3, "stopped": -0.25}
+ROW_SHARE = 0.085  # of a chart's height
+CROWD = 150  # trials, above which markers are smaller
 CURVE_POINTS = 60_000  # over all trials
-UNUSED = -1.25  # below a parallel axis: where `when` left the parameter out
+AXIS_LETTERS = 32  # what fits side by side under the narrowest chart
 
 
 class Charts:
     def __init__(self, record: Record, running: bool) -> None:
         self.record, self.history = record, record.history
         self.metric = _text(formatting.metric(record))
-        self.groups: dict[str, list[Trial]] = {role: [] for role in ROLES}
-        for trial in self.history.trials:
-            if trial.slot or trial.ended:
-                self.groups[facts.role(record, trial, running)].append(trial)
         self.diverged = diverged(self.history)
         self.scale = self._score_range()
+        self.chain = self.history.chain(self.history.best) if self.history.best else []
+        self.on_front = self.history.front if self.history.objectives else []
+        self.groups: dict[str, list[Trial]] = {role: [] for role in STYLES}
+        for trial in self.history.trials:
+            if trial.slot or trial.ended:
+                self.groups[self._role(trial, running)].append(trial)
+
+    def _role(self, trial: Trial, running: bool) -> str:
+        role = facts.role(self.record, trial, running)
+        if role in BOLD:
+            return role
+        if trial in self.chain:
+            return "winner's chain"
+        if trial in self.diverged:
+            return "diverged"
+        if trial in self.on_front:
+            return "on the front"
+        if role == "finished" and not self.history.can_win(trial):
+            return "breaks a constraint"
+        return role
 
     def progress(self) -> Figure:
         results = self.history.results
@@ -62,24 +98,24 @@ class Charts:
             "line": {"color": "--winner", "width": 2, "shape": "hv"},
         }
         title = f"{facts.time_name(self.record)} ({name})"
-        return self._scatter(spent, {"title": {"text": title}, "rangemode": "tozero"}, [line])
+        return self._scatter(spent, {"title": {"text": title}}, [line])
 
     def front(self, name: str) -> Figure:
-        values = {
-            t: x for t in self.history.results if (x := value_in(t.metrics, name)) is not None
-        }
-        values = {trial: x for trial, x in values.items() if trial.score is not None}
-        front = sorted(self.history.front, key=values.__getitem__)
+        finished = [trial for trial in self.history.results if trial.score is not None]
+        values = {t: x for t in finished if (x := value_in(t.metrics, name)) is not None}
+        front = sorted(self.on_front, key=values.__getitem__)
         line = {
-            "name": "the front",
+            "showlegend": False,
+            "visible": len(self.history.objectives) == 1,  # with more, the front is no line
             "mode": "lines",
             "x": [values[trial] for trial in front],
             "y": [trial.score for trial in front],
-            "line": {"color": "--winner", "width": 2},
+            "line": {"color": "--winner", "width": 1.5},
         }
         scores = [*self.scale, *(trial.score or 0.0 for trial in front)]
-        axis = {"title": {"text": _text(formatting.safe(self.record, name))}}
-        return self._scatter(values, axis, [line], (min(scores), max(scores)))
+        better = "higher" if self.history.objectives[name] == "max" else "lower"
+        title = f"{_text(formatting.safe(self.record, name))} ({better} is better)"
+        return self._scatter(values, {"title": {"text": title}}, [line], (min(scores), max(scores)))
 
     def curves(self) -> Figure:
         most = max(CURVE_POINTS // len(self.history.trials), 10)
@@ -87,109 +123,74 @@ class Charts:
         for trial in self.history.trials:
             parent = [] if trial.parent is None else curves[self.history.trials[trial.parent]]
             curves[trial] = _continuing(parent, _thinned(trial, most))
-        winners = self.history.chain(self.history.best) if self.history.best else []
         lines = []
         for role, members in self.groups.items():
-            trials = winners if role == "winner" else members
-            if drawn := {trial: curves[trial] for trial in trials if trial.curve}:
-                bold = role in ("winner", "starting values")
-                line = _lines(role, drawn, 3 if bold else 1.2)
-                lines.append(line | {"opacity": 1 if bold else 0.5, "showlegend": False})
-        ends = {trial: points[-1][0] for trial, points in curves.items() if trial.curve}
-        xaxis = {
-            "title": {
-                "text": "repeats"
-                if self.record.options.repeat
-                else "progress (epochs, steps or reports)"
-            }
-        }
+            if drawn := {trial: curves[trial] for trial in members if trial.curve}:
+                lines.append(_lines(role, drawn, 4 if role in BOLD else 1))
+        xaxis: Figure = {"title": {"text": "progress (epochs, steps or reports)"}}
+        if self.record.options.repeat:
+            step = math.ceil(len(self.record.options.repeats) / 8)
+            xaxis = {"title": {"text": "repeats done"}, "dtick": step}
         if self.history.curve_mode:  # the scores are of another metric, so no marker stands here
             yaxis = {"title": {"text": _text(self.record.recipe.validation or "")}}
+            lines = [line | {"showlegend": True} for line in lines]
             return _figure(lines, xaxis=xaxis, yaxis=yaxis)
-        return self._scatter(ends, xaxis, lines, self._curve_range(winners))
+        ends = {trial: points[-1][0] for trial, points in curves.items() if trial.curve}
+        return self._scatter(ends, xaxis, lines, self._curve_range())
 
     def parameter(self, param: Param) -> Figure:
-        def across(trial: Trial) -> Any:
-            value = trial.params[param.name]
-            if not param.values:
-                return round(param.encode(value), 4)
-            spread = (trial.id * 0.618 % 1 - 0.5) * 0.8  # so that a choice's dots do not pile up
-            return round(param.encode(value) + spread / len(param.values), 4)
+        def across(trial: Trial) -> float:
+            shift = _jitter(trial, 0.755) / len(param.values) if param.values else 0.0
+            return round(param.encode(trial.params[param.name]) + shift, 4)
 
         ticks = _ticks(param)
+        labels = [self._label(value) for value in ticks]
+        crowded = max(map(len, labels)) * len(labels) > AXIS_LETTERS
         axis = {
             "title": {"text": _text(param.name)},
             "tickvals": [param.encode(value) for value in ticks],
-            "ticktext": [self._label(value) for value in ticks],
+            "ticktext": [*map(_text, labels)],
+            "tickangle": -30 if crowded else 0,
+            "ticklabeloverflow": "allow",
             "range": [-1.1, 1.1],
             "showgrid": not param.values,
         }
         places = {t: across(t) for t in self.history.results_in_space if param.name in t.params}
         figure = self._scatter(places, axis, [])
-        figure["layout"] |= {"showlegend": False, "height": 290}
+        figure["layout"] |= {"showlegend": False, "height": 360 if crowded else 310}
         return figure
 
-    def parallel(self) -> Figure:
-        """An axis for each parameter and one for the score, each from -1 to 1."""
-        params = self.record.space.params
-        ranked = facts.leaders(self.record, len(self.history.results))[::-1]
-        layers = {"stopped": self.groups["stopped"], "failed": self.groups["failed"]}
-        for name, (start, end) in BANDS.items():
-            layers[name] = ranked[int(start * len(ranked)) : int(end * len(ranked))]
-        layers |= {role: self.groups[role] for role in ("starting values", "winner")}
-        data = []
-        for name, members in layers.items():
-            trials = [trial for trial in members if trial.in_space]
-            width = 3 if name in ("winner", "starting values") else 1.3
-            line = _lines(name, {trial: self._parallel_line(trial) for trial in trials}, width)
-            if trials:
-                data.append(line | {"opacity": 0.25 if name in ("stopped", "failed") else 1})
-        names = [*(_text(param.name) for param in params), self.metric]
-        xaxis = {
-            "tickvals": list(range(len(names))),
-            "ticktext": names,
-            "range": [-0.3, len(params) + 0.3],
-            "gridcolor": "--quiet",
-        }
-        style = {"showarrow": False, "bgcolor": "--card", "opacity": 0.85, "font": {"size": 11}}
-        labels = [{"x": x, "y": y, "text": text, **style} for x, y, text in self._parallel_labels()]
-        return _figure(data, xaxis=xaxis, yaxis={"visible": False}, annotations=labels)
-
-    def _length(self, trial: Trial) -> float | None:
-        if not trial.ended:
-            return self.record.elapsed - trial.started
-        return trial.seconds if trial.parts else trial.ended_at - trial.started
-
     def timeline(self) -> Figure:
+        """A line for each trial, and a marker at its end, which shows however quick it was."""
         unit, name = _unit(self.record.elapsed)
-        edge = {"color": "--card", "width": 1 if len(self.history.trials) < 300 else 0}
-        data, rows = [], {}
+        lines, markers, rows = [], [], {}
         for role, members in self.groups.items():
-            trials = [trial for trial in members if trial.slot]
-            for trial in trials:
-                assert trial.slot
-                rows[trial.slot_id] = formatting.slot_name(self.record, trial.slot, trial.slot_id)
-            lengths = [self._length(trial) for trial in trials]
-            bars = {
-                "type": "bar",
-                "orientation": "h",
-                "name": role,
-                "base": [trial.started / unit for trial in trials],
-                "x": [(seconds or 0.0) / unit for seconds in lengths],
-                "y": [-trial.slot_id for trial in trials],
-                "width": 0.8,
-                "marker": {"color": _colour(role), "line": edge},
-                "trials": [trial.id for trial in trials],
-            }
-            if trials:
-                data.append(bars)
+            spans: dict[Trial, list[Point]] = {}
+            for trial in members:
+                if trial.slot:
+                    row = -trial.slot_id
+                    rows[row] = formatting.slot_name(self.record, trial.slot, trial.slot_id)
+                    spans[trial] = [(trial.started / unit, row), (self._end(trial) / unit, row)]
+            lift = LIFTS.get(role, 0.0)
+            ends = {trial: (span[1][0], lift - trial.slot_id) for trial, span in spans.items()}
+            if spans:
+                lines.append(_lines(role, spans, 3))
+                markers.append(self._markers(role, ends))
+        yaxis = {"tickvals": list(rows), "ticktext": [*map(_text, rows.values())]}
+        yaxis |= {"range": [min(rows) - 0.5, max(rows) + 0.7]}
         return _figure(
-            data,
-            barmode="overlay",
-            height=130 + min(34, max(700 // len(rows), 14)) * len(rows),
-            xaxis={"title": {"text": f"time ({name})"}, "rangemode": "nonnegative"},
-            yaxis={"tickvals": [-row for row in rows], "ticktext": [*map(_text, rows.values())]},
+            [*lines, *markers],
+            height=150 + min(48, max(700 // len(rows), 16)) * len(rows),
+            xaxis={"title": {"text": f"time ({name})"}},
+            yaxis=yaxis,
         )
+
+    def _end(self, trial: Trial) -> float:
+        if not trial.ended:
+            return self.record.elapsed
+        if trial.parts:  # its repeats may have run side by side, or with a pause between them
+            return min(trial.started + (trial.seconds or 0.0), trial.ended_at)
+        return trial.ended_at
 
     def _scatter(
         self,
@@ -198,45 +199,56 @@ class Charts:
         lines: list[Figure],
         scale: tuple[float, float] | None = None,
     ) -> Figure:
-        """A marker for each trial at its last score, or in the strip where that is off the axis."""
         scale = scale or self.scale
+        scores = [facts.comparable_score(self.record, trial) for trial in across]
+        scores += [y for line in lines for y in line["y"]]
+        limit = 100 * max(map(abs, scale)) or math.inf  # beyond it, all else would be one flat line
+        every = [*scale, *(y for y in scores if y is not None and abs(y) <= limit)]
+        fitted, wide = self._points(across, scale), (min(every), max(every))
+        figure = _figure([*lines, *fitted["data"]], xaxis=xaxis, **fitted["layout"])
+        if wide != scale:
+            figure["allScores"] = self._points(across, wide)
+        return figure
+
+    def _points(self, across: Mapping[Trial, float], scale: tuple[float, float]) -> Figure:
+        """A marker for each trial at its last score, or in the strip where that is off the axis."""
         rows = {trial: self._strip_row(trial, scale) for trial in across}
         used = [row for row in STRIP if row in rows.values()]
-        data = list(lines)
+        data = []
         for role, members in self.groups.items():
-            trials = [trial for trial in members if trial in across]
-            scored = {
-                t: (across[t], facts.comparable_score(self.record, t))
-                for t in trials
-                if not rows[t]
-            }
-            beyond = {
-                t: (across[t], facts.comparable_score(self.record, t))
-                for t in trials
-                if rows[t] in OFF_SCALE
-            }
-            strip = {t: (across[t], used.index(rows[t])) for t in trials if rows[t]}
+            scored: dict[Trial, Point] = {}
+            strip: dict[Trial, Point] = {}
+            for trial in filter(across.__contains__, members):
+                if rows[trial]:
+                    height = used.index(rows[trial]) + 0.5 * _jitter(trial, 0.57)
+                    strip[trial] = across[trial], height
+                else:
+                    scored[trial] = across[trial], facts.comparable_score(self.record, trial)
             if scored:
-                data.append(_markers(role, scored))
-            if beyond:
-                data.append(_markers(role, beyond) | {"offScale": True, "showlegend": False})
+                data.append(self._markers(role, scored))
             if strip:
-                data.append(_markers(role, strip) | {"yaxis": "y2", "showlegend": not scored})
-        scores = [y for trace in data if "yaxis" not in trace for y in trace["y"] if y is not None]
-        usual = [y for y in scores if abs(y) < 10 * max(map(abs, scale))] if lines else scores
-        axes = self._score_axes(scale, used)
-        everything = _padded(min([*usual, scale[0]]), max([*usual, scale[1]]))
-        return _figure(data, xaxis=xaxis, **axes) | {"allScores": everything}
+                data.append(self._markers(role, strip) | {"yaxis": "y2", "showlegend": not scored})
+        return {"data": data, "layout": self._score_axes(scale, used)}
+
+    def _markers(self, role: str, points: Mapping[Trial, Point]) -> Figure:
+        colour, symbol, size = STYLES[role]
+        if len(self.history.trials) > CROWD and role not in BOLD:
+            size -= 2
+        # The rim sets a marker off from those beneath it. An open symbol is only its rim.
+        rim = {"color": "--card", "width": 1.3 if symbol.endswith("open") else 0.7}
+        marker = {"color": colour, "symbol": symbol, "size": size, "line": rim}
+        trace = _trace(role, list(points), list(points.values()))
+        return trace | {"mode": "markers", "marker": marker}
 
     def _strip_row(self, trial: Trial, scale: tuple[float, float]) -> str:
+        score = facts.comparable_score(self.record, trial)
+        if trial.state != "failed" and score is not None and scale[0] <= score <= scale[1]:
+            return ""
         if trial in self.diverged:
             return "diverged"
-        if trial.state == "failed":
-            return "failed"
-        score = facts.comparable_score(self.record, trial)
-        if score is not None and scale[0] <= score <= scale[1]:
-            return ""
-        return {"finished": "worse", "stopped": "stopped"}.get(trial.state, "unfinished")
+        if not trial.ended:
+            return "unfinished"
+        return "worse" if trial.state == "finished" else trial.state
 
     def _score_axes(self, scale: tuple[float, float], rows: list[str]) -> Figure:
         axis: Figure = {
@@ -245,7 +257,7 @@ class Charts:
             "range": _padded(*scale),
         }
         if not rows:
-            return {"yaxis": axis}
+            return {"yaxis": axis, "shapes": []}
         share, ends = ROW_SHARE * len(rows), [-0.5, len(rows) - 0.5]
         if self.history.mode == "min":
             axis["domain"], domain = [0, 0.97 - share], [1 - share, 1]
@@ -254,7 +266,7 @@ class Charts:
         strip = {"domain": domain, "range": ends, "fixedrange": True, "showgrid": False}
         strip |= {"tickvals": list(range(len(rows))), "ticktext": rows}
         box = {"xref": "paper", "x0": 0, "x1": 1, "yref": "paper", "y0": domain[0], "y1": domain[1]}
-        box |= {"type": "rect", "fillcolor": "--strip", "line": {"width": 0}}
+        box |= {"type": "rect", "fillcolor": "--strip", "line": {"width": 0}, "layer": "below"}
         return {"yaxis": axis, "yaxis2": strip, "shapes": [box]}
 
     def _score_range(self) -> tuple[float, float]:
@@ -280,76 +292,45 @@ class Charts:
         kept = [best(every), *(score for score in scores if abs(score - top) <= reach)]
         return min(kept), max(kept)
 
-    def _curve_range(self, winners: Sequence[Trial]) -> tuple[float, float]:
+    def _curve_range(self) -> tuple[float, float]:
         """The scores' range, up to four times as wide to show more of the winner's curve."""
         low, high = self.scale
         reach = 3 * (high - low) or math.inf
-        trials = winners or [t for t in self.history.trials if t not in self.diverged]
+        trials = self.chain or [t for t in self.history.trials if t not in self.diverged]
         scores = [r.score for trial in trials for r in trial.curve if math.isfinite(r.score)]
-        if not winners:
+        if not self.chain:
             return min(scores, default=low), max(scores, default=high)
         return max(min([low, *scores]), low - reach), min(max([high, *scores]), high + reach)
 
-    def _parallel_line(self, trial: Trial) -> list[Point]:
-        values, (low, high) = trial.params, self.scale
-        heights = [
-            param.encode(values[param.name]) if param.name in values else UNUSED
-            for param in self.record.space.params
-        ]
-        if trial.score is not None:
-            height = 2 * (trial.score - low) / (high - low or 1) - 1
-            heights.append(max(min(height, 1.2), -1.2))
-        return [(x, round(y, 3)) for x, y in enumerate(heights)]
-
-    def _parallel_labels(self) -> Iterable[tuple[int, float, str]]:
-        params, (low, high) = self.record.space.params, self.scale
-        for x, param in enumerate(params):
-            yield from ((x, param.encode(value), self._label(value)) for value in _ticks(param))
-            if param.when:
-                yield x, UNUSED, "unused"
-        yield len(params), -1, formatting.number(low, 4)
-        if high > low:
-            yield len(params), 1, formatting.number(high, 4)
-        if any(t.score is not None and not low <= t.score <= high for t in self.history.results):
-            yield len(params), -1.2 * self.history.sign, "worse"
-
     def _label(self, value: Value) -> str:
         text = formatting.brief(self.record, value)
-        return _text(text if len(text) <= 24 else f"{text[:8]}…{text[-15:]}")
+        return text if len(text) <= 20 else f"{text[:7]}…{text[-12:]}"
 
 
 def _figure(data: list[Figure], **layout: Any) -> Figure:
     return {"data": data, "layout": {"height": 360, **layout}}
 
 
-def _colour(name: str) -> str:
-    return f"--{name.split()[0]}"
+def _lines(role: str, lines: Mapping[Trial, list[Point]], width: float) -> Figure:
+    points = [point for line in lines.values() for point in (*line, (None, None))]
+    line = {"color": STYLES[role].colour, "width": width}
+    return _trace(role, list(lines), points) | {"mode": "lines", "line": line, "showlegend": False}
 
 
-def _markers(role: str, points: Mapping[Trial, Point]) -> Figure:
-    size = {"winner": 15, "starting values": 11}.get(role, 7 if len(points) < 200 else 4)
+def _trace(role: str, trials: list[Trial], points: Sequence[tuple[float | None, ...]]) -> Figure:
     return {
         "name": role,
         "legendgroup": role,
-        "mode": "markers",
-        "x": [x for x, _ in points.values()],
-        "y": [y for _, y in points.values()],
-        "marker": {"color": _colour(role), "size": size, "symbol": SYMBOLS.get(role, "circle")},
-        "trials": [trial.id for trial in points],
-    }
-
-
-def _lines(name: str, lines: Mapping[Trial, list[Point]], width: float) -> Figure:
-    points = [point for line in lines.values() for point in (*line, (None, None))]
-    return {
-        "name": name,
-        "legendgroup": name,
-        "mode": "lines",
+        "bold": role in BOLD,
+        "trials": [trial.id for trial in trials],
         "x": [x for x, _ in points],
         "y": [y for _, y in points],
-        "line": {"color": _colour(name), "width": width},
-        "trials": [trial.id for trial in lines],
     }
+
+
+def _jitter(trial: Trial, step: float) -> float:
+    """From -0.5 to 0.5, so that equal values do not hide each other. Each axis has its own step."""
+    return round((trial.id * step + 0.5) % 1 - 0.5, 3)
 
 
 def _thinned(trial: Trial, most: int) -> list[Point]:

@@ -44,11 +44,12 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
     parts += _failures(record, account.problems, shown)
     parts += _advice(record, account, shown)
     if best and best.parent is not None:
-        chain = trial_table(record, record.history.chain(best), shown, running, "chain")
+        chain = trial_table(record, record.history.chain(best), shown, running, "chain", False)
         parts.append(section("The winner's chain", "Each continued the model above it.", chain))
     parts += _charts(record, Charts(record, running), figures)
-    table = trial_table(record, record.history.trials, shown, running, "trials")
-    parts.append(section("All trials", "Select a heading to sort, or a row to mark it.", table))
+    table = trial_table(record, record.history.trials, shown, running, "trials", True)
+    note = "Select a heading to sort, or a row to mark it. The arrow keys move within the table."
+    parts.append(section("All trials", note, table))
     data = json.dumps(figures, separators=(",", ":")).replace("<", "\\u003c")
     size = "large" if len(record.history.trials) > LARGE else "small"
     page = f"""<!doctype html>
@@ -65,6 +66,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
 <script type="application/json" id="data">{data}</script>
 <script>{_plotly() if figures else ""}</script>
 <script>{(ASSETS / "charts.js").read_text("utf-8")}</script>
+<script>{(ASSETS / "keyboard.js").read_text("utf-8")}</script>
 <script>{(ASSETS / "page.js").read_text("utf-8")}</script>
 </body></html>
 """
@@ -226,36 +228,47 @@ def _advice(record: Record, account: Account, shown: str) -> Iterator[Html]:
 def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Iterator[Html]:
     """The sections that hold a chart. Each adds its figure to `figures`."""
 
-    def chart(name: str, figure: Figure, least_width: int = 0) -> Html:
-        figures[name] = figure
-        size = f"min-width:{least_width}px;height:{figure['layout']['height']}px"
-        return tag("div", id=name, class_="chart", style=size)
+    def panel(title: str, note: str, drawn: dict[str, Figure]) -> Html:
+        figures.update(drawn)
+        parts = []
+        if any("allScores" in figure for figure in drawn.values()):
+            parts.append(
+                tag("button", "Show all scores", class_="all-scores", aria_pressed="false")
+            )
+        boxes = []
+        for name, figure in drawn.items():
+            size = f"height:{figure['layout']['height']}px"
+            boxes.append(tag("div", id=name, class_="chart", style=size, tabindex=-1))
+        return section(title, note, *parts, tag("div", *boxes, class_="grid"))
 
     history, top = record.history, []
-    show_all = tag("button", "Show all scores", class_="all-scores", aria_pressed="false")
     for index, name in enumerate(history.objectives if history.best else []):
-        note = "The line joins the front: no other trial is as good in every objective."
-        top.append(section("The front", note, chart(f"front-{index}", charts.front(name))))
+        title = f"The front: {formatting.metric(record)} against {formatting.safe(record, name)}"
+        note = "A trial is on the front if no other is as good in every objective."
+        top.append(panel(title, note, {f"front-{index}": charts.front(name)}))
     if history.best:
         title = f"Best score against {facts.time_name(record)}"
         note = "Select a trial in any chart to mark it everywhere. With a mouse, drag to zoom."
-        top.append(section(title, note, show_all, chart("progress", charts.progress())))
+        top.append(panel(title, note, {"progress": charts.progress()}))
     if any(len(trial.curve) > 1 or trial.parent is not None for trial in history.trials):
-        note = "The axis fits the good trials. The grey strip holds those that end beyond it."
-        top.append(section("Learning curves", note, show_all, chart("curves", charts.curves())))
+        title, note = "Learning curves", "Each line is a trial."
+        if record.options.repeat:
+            title, note = "Score over the repeats", "Each line is a trial's mean score so far."
+        top.append(panel(title, note, {"curves": charts.curves()}))
     yield tag("div", *top, class_="row")
     if history.best:
-        small = [
-            chart(f"parameter-{index}", charts.parameter(param))
+        small = {
+            f"parameter-{index}": charts.parameter(param)
             for index, param in enumerate(record.space.params)
             if any(param.name in trial.params for trial in history.results)
-        ]
-        note = "A ring is a stopped trial at its last report. A cross is a failed trial."
-        grid = tag("div", *small, class_="grid")
-        yield section("Score against each parameter", note, show_all, grid)
-    if history.best:
-        parallel = chart("parallel", charts.parallel(), 110 * (len(record.space.params) + 1))
-        wide = tag("div", parallel, class_="wide")
-        yield section("Parallel coordinates", "Each line is one trial.", wide)
+        }
+        note = (
+            "Ring: stopped, at its last report. Triangle: diverged. Cross: failed. "
+            "A grey strip holds the trials that have no score on the axis."
+        )
+        if record.options.continues_models:
+            note += " A score also depends on the model that the trial continued."
+        yield panel("Score against each parameter", note, small)
     if any(trial.slot for trial in history.trials):
-        yield section("Timeline", "", chart("timeline", charts.timeline()))
+        note = "Each line is a trial, with a marker at its end."
+        yield panel("Timeline", note, {"timeline": charts.timeline()})

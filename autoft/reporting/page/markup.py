@@ -38,7 +38,7 @@ def table(headings: Sequence[Html], rows: Iterable[Html], **attributes: str) -> 
 def copyable(id: str, what: str, *content: object) -> Html:
     """Text to paste elsewhere, with a button that copies it."""
     button = tag("button", "Copy", class_="copy", aria_label=f"Copy {what}")
-    return tag("div", tag("pre", *content, id=id, tabindex=0), button, class_="copyable")
+    return tag("div", tag("pre", *content, id=id), button, class_="copyable")
 
 
 def command(id: str, line: str) -> Html:

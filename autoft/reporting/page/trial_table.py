@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from autoft.core.constraint import folded, value_in
 from autoft.core.record import Record
 from autoft.core.space import is_number
 from autoft.core.trial import Trial
@@ -14,46 +15,44 @@ from autoft.search.divergence import diverged
 from autoft.search.policy import ADDED, RERUN
 
 METRIC_COLUMNS = 12  # trials.csv has them all
+BEST_FIRST = {"max": "descending", "min": "ascending"}
 
 
 def trial_table(
-    record: Record, trials: Sequence[Trial], shown: str, running: bool, id: str
+    record: Record, trials: Sequence[Trial], shown: str, running: bool, id: str, sortable: bool
 ) -> Html:
-    best_first = "descending" if record.history.mode == "max" else "ascending"
-    headings = [_heading("trial"), _heading("state")]
-    headings.append(_heading(formatting.metric(record), data_first=best_first))
-    headings += [
-        _heading(formatting.printable(name), class_="param") for name in facts.names(record)
-    ]
+    metrics, gone, rows = _metrics(record), diverged(record.history), []
+    for trial in trials:
+        notes = tag("td", *_notes(record, trial, shown, trial in gone))
+        rows.append(tag("tr", *_cells(record, trial, running, metrics), notes, data_trial=trial.id))
+    headings = []
+    for name, attributes in _columns(record, metrics):
+        text = formatting.safe(record, name)
+        headings.append(tag("th", tag("button", text) if sortable else text, **attributes))
+    style = f"--columns:{len(headings) - 1}"  # beside the trial's number
+    headings.append(tag("th", "notes", hidden=""))
+    return markup.table(headings, rows, id=id, class_="trials", style=style)
+
+
+def _columns(record: Record, metrics: list[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each name, with its heading's attributes. A trial's panel shows the "detail" columns."""
+    yield from [("trial", {}), ("state", {})]
+    yield formatting.metric(record), {"data_first": BEST_FIRST[record.history.mode]}
+    for name, mode in record.history.objectives.items():
+        yield name, {"data_first": BEST_FIRST[mode], "class_": "detail"}
+    for name in facts.names(record):
+        yield name, {"class_": "detail"}
     if record.options.continues_models:
-        headings.append(_heading("parent"))
-    headings += [_heading("reports"), _heading("time")]
-    metrics = facts.metric_names(record)[:METRIC_COLUMNS]
-    headings += [_heading(formatting.safe(record, name)) for name in metrics]
-    headings.append(tag("th", "notes"))
-    gone = diverged(record.history)
-    rows = [
-        tag(
-            "tr",
-            *_cells(record, t, running, metrics),
-            tag("td", *_notes(record, t, shown, t in gone)),
-            data_trial=t.id,
-        )
-        for t in trials
-    ]
-    return markup.table(headings, rows, id=id, class_="trials", style=_widths(record, metrics))
+        yield "parent", {"class_": "detail"}
+    for name in ("repeats" if record.options.repeat else "reports", "time", *metrics):
+        yield name, {}
 
 
-def _widths(record: Record, metrics: list[str]) -> str:
-    """Each row is a grid of its own, with its notes below, so the columns need set widths."""
-    lengths = [6, 15, max(len(formatting.metric(record)), 8)]
-    for param in record.entries:
-        values = param.values or [1.23e-10]
-        longest = max(len(formatting.brief(record, value)) for value in values)
-        lengths.append(min(max(len(param.name), longest), 30))
-    lengths += [7] * (3 if record.options.continues_models else 2)
-    lengths += [min(max(len(name), 8), 30) for name in metrics]
-    return "--columns:" + " ".join(f"minmax({(length + 2) * 8}px, 1fr)" for length in lengths)
+def _metrics(record: Record) -> list[str]:
+    """The other metrics, but for the objectives, which stand beside the score."""
+    objectives = set(map(folded, record.history.objectives))
+    names = [name for name in facts.metric_names(record) if folded(name) not in objectives]
+    return names[:METRIC_COLUMNS]
 
 
 def output(record: Record, trial: Trial, summary: str) -> Html:
@@ -64,15 +63,13 @@ def output(record: Record, trial: Trial, summary: str) -> Html:
     return tag("details", tag("summary", summary), tag("pre", "\n".join(lines)))
 
 
-def _heading(name: str, **attributes: str) -> Html:
-    return tag("th", tag("button", name), **attributes)
-
-
 def _cells(record: Record, trial: Trial, running: bool, metrics: list[str]) -> Iterator[Html]:
     role = facts.role(record, trial, running)
     yield _cell(markup.trial_link(trial.id, trial.id), trial.id)
     yield tag("td", tag("span", role, class_=f"pill {role.split()[0]}"))
-    yield _cell("" if trial.score is None else formatting.number(trial.score), trial.score)
+    yield _score_cell(trial.score)
+    for name in record.history.objectives:
+        yield _score_cell(value_in(trial.metrics, name))
     params = trial.params
     for name in facts.names(record):
         value = params.get(name, "")
@@ -82,8 +79,12 @@ def _cells(record: Record, trial: Trial, running: bool, metrics: list[str]) -> I
         yield _cell(parent, trial.parent)
     yield _cell(len(trial.curve), len(trial.curve))
     yield _cell(formatting.duration(trial.seconds) if trial.seconds else "", trial.seconds)
-    for score in map(trial.metrics.get, metrics):
-        yield _cell("" if score is None else formatting.number(score), score)
+    for name in metrics:
+        yield _score_cell(trial.metrics.get(name))
+
+
+def _score_cell(score: float | None) -> Html:
+    return _cell("" if score is None else formatting.number(score), score)
 
 
 def _cell(text: object, sort_key: object) -> Html:

@@ -1,7 +1,7 @@
 // Draws the figures, and finds the trial that a pointer is on.
 //
 // Plotly's own hover sees only the corners of a line, and prefers small markers to large ones.
-// So the search for the nearest trial, and the marks on it, are done here.
+// So the search for the trials at a point, and the marks on them, are done here.
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -14,27 +14,38 @@ function themed(value) {
   return JSON.parse(JSON.stringify(value), revive);
 }
 
+// From the bottom: lines, markers, and then the bold lines and their markers.
+const height = (trace) => 2 * Boolean(trace.bold) + (trace.mode === "markers");
+
 async function draw(chart, figure) {
+  let { data, layout } = figure;
+  if (figure.allScores && chart.closest("section").querySelector("[aria-pressed=true]")) {
+    data = [...data.filter((trace) => trace.mode === "lines"), ...figure.allScores.data];
+    layout = { ...layout, ...figure.allScores.layout };
+  }
+  data.sort((a, b) => height(a) - height(b));
   const axis = { automargin: true, ticklabelstandoff: 4, zeroline: false, gridcolor: "--line" };
-  const layout = {
-    margin: { l: 10, r: 10, t: 12, b: 10 },
+  layout = {
+    margin: { l: 10, r: 14, t: 12, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "--quiet" },
     paper_bgcolor: "--card",
     plot_bgcolor: "--card",
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "reversed" },
     hovermode: false,
-    ...figure.layout,
-    xaxis: { ...axis, anchor: "free", position: 0, ...figure.layout.xaxis },
-    yaxis: { ...axis, ...figure.layout.yaxis },
-    yaxis2: { ...axis, ...figure.layout.yaxis2 },
+    ...layout,
+    xaxis: { ...axis, anchor: "free", position: 0, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+    yaxis2: { ...axis, ...layout.yaxis2 },
   };
-  const showAll = chart.closest("section").querySelector(".all-scores")?.ariaPressed === "true";
-  if (showAll) layout.yaxis.range = figure.allScores;
-  const data = figure.data.filter((trace) => showAll || !trace.offScale);
-  const config = { responsive: true, displayModeBar: false, doubleClick: "reset", showTips: false };
+  const config = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };
   await Plotly.newPlot(chart, { ...themed({ data, layout }), config });
   charts.set(chart, figure);
+}
+
+// What the axes show, as text to compare.
+function view({ layout }) {
+  return [layout.xaxis, layout.yaxis].map((axis) => axis.autorange || axis.range).join();
 }
 
 // Where a trace lies on the screen, and how its values map to pixels there.
@@ -53,31 +64,26 @@ function frameOf(chart, trace) {
   return { box, toPixels, contains };
 }
 
-// Each visible marker, bar and piece of a line, as a segment in pixels. The topmost comes last.
+// Each visible marker and piece of a line, as a segment in pixels. The topmost comes last.
 function* shapes(chart) {
   for (const trace of chart.data) {
     if (!trace.trials || trace.visible === "legendonly") continue;
     const frame = frameOf(chart, trace);
-    const { x, y, trials } = trace;
+    const { x, y, trials, mode } = trace;
     const at = (index) => frame.toPixels(x[index], y[index]);
-    if (trace.type === "bar") {
-      for (const [index, trial] of trials.entries()) {
-        const start = trace.base[index];
-        const [from, to] = [start, start + x[index]].map((time) => frame.toPixels(time, y[index]));
-        yield { kind: "bar", trial, frame, from, to };
-      }
-    } else if (trace.mode === "markers") {
+    if (mode === "markers") {
+      const radius = trace.marker.size / 2;
       for (const [index, trial] of trials.entries()) {
         const point = at(index);
-        if (y[index] === null || !frame.contains(point)) continue;
-        yield { kind: "marker", trial, frame, from: point, to: point, size: trace.marker.size };
+        if (frame.contains(point)) yield { mode, trial, frame, radius, from: point, to: point };
       }
     } else {
+      const radius = trace.line.width / 2;
       let line = 0;
       for (let index = 1; index < x.length; index++) {
         if (x[index] === null) line++;
         else if (y[index] !== null && y[index - 1] !== null) {
-          yield { kind: "line", trial: trials[line], frame, from: at(index - 1), to: at(index) };
+          yield { mode, trial: trials[line], frame, radius, from: at(index - 1), to: at(index) };
         }
       }
     }
@@ -91,19 +97,17 @@ function distance([x, y], { from: [x0, y0], to: [x1, y1] }) {
   return Math.hypot(x - x0 - share * dx, y - y0 - share * dy);
 }
 
-// The trial that is drawn on top at a point, or else the nearest one within reach.
-function trialAt(chart, point, reach) {
-  let [onTop, nearest, least] = [null, null, reach];
+// The trials at a point, from the top. Where it is on none, those at the nearest place in reach.
+// `size` is the pointer's own radius.
+function trialsAt(chart, point, size) {
+  const near = [];
   for (const shape of shapes(chart)) {
-    if (!shape.frame.contains(point)) continue;
-    const gap = distance(point, shape);
-    const isLarge = shape.kind === "marker" && shape.size > 10;
-    if (isLarge && gap <= shape.size * 0.7) onTop = shape.trial;
-    // Many lines pass through a marker, and whoever points there means the marker.
-    const effective = shape.kind === "marker" ? gap - shape.size / 2 : gap;
-    if (effective <= least + 0.01) [nearest, least] = [shape.trial, effective];
+    const gap = Math.max(distance(point, shape) - shape.radius - size, 0);
+    if (gap < 8 + 2 * size && shape.frame.contains(point)) near.push({ ...shape, gap });
   }
-  return onTop ?? nearest;
+  const [top] = near.reverse().sort((a, b) => a.gap - b.gap);
+  const stack = near.filter(({ mode, gap }) => mode === top.mode && gap <= top.gap + 1);
+  return [...new Set(stack.map((shape) => shape.trial))];
 }
 
 function svgElement(name, attributes) {
@@ -118,7 +122,7 @@ function mark(chart, trial, layer) {
   if (trial === null) return;
   const origin = chart.getBoundingClientRect();
   const overlay = svgElement("svg", { class: `overlay ${layer}` });
-  for (const { kind, trial: owner, frame, from, to, size } of shapes(chart)) {
+  for (const { mode, trial: owner, frame, radius, from, to } of shapes(chart)) {
     if (owner !== trial) continue;
     const { left, top, width, height } = frame.box;
     const clip = svgElement("svg", {
@@ -127,15 +131,11 @@ function mark(chart, trial, layer) {
       width,
       height,
       viewBox: `${left} ${top} ${width} ${height}`,
-      class: kind,
+      class: mode,
     });
     const [[x1, y1], [x2, y2]] = [from, to];
-    const drawings = {
-      marker: ["circle", { cx: x1, cy: y1, r: size / 2 + 5 }],
-      line: ["line", { x1, y1, x2, y2 }],
-      bar: ["rect", { x: x1, y: y1 - 9, width: Math.max(x2 - x1, 2), height: 18 }],
-    };
-    clip.append(svgElement(...drawings[kind]));
+    if (mode === "lines") clip.append(svgElement("line", { x1, y1, x2, y2 }));
+    else clip.append(svgElement("circle", { cx: x1, cy: y1, r: radius + 5 }));
     overlay.append(clip);
   }
   chart.append(overlay);

@@ -1,16 +1,22 @@
-// What the reader can do on the page: select a trial, sort, copy, and show all scores.
+// What the reader can do on the page: select a trial, zoom, sort, copy, and show all scores.
 "use strict";
 
-const all = (selector) => [...document.querySelectorAll(selector)];
 const tip = document.getElementById("tip");
 const panel = document.getElementById("selected");
 const rows = new Map(all("#trials tbody tr").map((row) => [Number(row.dataset.trial), row]));
 const headings = all("#trials th");
 let selected = null;
+let opener = null; // it had the focus before the panel did
 
 function element(name, ...content) {
   const made = document.createElement(name);
   made.append(...content);
+  return made;
+}
+
+function button(text, attributes) {
+  const made = element("button", text);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   return made;
 }
 
@@ -19,38 +25,64 @@ function describe(trial) {
   const cells = [...rows.get(trial).cells];
   const [, state, score] = cells.map((cell) => cell.textContent);
   const values = cells
-    .filter((cell) => headings[cell.cellIndex].matches(".param") && cell.textContent)
+    .filter((cell) => headings[cell.cellIndex].matches(".detail") && cell.textContent)
     .map((cell) => `${headings[cell.cellIndex].textContent}=${cell.textContent}`);
   const notes = [...cells.at(-1).querySelectorAll("p")].map((note) => note.cloneNode(true));
   const title = element("b", `trial ${trial}, ${state}${score && `: ${score}`}`);
   return [title, element("div", ...values.map((value) => element("span", value))), ...notes];
 }
 
-function select(trial) {
+function stackLinks(stack) {
+  const link = (trial) => button(trial, { "data-select": trial, "aria-current": trial === selected });
+  const list = element("p", `${stack.length} trials lie here: `, ...stack.map(link));
+  list.className = "stack";
+  oneTabStop(list, list.querySelector("[aria-current=true]"));
+  return list;
+}
+
+// `stack` holds the trials that lie at the same place in a chart.
+function select(trial, stack = []) {
+  const inPanel = panel.contains(document.activeElement);
   selected = trial;
   for (const chart of charts.keys()) mark(chart, trial, "selected");
   for (const row of all("tr.selected")) row.classList.remove("selected");
   panel.hidden = trial === null;
-  if (trial === null) return;
+  if (panel.hidden && inPanel) opener?.focus({ preventScroll: true });
+  if (panel.hidden) return;
   for (const row of all(`tr[data-trial="${trial}"]`)) row.classList.add("selected");
-  panel.querySelector(".about").replaceChildren(...describe(trial));
-  // Only the table scrolls, so that the reader stays at the chart.
-  const row = rows.get(trial);
-  const box = row.closest(".scroll");
+  const choices = stack.length > 1 ? [stackLinks(stack)] : [];
+  panel.querySelector(".about").replaceChildren(...describe(trial), ...choices);
+  if (inPanel) panel.querySelector("[aria-current=true], .close").focus();
+  showRow(rows.get(trial));
+}
+
+function follow(link) {
+  const stack = link.matches(".stack *") ? all(".stack button") : [];
+  const trials = stack.map((other) => Number(other.dataset.select));
+  select(Number(link.dataset.select), trials);
+}
+
+// Only the table scrolls, so that the reader stays at the chart. Within it, the focus follows.
+function showRow(row) {
+  const [box, link] = [row.closest(".scroll"), row.querySelector("button")];
   const offset = row.getBoundingClientRect().top - box.getBoundingClientRect().top;
-  if (offset < 0 || offset + row.offsetHeight > box.clientHeight) box.scrollTop += offset - 60;
+  const top = box.querySelector("thead").offsetHeight;
+  if (offset < top || offset + row.offsetHeight > box.clientHeight) box.scrollTop += offset - top;
+  if (box.contains(document.activeElement) && !row.matches(":focus-within")) link.focus();
+  oneTabStop(box.firstChild, link);
+  revealFocus();
 }
 
 function hover(chart, event) {
-  const trial = event ? trialAt(chart, [event.clientX, event.clientY], 10) : null;
+  const [trial = null, ...others] = event ? trialsAt(chart, [event.x, event.y], 1) : [];
   mark(chart, trial, "hovered");
   tip.hidden = trial === null;
   if (trial === null) return;
   tip.replaceChildren(...describe(trial));
-  const [x, y] = [event.clientX, event.clientY];
-  const fits = x + tip.offsetWidth + 30 < innerWidth;
-  tip.style.left = `${Math.max(fits ? x + 16 : x - tip.offsetWidth - 16, 0)}px`;
-  tip.style.top = `${Math.min(y + 12, innerHeight - tip.offsetHeight)}px`;
+  if (others.length) tip.append(element("p", `And ${others.length} more here: click to choose`));
+  const fits = event.x + tip.offsetWidth + 30 < innerWidth;
+  tip.style.left = `${Math.max(fits ? event.x + 16 : event.x - tip.offsetWidth - 16, 0)}px`;
+  tip.style.top = `${Math.min(event.y + 12, innerHeight - tip.offsetHeight)}px`;
 }
 
 function listenTo(chart) {
@@ -63,24 +95,44 @@ function listenTo(chart) {
   chart.addEventListener("pointerleave", () => hover(chart, null));
   chart.addEventListener("pointerdown", (down) => {
     if (!down.target.matches(".nsewdrag")) return;
-    const choose = (up) => {
-      const point = [down.clientX, down.clientY];
-      const moved = Math.hypot(up.clientX - point[0], up.clientY - point[1]);
-      if (moved < 8) select(trialAt(chart, point, down.pointerType === "mouse" ? 10 : 20));
-    };
     // During a press, Plotly covers the page with an element that is outside the chart.
     document.onpointerup = (up) => {
       document.onpointerup = null;
-      choose(up);
+      chart.focus({ preventScroll: true });
+      if (Math.hypot(up.x - down.x, up.y - down.y) >= 8) return;
+      const stack = trialsAt(chart, [down.x, down.y], down.pointerType === "mouse" ? 1 : 5);
+      if (stack.length) select(stack[0], stack);
     };
   });
+  // A double click leaves the zoom, and is no choice of a trial.
+  let before = null;
+  const countClicks = (event) => {
+    if (event.detail === 1) before = selected;
+    if (event.detail === 1 || !event.target.matches(".nsewdrag") || !isZoomed(chart)) return;
+    event.stopPropagation();
+    document.onpointerup = null;
+    select(before);
+    unzoom(chart);
+  };
+  chart.addEventListener("mousedown", countClicks, options);
 }
+
+const isZoomed = (chart) => view(chart) !== chart.dataset.whole;
 
 async function show(chart, figure) {
   await draw(chart, figure);
-  const markAgain = () => mark(chart, selected, "selected");
-  chart.on("plotly_afterplot", markAgain);
-  markAgain();
+  chart.dataset.whole = view(chart);
+  const refresh = () => {
+    mark(chart, selected, "selected");
+    chart.querySelector(".unzoom").hidden = !isZoomed(chart);
+  };
+  chart.on("plotly_afterplot", refresh);
+  refresh();
+}
+
+function unzoom(chart) {
+  chart.focus({ preventScroll: true });
+  show(chart, charts.get(chart));
 }
 
 // Numbers come before text, and empty cells last, whichever the direction.
@@ -118,9 +170,10 @@ function toggleAllScores(button) {
 }
 
 const ACTIONS = {
-  "[data-select]": (button) => select(Number(button.dataset.select)),
-  ".trials th": sortBy,
+  "[data-select]": follow,
+  "th:has(button)": sortBy,
   "tr[data-trial]": (row) => select(Number(row.dataset.trial)),
+  ".unzoom": (button) => unzoom(button.parentElement),
   ".copy": copy,
   ".all-scores": toggleAllScores,
   "#selected .close": () => select(null),
@@ -131,15 +184,25 @@ document.addEventListener("click", ({ target }) => {
   if (selector) ACTIONS[selector](target.closest(selector));
 });
 document.addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
+document.addEventListener("focusin", ({ target }) => {
+  if (!panel.contains(target)) opener = target;
+});
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   for (const [chart, figure] of charts) show(chart, figure);
 });
+
+// In a narrow column, a long name breaks after an underscore or a slash.
+for (const cell of all(".trials :is(th, td, th button)")) {
+  const parts = cell.childElementCount ? [] : cell.textContent.split(/(?<=[_/])/);
+  if (parts.length > 1) cell.replaceChildren(...parts.flatMap((part) => [part, element("wbr")]));
+}
 
 // One chart at a time, so that the answer can be read meanwhile. Drawing thousands of trials takes
 // a while, so a large search draws each chart only when it comes into view.
 (async () => {
   const figures = JSON.parse(document.getElementById("data").textContent);
   const start = async (chart) => {
+    chart.append(button("Reset zoom", { class: "unzoom", hidden: "" }));
     await show(chart, figures[chart.id]);
     listenTo(chart);
   };
