@@ -5,7 +5,7 @@ Training scripts import this module, so it loads nothing until a name is used.
 
 import os
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["AutoftError", "Search", "load", "report", "report_final_result", "run"]
 
 # In a checkout, strategies/ and evaluators/ lie beside this package and not inside it.
