@@ -19,8 +19,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 from autoft.isolation import calls, landlock, seccomp
-from autoft.isolation.seccomp import Call
-from autoft.runtime.isolation.policy import MEMORY, OWN, SYSTEM, USERS, Policy, is_inside
+from autoft.isolation.seccomp import EMPTY_PATH, Call
+from autoft.runtime.isolation.policy import MEMORY, SYSTEM, USERS, Policy, is_inside
 from autoft.runtime.isolation.view import (
     CREATE,
     ENTRY,
@@ -34,7 +34,7 @@ from autoft.runtime.isolation.view import (
 WITHOUT_LANDLOCK = "AUTOFT_WITHOUT_LANDLOCK"  # set by driver.py, to tell the two walls apart
 _THREADS = 8  # a call may wait for a network disk, or for the other end of a named pipe
 _AT_FDCWD = 2**32 - 100
-_NO_FOLLOW, _FOLLOW, _EMPTY_PATH = 0x100, 0x400, 0x1000
+_NO_FOLLOW, _FOLLOW = 0x100, 0x400
 _USES = {"read": READ, "write": WRITE, "create": CREATE, "entry": ENTRY}
 _SYSTEM = tuple(f"{folder}/" for folder in SYSTEM)
 _MAX_BUFFER_BYTES = 1 << 16
@@ -163,7 +163,7 @@ class _Guard:
         flags = call.arguments[kinds.index("flags")] if "flags" in kinds else 0
         on_descriptor = kinds[0] == "fd" or (
             kinds[0] == "at"
-            and (not call.arguments[1] or (flags & _EMPTY_PATH and not call.text(1)))
+            and (not call.arguments[1] or (flags & EMPTY_PATH and not call.text(1)))
         )
         if on_descriptor and call.name != "linkat":
             self._change_by_descriptor(call, kinds)
@@ -247,7 +247,7 @@ class _Guard:
         path = _path(call, 0)
         spot = self._view.find(path, process=str(call.pid))
         os.stat(spot.place or "/")  # fails as the call would
-        if spot.owner in (OWN, USERS) and not _is_same_file(path, spot.place):
+        if spot.is_private and not _is_same_file(path, spot.place):
             # The kernel reads only a script's first line, and its interpreter gets the right file.
             line = _first_line(spot.place)
             if not (line.startswith(b"#!") and os.path.isfile(path) and line == _first_line(path)):

@@ -60,7 +60,7 @@ class Project:
     @cached_property
     def is_private(self) -> bool:
         """False where trials run in the user's folder itself."""
-        return not runs_in_place(self.cwd, self.shared)
+        return sys.platform != "win32" and not self.is_shared(self.cwd)
 
     @property
     def store(self) -> Path:
@@ -94,8 +94,7 @@ class Project:
 
 
 def runs_in_place(cwd: str, shared: Sequence[str]) -> bool:
-    paths = (os.path.realpath(os.path.join(cwd, path)) for path in shared)
-    return sys.platform == "win32" or any(is_inside(cwd, path) for path in paths)
+    return not Project(cwd, None, [], shared=shared, guarded=False).is_private
 
 
 def check_shared(cwd: str, shared: Sequence[str]) -> None:

@@ -19,7 +19,7 @@ _SET_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 1, 38
 _NEW_LISTENER, _NO_SLOW_MITIGATIONS, _WAIT_KILLABLE = 8, 4, 32
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _CONTINUE = _AT_THIS_NUMBER = _ON_SAME_CORE = 1
-_AT_EMPTY_PATH = 0x1000
+EMPTY_PATH = 0x1000
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _NOTIFICATION, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _NAMES = {number: name for name, number in calls.NUMBERS.items()}
@@ -73,7 +73,7 @@ def _exceptions(name: str) -> list[Step]:
     if name == "openat":
         return test(2, _IF_ANY_BIT, _WRITE_FLAGS, _NOTIFY) + resolved
     if name in ("newfstatat", "statx"):
-        return test(calls.ARGUMENTS[name].index("flags"), _IF_ANY_BIT, _AT_EMPTY_PATH) + resolved
+        return test(calls.ARGUMENTS[name].index("flags"), _IF_ANY_BIT, EMPTY_PATH) + resolved
     return resolved if name == "readlinkat" else []
 
 

@@ -69,14 +69,10 @@ def _relink(view: View, project: Project, place: str) -> None:
     if not _stays_in_place(project, target):
         text = os.readlink(place)
         os.unlink(place)
-        if _is_in_project(project, target):
+        if project.holds(target):
             os.symlink(view.own_name(target) if os.path.isabs(text) else text, place)
         else:
             view.add_placeholder(place, original)
-
-
-def _is_in_project(project: Project, path: str) -> bool:
-    return any(is_inside(path, folder) for folder in project.folders)
 
 
 def _stays_in_place(project: Project, path: str) -> bool:
@@ -106,7 +102,7 @@ def _obstacle(project: Project) -> str | None:
 
 def _entries(project: Project, path: str) -> Iterator[str]:
     real = os.path.realpath(path)
-    is_free = real.endswith("/.git/objects") or (real != path and _is_in_project(project, real))
+    is_free = real.endswith("/.git/objects") or (real != path and project.holds(real))
     if not (is_free or _stays_in_place(project, real) or _is_left_out(real)):
         yield path
         for entry in code.list_at_most(path, sys.maxsize - 1) or [] if real == path else []:

@@ -15,8 +15,8 @@ from autoft.core.errors import InputError
 from autoft.isolation import whole_copy
 from autoft.isolation.project import COPIES, Project, temporary_folder
 from autoft.runtime.isolation import policy
-from autoft.runtime.isolation.policy import MEMORY, OWN, USERS, Policy, is_inside
-from autoft.runtime.isolation.view import WRITE, View, copy_file
+from autoft.runtime.isolation.policy import MEMORY, Policy
+from autoft.runtime.isolation.view import WRITE, Spot, View, copy_file, mode_of
 from autoft.storage import checkpoints, code
 
 _COPIED_CODE = 300  # files; the rest of the frozen code gets placeholders
@@ -93,12 +93,7 @@ class WorkDir:
     def redirect(self, word: str) -> str:
         """A word of a command line, with an absolute path into the project led into the copy."""
         name, equals, value = ("", "", word) if word.startswith("/") else word.partition("=")
-        if self.project.is_private and value.startswith("/"):
-            with suppress(OSError):
-                spot = self.view.find(value, follow=False)
-                if spot.owner == OWN and is_inside(spot.place, str(self.root)):
-                    return name + equals + spot.place + ("/" if value.endswith("/") else "")
-        return word
+        return name + equals + self.view.in_project_copy(value) if self.project.is_private else word
 
     def create(self) -> "WorkDir":
         project = self.project
@@ -122,14 +117,12 @@ class WorkDir:
                 holder.unlink()  # of a trial's temporary folder
         self._open_folder(project.cwd)
         self._add_code()
-        for output in self.view.policy.outputs:
-            if any(is_inside(output, folder) for folder in project.folders):
-                self._hide(output)
+        for output in filter(project.holds, self.view.policy.outputs):
+            self._hide(output)
         self.hide(project.hidden)
         if not project.guarded:
-            self._as_created = {
-                path: _stamp(path) for path in whole_copy.complete(self.view, project)
-            } | self._as_created
+            for place in whole_copy.complete(self.view, project):
+                self._as_created.setdefault(place, _stamp(place))
         return self
 
     def begin(self, trial_dir: Path) -> None:
@@ -164,25 +157,21 @@ class WorkDir:
                 "Windows has none: give the script a flag for that value, or use WSL"
             )
         original = os.path.normpath(os.path.join(self.project.cwd, name))
-        if not (self.project.is_private and self._is_private(original)):
+        if not (self.project.is_private and self._find(original).is_private):
             raise InputError(f"a tuned value goes into {name}, so that file may not be shared")
-        path = Path(self._open_folder(os.path.dirname(original)), os.path.basename(original))
+        mode = mode_of(self.view.find(self.private(original)).place) or 0o600
+        path = self._clear(original)
         checkpoints.remove(path.parent / "__pycache__", within=path.parent)
-        mode = path.stat().st_mode if path.exists() else 0o600
-        path.unlink(missing_ok=True)
         path.write_bytes(content)
         path.chmod(mode)
         self._as_created[str(path)] = _stamp(str(path))
 
     def lay_in(self, original: str, source: Path) -> None:
         """Puts a file of the project's back where an earlier command of the trial wrote it."""
-        if any(is_inside(original, folder) for folder in self.project.folders):
-            place = Path(self._open_folder(os.path.dirname(original)), os.path.basename(original))
-            checkpoints.remove(place, within=place.parent)
-            if self.project.guarded:
-                self.view.add_placeholder(str(place), str(source))
-            else:
-                copy_file(str(source), str(place))
+        if self.project.holds(original) and self.project.guarded:
+            self.view.add_placeholder(str(self._clear(original)), str(source))
+        elif self.project.holds(original):
+            copy_file(str(source), str(self._clear(original)))
 
     def written(self) -> list[Path]:
         """The files and links that the trial made or changed."""
@@ -202,8 +191,8 @@ class WorkDir:
             return stamp != (self._as_created.get(place) or _stamp(original))
         return True
 
-    def _is_private(self, original: str) -> bool:
-        return self.view.find(self.private(original), follow=False).owner in (OWN, USERS)
+    def _find(self, original: str) -> Spot:
+        return self.view.find(self.private(original), follow=False)
 
     def _open_folder(self, original: str) -> str:
         """Makes a folder real in the copy, and returns its place."""
@@ -215,9 +204,11 @@ class WorkDir:
 
     def _hide(self, original: str) -> Path | None:
         """Returns the place that it had in the copy."""
-        spot = self.view.find(self.private(original), follow=False)
-        if spot.owner not in (OWN, USERS) or not os.path.lexists(spot.place):
-            return None
+        spot = self._find(original)
+        return self._clear(original) if spot.is_private and os.path.lexists(spot.place) else None
+
+    def _clear(self, original: str) -> Path:
+        """Frees a name in the copy, and returns its place."""
         place = Path(self._open_folder(os.path.dirname(original)), os.path.basename(original))
         checkpoints.remove(place, within=place.parent)
         return place

@@ -9,7 +9,7 @@ from autoft.core.trial import Slot
 from autoft.processes import slurm
 from autoft.processes.nvml import ask_driver
 from autoft.runtime import hook
-from autoft.runtime.frameworks.os import OWN_GPUS
+from autoft.runtime.stdlib.os import OWN_GPUS
 
 HOOK_FOLDER = os.path.dirname(hook.__file__)
 

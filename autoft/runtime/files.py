@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
-from . import channel, patching
+from . import channel, origin, patching
 from .isolation import current, old_state
+from .isolation.view import READ, WRITE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
+SAVE = "save"  # a WRITE that is reported, since it may be the model's
+COMPILED_WRITE = "autoft.compiled_write"  # an audit event, since Python has none for this
 _WRITES = os.O_WRONLY | os.O_RDWR
 _MOST_READS = 3
 _COPIES = ("shutil.copyfile", "os.link", "os.symlink")
@@ -25,26 +29,57 @@ def watch() -> None:
     sys.addaudithook(_on_audit)
 
 
-def compiled_write(file: Any) -> None:
-    """For a library that is about to write `file` from compiled code."""
-    if path := absolute(file):
-        sys.audit(current.COMPILED_WRITE, path)
-        _report_write(path, appends=False)
+def opens_to_write(event: str, args: tuple[Any, ...]) -> bool:
+    """For an audit event."""
+    return event == "open" and bool(args[2] & _WRITES)
 
 
-def absolute(file: Any, follow: bool = True) -> str | None:
-    """Where the trial's own version of a file lies."""
-    path = _as_given(file)
-    return path and current.own_name(os.path.join(os.getcwd(), os.fsdecode(file)), follow)
+def watch_argument(
+    owner: Any, name: str, position: int, keyword: str, use: str | Callable[..., str | None] = READ
+) -> None:
+    """For a library's function that hands a path to compiled code, which Python does not see.
+
+    `use` may be a function of the call's arguments, which gives None if they name no file.
+    """
+
+    def call(original: Any, *args: Any, **kwargs: Any) -> Any:
+        how = use(*args, **kwargs) if callable(use) else use
+        if position < len(args):
+            args = (*args[:position], _hand_over(args[position], how), *args[position + 1 :])
+        elif keyword in kwargs:
+            kwargs[keyword] = _hand_over(kwargs[keyword], how)
+        return original(*args, **kwargs)
+
+    patching.replace(owner, name, call)
 
 
-def _as_given(file: Any) -> str | None:
-    """None for a descriptor, a buffer, and a file that cannot be the script's result."""
-    if not isinstance(file, (str, bytes, os.PathLike)):
+def _hand_over(file: Any, use: str | None) -> Any:
+    """The path that the compiled code gets."""
+    view = current.view
+    if use is None or not current.is_path(file):
+        return file
+    if use == SAVE and (path := own_path(file)):
+        sys.audit(COMPILED_WRITE, path)
+        patching.safely(_report_write, path, appends=False)
+    if view and use == READ:
+        current.find_to_read(file)
+    if view is None or view.policy.guarded:
+        return file
+    return view.prepare(current.absolute(file), READ if use == READ else WRITE)
+
+
+def own_path(file: Any, follow: bool = True) -> str | None:
+    """Where the trial's own version of a file lies. None for what cannot be the script's result."""
+    if not current.is_path(file):
         return None
     path = os.path.abspath(os.fsdecode(file))
     is_device = path.startswith(("/proc/", "/dev/")) and not path.startswith("/dev/shm/")
-    return None if is_device or ".pyc" in os.path.basename(path) else path
+    if is_device or ".pyc" in os.path.basename(path):
+        return None
+    try:
+        return current.view.own_name(current.absolute(file), follow) if current.view else path
+    except OSError:  # the script's own call is about to fail too
+        return path
 
 
 def _on_audit(event: str, args: tuple[Any, ...]) -> None:
@@ -57,12 +92,11 @@ def _on_audit(event: str, args: tuple[Any, ...]) -> None:
 
 def _may_be_written(file: Any) -> bool:
     """A quick look at the name alone, since a data set has very many files."""
-    is_path = isinstance(file, (str, bytes, os.PathLike))
-    return is_path and (bool(_copying) or os.path.basename(os.fsdecode(file)) in _names)
+    return current.is_path(file) and bool(_copying or os.path.basename(os.fsdecode(file)) in _names)
 
 
 def _on_open(file: Any, flags: int) -> None:
-    if (path := absolute(file)) is None:
+    if (path := own_path(file)) is None:
         return
     if path in _copying:
         _copying.remove(path)
@@ -82,7 +116,8 @@ def _report_write(path: str, appends: bool) -> None:
     if appends:  # what the file holds already is not this trial's
         channel.send("append", path=path, lines=lines)
     else:
-        channel.send("write", path=path, site=_call_site())
+        site = hash(tuple(frame.f_lineno for frame in origin.stack()))  # one place in the script
+        channel.send("write", path=path, site=site)
 
 
 def _note_written(path: str, replaces: bool) -> None:
@@ -92,21 +127,11 @@ def _note_written(path: str, replaces: bool) -> None:
     _names.add(os.path.basename(path))
 
 
-def _call_site() -> int:
-    """Equal for the writes that one place in the script makes, through whatever helpers."""
-    lines = []
-    frame: Any = sys._getframe()
-    while frame:
-        lines.append(frame.f_lineno)
-        frame = frame.f_back
-    return hash(tuple(lines))
-
-
 def _on_transfer(event: str, source: Any, target: Any) -> None:
     if event == "os.symlink":  # a link's text counts from the link's folder
         source = os.path.join(os.path.dirname(os.fsdecode(target)), os.fsdecode(source))
-    source = absolute(source, follow=event != "os.rename")
-    target = absolute(target, follow=event == "shutil.copyfile")
+    source = own_path(source, follow=event != "os.rename")
+    target = own_path(target, follow=event == "shutil.copyfile")
     if not (source and target):
         return
     inside = [path for path in _written if path.startswith(source + os.sep)]

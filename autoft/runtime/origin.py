@@ -7,6 +7,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
@@ -43,12 +44,16 @@ def is_users(file: str) -> bool:
 
 def is_called_by_user() -> bool:
     """Directly or through the standard library, but not through an import or another library."""
-    frame: Any = sys._getframe()
-    while frame:
-        file = frame.f_code.co_filename
-        if file.startswith("<frozen importlib") or not (
-            file.startswith(_OURS) or is_standard(file)
-        ):
+    for file in (frame.f_code.co_filename for frame in stack()):
+        is_relay = file.startswith(_OURS) or is_standard(file)
+        if not is_relay or file.startswith("<frozen importlib"):
             return is_users(file)
-        frame = frame.f_back
     return False
+
+
+def stack() -> Iterator[Any]:
+    """The frames of this thread, from the innermost."""
+    frame: Any = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back

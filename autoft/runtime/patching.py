@@ -1,4 +1,4 @@
-"""Applies frameworks/LIBRARY.py once the script has imported that library.
+"""Applies frameworks/LIBRARY.py or stdlib/LIBRARY.py once the script has imported that library.
 
 Each of those files has `PATCHES`: module names, each with a function that takes the module.
 `TESTED` names the release that they have run with. A failing patch never fails the training.
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _pending: dict[str, list[Callable[[Any], None]]] = {}
-_libraries: set[str] = set()  # those with a file that is not loaded yet
+_libraries: dict[str, str] = {}  # those with a file that is not loaded yet, and its folder
 _failed: set[str] = set()
 
 
@@ -58,6 +58,19 @@ def wrap(
     setattr(owner, name, observed)
 
 
+def replace(owner: Any, name: str, call: Callable[..., Any]) -> None:
+    """`call` runs in the function's place. It gets the original, and then the arguments."""
+    import functools
+
+    original = getattr(owner, name)
+
+    @functools.wraps(original, updated=() if isinstance(original, type) else ("__dict__",))
+    def replaced(*args: Any, **kwargs: Any) -> Any:
+        return call(original, *args, **kwargs)
+
+    setattr(owner, name, replaced)
+
+
 def after_import(module: str, patch: Callable[[Any], None]) -> None:
     if module in sys.modules:
         safely(patch, sys.modules[module])
@@ -68,16 +81,17 @@ def after_import(module: str, patch: Callable[[Any], None]) -> None:
 
 
 def watch_imports() -> None:
-    names = os.listdir(os.path.join(os.path.dirname(__file__), "frameworks"))
-    _libraries.update(name[:-3] for name in names if name.endswith(".py") and name[0] != "_")
+    for folder in ("frameworks", "stdlib"):
+        for name in os.listdir(os.path.join(os.path.dirname(__file__), folder)):
+            if name.endswith(".py") and name[0] != "_":
+                _libraries[name[:-3]] = folder
     sys.meta_path.insert(0, _Finder)
-    for library in _libraries & set(sys.modules):  # a .pth file or sitecustomize imported it
+    for library in _libraries.keys() & sys.modules:  # a .pth file or sitecustomize imported it
         safely(_load_patches, library)
 
 
 def _load_patches(library: str) -> None:
-    _libraries.discard(library)
-    file = __import__(f"{__package__}.frameworks.{library}", fromlist=["PATCHES"])
+    file = __import__(f"{__package__}.{_libraries.pop(library)}.{library}", fromlist=["PATCHES"])
     for module, patch in file.PATCHES.items():
         after_import(module, patch)
 

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 
-from . import origin, patching
+from . import files, origin, patching
 from .isolation import current
 
 TYPE_CHECKING = False
@@ -125,10 +125,9 @@ def _note_generators(module: Any) -> None:
 
 
 def _note_writes(event: str, args: tuple[Any, ...]) -> None:
-    if _importing and event in ("os.mkdir", "open") and current.is_path(args[0]):
-        writes = event == "os.mkdir" or args[2] & (os.O_WRONLY | os.O_RDWR)
-        if writes and "__pycache__" not in (path := current.absolute(args[0])):
-            _made[path] = None
+    writes = _importing and (event == "os.mkdir" or files.opens_to_write(event, args))
+    if writes and current.is_path(args[0]) and "__pycache__" not in os.fsdecode(args[0]):
+        _made[current.absolute(args[0])] = None
 
 
 def _keep_what_was_made() -> None:

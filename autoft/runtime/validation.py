@@ -10,7 +10,6 @@ import contextlib
 import functools
 import io
 import logging
-import os
 import random
 import sys
 import threading
@@ -20,6 +19,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import channel, origin
+from .files import opens_to_write
 from .snapshot import Snapshot, Unsafe, is_library, storage_of
 
 SHARES = (0.1, 0.25, 0.5)  # of the training
@@ -33,7 +33,7 @@ _WRITES = frozenset(("print", "write", "writelines", "writerow", "writerows", "s
 _OUTSIDE = ("os.", "shutil.", "socket.", "sqlite3.", "subprocess.", "_thread.start")
 _READS = ("os.listdir", "os.scandir", "os.walk")
 _RESULTS = ("metrics", "step", "write", "append", "saved")
-_guards: dict[int, _Guard] = {}  # by thread
+_watchers: dict[int, _Watcher] = {}  # by thread
 
 
 def is_due(step: int, total_steps: float, own_validations: float) -> bool:
@@ -57,20 +57,20 @@ def without_a_trace(
     if sys.getprofile():  # the script's profiler, which we could not hand back
         return {}
     _listen()
-    guard, metrics = _Guard(unused), {}
+    watcher, metrics = _Watcher(unused), {}
     with contextlib.ExitStack() as stack, contextlib.suppress(Unsafe):
         _set_aside_global_state(stack)
-        stack.callback(guard.snapshot.restore)
-        guard.snapshot.add(roots, by_script=False, skip=unused.values())
-        with _copy_before_writing(guard.snapshot):
-            _guards[threading.get_ident()] = guard
-            sys.setprofile(guard.on_call)
+        stack.callback(watcher.snapshot.restore)
+        watcher.snapshot.add(roots, by_script=False, skip=unused.values())
+        with _copy_before_writing(watcher.snapshot):
+            _watchers[threading.get_ident()] = watcher
+            sys.setprofile(watcher.on_call)
             try:
                 metrics = validate()
             finally:
                 sys.setprofile(None)
-                del _guards[threading.get_ident()]
-    return {} if guard.has_refused else metrics
+                del _watchers[threading.get_ident()]
+    return {} if watcher.has_refused else metrics
 
 
 def _set_aside_global_state(stack: contextlib.ExitStack) -> None:
@@ -113,7 +113,7 @@ def _copy_before_writing(snapshot: Snapshot) -> Any:
     return type("CopyBeforeWriting", (base,), {"__torch_dispatch__": dispatch})()
 
 
-class _Guard:
+class _Watcher:
     """Sees each call before it runs, and remembers what the script's own code can reach."""
 
     def __init__(self, unused: Mapping[str, Any]) -> None:
@@ -199,9 +199,9 @@ def _listen() -> None:
     """Once, since an audit hook cannot be removed."""
 
     def on_event(event: str, args: tuple[Any, ...]) -> None:
-        if _guards and (guard := _guards.get(threading.get_ident())):
-            writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-            if writes or (event.startswith(_OUTSIDE) and event not in _READS):
-                guard.refuse(event)
+        if _watchers and (watcher := _watchers.get(threading.get_ident())):
+            is_outside = event.startswith(_OUTSIDE) and event not in _READS
+            if is_outside or opens_to_write(event, args):
+                watcher.refuse(event)
 
     sys.addaudithook(on_event)

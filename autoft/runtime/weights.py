@@ -70,7 +70,7 @@ def saved(file: Any, tensors: Iterable[Any], sums: Sums) -> None:
     """A library has saved these. With no path, they are in a buffer and go to the next file."""
     known = [tensor for tensor in tensors if tuple(tensor.shape) in _shapes]
     digests = {(tuple(t.shape), each[0]) for t, each in zip(known, sums(known, False))}
-    path, states, parts = files.absolute(file), _states_among(digests), []
+    path, states, parts = files.own_path(file), _states_among(digests), []
     if path and digests and not states:
         for other in [p for p in _shards if os.path.dirname(p) != os.path.dirname(path)]:
             del _shards[other]

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from ..patching import wrap
-from .os import OWN_GPUS
+from ..stdlib.os import OWN_GPUS
 
 
 def _count_gpus_from_zero(*_: Any, **__: Any) -> None:

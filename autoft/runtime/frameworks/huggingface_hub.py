@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
 from typing import Any
 
 from ..isolation import current
+from ..patching import replace
 
 # The beginnings of the names of HfApi's methods that change a repository or a bucket.
 _CHANGES = (
@@ -25,18 +25,14 @@ def _say_so() -> None:
 
 
 def _patch_api(module: Any) -> None:
-    def skipped(original: Any) -> Any:
-        @functools.wraps(original)
-        def skip(api: Any, *args: Any, **kwargs: Any) -> Any:
-            _say_so()
-            repo = kwargs.get("repo_id") or (args[0] if args else "model")
-            result = _result(module, api, original.__name__, str(repo))
-            return api.run_as_future(lambda: result) if kwargs.get("run_as_future") else result
-
-        return skip
+    def skip(original: Any, api: Any, *args: Any, **kwargs: Any) -> Any:
+        _say_so()
+        repo = kwargs.get("repo_id") or (args[0] if args else "model")
+        result = _result(module, api, original.__name__, str(repo))
+        return api.run_as_future(lambda: result) if kwargs.get("run_as_future") else result
 
     for name in [name for name in vars(module.HfApi) if name.startswith(_CHANGES)]:
-        setattr(module.HfApi, name, skipped(getattr(module.HfApi, name)))
+        replace(module.HfApi, name, skip)
         if hasattr(module, name):  # a method of the module's own HfApi, bound at import
             setattr(module, name, getattr(module.api, name))
 
@@ -68,35 +64,28 @@ def skip_push(*names: str) -> Any:
     return patch
 
 
-def _share_downloads(*names: str) -> Any:
+def _with_shared_cache(original: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
     """What each trial would download into a folder of its own goes into one cache for all."""
+    cache = kwargs.get("cache_dir") or sys.modules["huggingface_hub.constants"].HF_HUB_CACHE
+    name = "--".join([f"{kwargs.get('repo_type') or 'model'}s", *repo_id.split("/")])
+    if current.view and len(args) < 2:
+        if current.is_new(os.path.join(os.path.expanduser(cache), name)):
+            kwargs["cache_dir"] = os.path.join(current.view.policy.store, "hub")
+        if kwargs.get("local_dir") and current.is_new(kwargs["local_dir"]):
+            original(repo_id, *args, **{**kwargs, "local_dir": None})  # it copies from that
+    return original(repo_id, *args, **kwargs)
 
-    def with_shared_cache(original: Any) -> Any:
-        @functools.wraps(original)
-        def download(repo_id: str, *args: Any, **kwargs: Any) -> Any:
-            cache = kwargs.get("cache_dir") or sys.modules["huggingface_hub.constants"].HF_HUB_CACHE
-            name = "--".join([f"{kwargs.get('repo_type') or 'model'}s", *repo_id.split("/")])
-            known = os.path.join(os.path.expanduser(cache), name)
-            if current.view and len(args) < 2:
-                if current.is_new(known):
-                    kwargs["cache_dir"] = os.path.join(current.view.policy.store, "hub")
-                if kwargs.get("local_dir") and current.is_new(kwargs["local_dir"]):
-                    original(repo_id, *args, **{**kwargs, "local_dir": None})  # it copies from that
-            return original(repo_id, *args, **kwargs)
 
-        return download
-
-    def patch(module: Any) -> None:
-        for name in names:
-            setattr(module, name, with_shared_cache(getattr(module, name)))
-
-    return patch
+def _share_downloads(module: Any) -> None:
+    for name in ("hf_hub_download", "try_to_load_from_cache", "snapshot_download"):
+        if getattr(getattr(module, name, None), "__module__", "") == module.__name__:
+            replace(module, name, _with_shared_cache)
 
 
 TESTED = "huggingface_hub 2.9"
 PATCHES = {
-    "huggingface_hub.file_download": _share_downloads("hf_hub_download", "try_to_load_from_cache"),
-    "huggingface_hub._snapshot_download": _share_downloads("snapshot_download"),
+    "huggingface_hub.file_download": _share_downloads,
+    "huggingface_hub._snapshot_download": _share_downloads,
     "huggingface_hub.hf_api": _patch_api,
     "huggingface_hub.repository": skip_push("Repository"),
 }

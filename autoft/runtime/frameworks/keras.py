@@ -47,7 +47,7 @@ def _before_epoch_end(callbacks: Any, epoch: int, logs: Any = None) -> None:
 
 def _after_save(_: Any, model: Any, filepath: Any, *__: Any, **___: Any) -> None:
     state = weights.report("state_dict", model, model.trainable_weights, _sums)
-    channel.send("saved", path=files.absolute(filepath), states=[] if state is None else [state])
+    channel.send("saved", path=files.own_path(filepath), states=[] if state is None else [state])
 
 
 def _patch(keras: Any) -> None:

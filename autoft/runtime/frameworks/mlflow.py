@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import shutil
 from typing import Any
@@ -13,31 +12,27 @@ from urllib.parse import quote, unquote
 
 from .. import channel, trackers, training
 from ..isolation import current
-from ..patching import wrap
+from ..patching import replace, wrap
 
 MODELS = "mlflow_models"  # in the trial's working folder
 
 
 def _on_metric(
-    client: Any,
+    _: Any,
     run_id: str,
     key: str,
     value: Any,
     timestamp: Any = None,
     step: Any = None,
-    *_: Any,
-    **__: Any,
+    *__: Any,
+    **___: Any,
 ) -> None:
-    _report({key: value}, step)
+    training.metrics("MLflow", {key: value}, step=channel.number(step) or None)  # 0: no step
 
 
 def _on_batch(client: Any, run_id: str, metrics: Any = (), *_: Any, **__: Any) -> None:
     for metric in metrics if isinstance(metrics, (list, tuple)) else ():
-        _report({metric.key: metric.value}, metric.step)
-
-
-def _report(values: dict[str, Any], step: Any) -> None:
-    training.metrics("MLflow", values, step=channel.number(step) or None)  # 0 stands for no step
+        _on_metric(client, run_id, metric.key, metric.value, step=metric.step)
 
 
 def _on_model(client: Any, model_id: str, local_dir: str, *_: Any, **__: Any) -> None:
@@ -51,22 +46,17 @@ def _on_artifacts(client: Any, run_id: str, local_dir: str, artifact_path: Any =
 def _keep_model(folder: str, name: str) -> None:
     """`log_model` saves to a temporary folder, and from there to a store, which may be remote."""
     target = os.path.abspath(os.path.join(MODELS, name))
-    is_kept = os.path.abspath(folder) == target
-    if (
-        os.path.isfile(os.path.join(folder, "MLmodel"))
-        and current.is_private(target)
-        and not is_kept
-    ):
+    is_model = os.path.isfile(os.path.join(folder, "MLmodel"))
+    if is_model and current.is_private(target) and os.path.abspath(folder) != target:
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(folder, target)
 
 
 def _name_runs(client_class: Any) -> None:
-    create_run = client_class.create_run
     parent = os.environ.pop("MLFLOW_RUN_ID", None)  # all trials would write into that one run
 
-    @functools.wraps(create_run)
     def create_for_trial(
+        create_run: Any,
         client: Any,
         experiment_id: str,
         start_time: Any = None,
@@ -87,7 +77,7 @@ def _name_runs(client_class: Any) -> None:
         trackers.close_on_stop(close)
         return run
 
-    client_class.create_run = create_for_trial
+    replace(client_class, "create_run", create_for_trial)
 
 
 def _local_path(uri: Any) -> tuple[str, str, str] | None:
@@ -114,19 +104,12 @@ def _shared_place(uri: Any) -> Any:
     return scheme + (quote(path) if scheme == "file://" else path) + query
 
 
-def _share_store(class_name: str) -> Any:
-    def patch(module: Any) -> None:
-        store_class = getattr(module, class_name)
-        original = store_class.__init__
+def _share_store(store_class: Any) -> None:
+    def open_shared(original: Any, store: Any, *uris: Any, **kwargs: Any) -> None:
+        original(store, *map(_shared_place, uris), **kwargs)
 
-        @functools.wraps(original)
-        def __init__(store: Any, *uris: Any, **kwargs: Any) -> None:
-            original(store, *map(_shared_place, uris), **kwargs)
-
-        if trackers.GROUP in os.environ:
-            store_class.__init__ = __init__
-
-    return patch
+    if trackers.GROUP in os.environ:
+        replace(store_class, "__init__", open_shared)
 
 
 def _patch(module: Any) -> None:
@@ -142,6 +125,6 @@ def _patch(module: Any) -> None:
 TESTED = "mlflow 3.19"
 PATCHES = {
     "mlflow.tracking.client": _patch,
-    "mlflow.store.tracking.file_store": _share_store("FileStore"),
-    "mlflow.store.tracking.sqlalchemy_store": _share_store("SqlAlchemyStore"),
+    "mlflow.store.tracking.file_store": lambda module: _share_store(module.FileStore),
+    "mlflow.store.tracking.sqlalchemy_store": lambda module: _share_store(module.SqlAlchemyStore),
 }

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import files, weights
-from ..isolation.current import redirect_argument
+from .. import weights
+from ..files import SAVE, watch_argument
 from ..patching import wrap
-
-
-def _before_save(tensors: Any = None, filename: Any = None, *_: Any, **__: Any) -> None:
-    files.compiled_write(filename)
 
 
 def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **___: Any) -> None:
@@ -20,18 +16,13 @@ def _after_save(_: Any, tensors: Any = None, filename: Any = None, *__: Any, **_
 
 
 def _patch_torch(module: Any) -> None:
-    wrap(module, "save_file", _before_save, _after_save)
-    redirect_argument(module, "save_file", 1, "filename", writes=True)
-
-
-def _patch_other(module: Any) -> None:
-    wrap(module, "save_file", _before_save)
-    redirect_argument(module, "save_file", 1, "filename", writes=True)
+    wrap(module, "save_file", after=_after_save)
+    watch_argument(module, "save_file", 1, "filename", SAVE)
 
 
 TESTED = "safetensors 0.8"
 PATCHES = {
-    "safetensors": lambda module: redirect_argument(module, "safe_open", 0, "filename"),
+    "safetensors": lambda module: watch_argument(module, "safe_open", 0, "filename"),
     "safetensors.torch": _patch_torch,
-    "safetensors.numpy": _patch_other,
+    "safetensors.numpy": lambda module: watch_argument(module, "save_file", 1, "filename", SAVE),
 }

@@ -10,8 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import channel, files, training, weights
-from ..isolation import old_state
-from ..isolation.current import redirect_argument
 from ..patching import safely, wrap
 
 TESTED = "torch 2.13"
@@ -129,7 +127,7 @@ _first_step = _FirstStep()
 
 def _before_optimizer_load(_: Any, state_dict: Any) -> None:
     if state_dict.get("state") and not _steps:  # accelerate loads an empty one, to move it
-        old_state.on_optimizer_load()
+        channel.send("optimizer_loaded")
 
 
 def sums(tensors: Sequence[Any], in_each_precision: bool) -> list[list[int]]:
@@ -252,15 +250,12 @@ def _patch_torch(torch: Any) -> None:
         if not _is_compiling():
             safely(_after_step, optimizer)
 
-    wrap(torch, "save", lambda obj, f, *_, **__: files.compiled_write(f), _after_save)
-    redirect_argument(torch, "save", 1, "f", writes=True)
-    redirect_argument(torch, "load", 0, "f")
+    wrap(torch, "save", after=_after_save)
+    for owner in (torch, torch.jit):
+        files.watch_argument(owner, "save", 1, "f", files.SAVE)
+        files.watch_argument(owner, "load", 0, "f")
+    files.watch_argument(torch.jit.RecursiveScriptModule, "save", 1, "f", files.SAVE)
     torch.serialization.save, torch.serialization.load = torch.save, torch.load
-    wrap(torch.jit, "save", lambda m, f, *_, **__: files.compiled_write(f))
-    wrap(torch.jit.RecursiveScriptModule, "save", lambda _, f, **__: files.compiled_write(f))
-    redirect_argument(torch.jit.RecursiveScriptModule, "save", 1, "f", writes=True)
-    redirect_argument(torch.jit, "save", 1, "f", writes=True)
-    redirect_argument(torch.jit, "load", 0, "f")
     if hasattr(torch, "compile"):
         wrap(torch, "compile", after=_after_compile)
     _first_step.begin(torch)
@@ -289,7 +284,7 @@ def patch_summary_writer(module: Any) -> None:
         **__: Any,
     ) -> None:
         values = {f"{main_tag}/{tag}".lstrip("/"): x for tag, x in tag_scalar_dict.items()}
-        folder = files.absolute(getattr(writer, "log_dir", None) or writer.logdir)
+        folder = files.own_path(getattr(writer, "log_dir", None) or writer.logdir)
         training.metrics("TensorBoard", values, step=channel.number(global_step), folder=folder)
 
     wrap(module.SummaryWriter, "add_scalar", on_scalar)

@@ -127,7 +127,7 @@ def _after_train(_: Any, trainer: Any, *__: Any, **___: Any) -> None:
 
 
 def _after_loading_best(_: Any, trainer: Any) -> None:
-    channel.send("read", path=files.absolute(trainer.state.best_model_checkpoint))
+    channel.send("read", path=files.own_path(trainer.state.best_model_checkpoint))
 
 
 def _patch_trainer(module: Any) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
+import sys
 from typing import Any
 
 from .. import channel, trackers, training
-from ..patching import wrap
+from ..patching import replace, wrap
 
 
 def _flat(data: Any, prefix: str = "") -> dict[str, Any]:
@@ -44,21 +44,18 @@ def _trial_settings(given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _with_own_run(wandb: Any, init: Any) -> Any:
-    def close() -> None:
-        if wandb.run:
-            wandb.run.summary["autoft_state"] = "stopped"
-            wandb.run.finish()
+def _with_own_run(init: Any, *args: Any, **kwargs: Any) -> Any:
+    if trackers.GROUP not in os.environ:
+        return init(*args, **{**kwargs, "mode": "disabled"})
+    run = init(*args, **{**kwargs, **_trial_settings(kwargs)})
+    trackers.close_on_stop(_close)
+    return run
 
-    @functools.wraps(init)
-    def init_for_trial(*args: Any, **kwargs: Any) -> Any:
-        if trackers.GROUP not in os.environ:
-            return init(*args, **{**kwargs, "mode": "disabled"})
-        run = init(*args, **{**kwargs, **_trial_settings(kwargs)})
-        trackers.close_on_stop(close)
-        return run
 
-    return init_for_trial
+def _close() -> None:
+    if run := sys.modules["wandb"].run:
+        run.summary["autoft_state"] = "stopped"
+        run.finish()
 
 
 def _patch(wandb: Any) -> None:
@@ -69,7 +66,7 @@ def _patch(wandb: Any) -> None:
             wandb.log = run.log
 
     wrap(wandb.sdk.wandb_run.Run, "log", lambda _, *args, **named: _on_log(*args, **named))
-    wandb.init = _with_own_run(wandb, wandb.init)
+    replace(wandb, "init", _with_own_run)
     wrap(wandb, "init", after=after_init)
 
 

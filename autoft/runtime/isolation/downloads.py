@@ -8,7 +8,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import patching
+from .. import origin
+from ..patching import after_import, replace, safely
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ _store = ""
 def install(store: str) -> None:
     global _store
     _store = store
-    patching.after_import("urllib.request", _patch_urllib)
-    patching.after_import("requests.sessions", _patch_requests)
+    after_import(
+        "urllib.request", lambda module: replace(module.OpenerDirector, "open", _open_once)
+    )
+    after_import("requests.sessions", lambda module: replace(module.Session, "send", _send_once))
 
 
 def _name(method: str, url: str, body: Any, headers: dict[str, Any]) -> str | None:
@@ -48,14 +51,8 @@ def _is_file(url: str, response: Any) -> bool:
     is_answer = response.getheader("Content-Type", "").startswith(("application/json", "text/html"))
     if response.getheader("Last-Modified"):
         return has_suffix or not is_answer
-    return (has_suffix and not is_answer) or _is_called_by("urlretrieve")
-
-
-def _is_called_by(function: str) -> bool:
-    frame: Any = sys._getframe()
-    while frame and frame.f_code is not getattr(sys.modules["urllib.request"], function).__code__:
-        frame = frame.f_back
-    return frame is not None
+    retrieve = sys.modules["urllib.request"].urlretrieve.__code__
+    return (has_suffix and not is_answer) or any(f.f_code is retrieve for f in origin.stack())
 
 
 class _Recorder:
@@ -113,44 +110,36 @@ def _stored(name: str | None) -> Any:
     return response
 
 
-def _patch_urllib(module: Any) -> None:
-    original = module.OpenerDirector.open
+def _open_once(
+    original: Any, opener: Any, fullurl: Any, data: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    request = (
+        sys.modules["urllib.request"].Request(fullurl) if isinstance(fullurl, str) else fullurl
+    )
+    url, name = request.full_url, None
+    if not hasattr(request, "redirect_dict"):  # a redirect is stored under the first URL
+        name = _name(request.get_method(), url, data or request.data, dict(request.header_items()))
+    if response := _stored(name):
+        response.url, response.msg = url, response.reason
+        return response
+    response = original(opener, fullurl, data, *args, **kwargs)
+    if name:
+        safely(_record, url, response, name)
+    return response
 
-    def open_once(opener: Any, fullurl: Any, data: Any = None, *args: Any, **kwargs: Any) -> Any:
-        request = module.Request(fullurl) if isinstance(fullurl, str) else fullurl
-        url, headers = request.full_url, dict(request.header_items())
-        is_redirect = hasattr(request, "redirect_dict")
-        name = (
-            None if is_redirect else _name(request.get_method(), url, data or request.data, headers)
+
+def _send_once(original: Any, session: Any, request: Any, **kwargs: Any) -> Any:
+    name = _name(request.method, request.url, request.body, dict(request.headers))
+    if name is None or not kwargs.get("allow_redirects", True):
+        return original(session, request, **kwargs)
+    if stored := _stored(name):
+        raw = sys.modules["urllib3"].HTTPResponse(
+            stored, stored.getheaders(), 200, preload_content=False, decode_content=False
         )
-        if response := _stored(name):
-            response.url, response.msg = url, response.reason
-            return response
-        response = original(opener, fullurl, data, *args, **kwargs)
-        if name:
-            patching.safely(_record, url, response, name)
-        return response
-
-    module.OpenerDirector.open = open_once
-
-
-def _patch_requests(module: Any) -> None:
-    original = module.Session.send
-
-    def send_once(session: Any, request: Any, **kwargs: Any) -> Any:
-        name = _name(request.method, request.url, request.body, dict(request.headers))
-        if name is None or not kwargs.get("allow_redirects", True):
-            return original(session, request, **kwargs)
-        if stored := _stored(name):
-            raw = sys.modules["urllib3"].HTTPResponse(
-                stored, stored.getheaders(), 200, preload_content=False, decode_content=False
-            )
-            response = module.HTTPAdapter().build_response(request, raw)
-        else:
-            response = original(session, request, **{**kwargs, "stream": True})
-            patching.safely(_record, request.url, getattr(response.raw, "_fp", None), name)
-        if not kwargs.get("stream", session.stream):
-            response.content  # noqa: B018
-        return response
-
-    module.Session.send = send_once
+        response = sys.modules["requests.adapters"].HTTPAdapter().build_response(request, raw)
+    else:
+        response = original(session, request, **{**kwargs, "stream": True})
+        safely(_record, request.url, getattr(response.raw, "_fp", None), name)
+    if not kwargs.get("stream", session.stream):
+        response.content  # noqa: B018
+    return response

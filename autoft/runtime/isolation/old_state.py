@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 from io import FileIO
+from stat import S_ISREG
 
 from .. import channel
 from . import current
 from .policy import OWN, USERS
-from .view import RESOLVED, Spot
+from .view import RESOLVED, Spot, mode_of
 
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 _MOST_REMEMBERED, _MOST_REPORTED = 100_000, 50
@@ -36,7 +37,7 @@ def on_look(path: str) -> None:
 def on_read(spot: Spot) -> None:
     if len(_read) < _MOST_REMEMBERED and is_users(spot):
         shape = spot.path.translate(_NO_DIGITS)
-        if shape not in _read and _is_file(spot.place):
+        if shape not in _read and S_ISREG(mode_of(spot.place)):
             _read[shape] = spot.path
             if spot.path.endswith(WEIGHTS) and len(_reported) < _MOST_REPORTED:
                 _reported.add(spot.path)
@@ -59,17 +60,6 @@ def count_lines(path: str) -> int:
             return sum(chunk.count(b"\n") for chunk in iter(lambda: file.read(1 << 20), b""))
     except OSError:
         return 0
-
-
-def on_optimizer_load() -> None:
-    channel.send("optimizer_loaded")
-
-
-def _is_file(place: str) -> bool:
-    try:
-        return _stat(place, dir_fd=RESOLVED).st_mode & 0o170000 == 0o100000
-    except OSError:
-        return False
 
 
 def is_users(spot: Spot) -> bool:

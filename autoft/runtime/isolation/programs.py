@@ -54,14 +54,9 @@ def check(view: View, command: list[str], folder: str) -> None:
             spot = view.find(os.path.normpath(path))
             is_right = spot.owner == OWN and spot.place == os.path.normpath(path)
             is_program = os.path.isfile(spot.place) and os.access(spot.place, os.X_OK)
-            if not (
-                is_right or is_program or spot.owner == SHARED or _is_for_trial(view, spot.path)
-            ):
+            is_output = any(is_inside(spot.path, output) for output in view.policy.outputs)
+            if not (is_right or is_program or is_output or spot.owner == SHARED):
                 raise RefusedError(_REFUSAL.format(spot.path or "/"))
             if spot.path.endswith((".sh", ".bash")) and os.path.isfile(spot.place):
                 with open(spot.place, errors="replace") as file:
                     lines += file.read(_MAX_SCRIPT_BYTES).replace("\\\n", " ").splitlines()
-
-
-def _is_for_trial(view: View, path: str) -> bool:
-    return any(is_inside(path, folder) for folder in view.policy.outputs)

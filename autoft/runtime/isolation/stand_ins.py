@@ -102,12 +102,7 @@ def own_place(view: View, file: Any) -> Any:
 
 
 def _start_in_copy(view: View, popen: Any) -> None:
-    import functools
-
-    original = popen.__init__
-
-    @functools.wraps(original)
-    def __init__(process: Any, args: Any, *more: Any, **kwargs: Any) -> None:
+    def start(original: Any, process: Any, args: Any, *more: Any, **kwargs: Any) -> None:
         if kwargs.get("cwd"):
             kwargs["cwd"] = own_place(view, kwargs["cwd"])
         program = args[0] if isinstance(args, (list, tuple)) and args else args
@@ -116,4 +111,4 @@ def _start_in_copy(view: View, popen: Any) -> None:
             kwargs["executable"] = own_place(view, program)
         original(process, args, *more, **kwargs)
 
-    popen.__init__ = __init__
+    patching.replace(popen, "__init__", start)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 
 from . import current, old_state, stand_ins
-from .policy import OWN, is_inside
 from .view import CREATE, ENTRY, OVERWRITE, READ, RESOLVED, WRITE, View, use_of_open
 
 TYPE_CHECKING = False
@@ -116,23 +116,17 @@ def _with_places(view: View, name: str, uses: dict[str, str]) -> Callable[..., A
     return call
 
 
-def _in_project_copy(view: View, path: str) -> str:
-    spot = view.find(path) if path.startswith("/") else None
-    is_copy = spot and spot.owner == OWN and is_inside(spot.place, view.policy.root)
-    return spot.place if spot and is_copy and not is_inside(path, view.policy.root) else path
-
-
 def _enter_copy(view: View) -> None:
     """For a process that a shell script has started in the real project, by an absolute path."""
     try:
         here = os.getcwd()
-        os.chdir(_in_project_copy(view, here))
+        os.chdir(view.in_project_copy(here))
     except OSError:
         return
     script = getattr(sys, "argv", [""])[0]
     command = getattr(sys, "orig_argv", None)  # since Python 3.10
-    if command and (os.getcwd() != here or _in_project_copy(view, script) != script):
-        words = [_in_project_copy(view, word) for word in command[1:]]
+    if command and (os.getcwd() != here or view.in_project_copy(script) != script):
+        words = [view.in_project_copy(word) for word in command[1:]]
         os.execv(sys.executable, [sys.executable, *words])
 
 
@@ -184,19 +178,19 @@ class _Entry:
         return self.stat(follow_symlinks=False).st_ino
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return bool(self._plain.is_dir()) if self._plain else self._is(0o040000, follow_symlinks)
+        return bool(self._plain.is_dir()) if self._plain else self._is(S_IFDIR, follow_symlinks)
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return bool(self._plain.is_file()) if self._plain else self._is(0o100000, follow_symlinks)
+        return bool(self._plain.is_file()) if self._plain else self._is(S_IFREG, follow_symlinks)
 
     def is_symlink(self) -> bool:
-        return not self._plain and self._is(0o120000, follow=False)
+        return not self._plain and self._is(S_IFLNK, follow=False)
 
     def is_junction(self) -> bool:
         return False
 
     def _is(self, kind: int, follow: bool) -> bool:
         try:
-            return self.stat(follow_symlinks=follow).st_mode & 0o170000 == kind
+            return S_IFMT(self.stat(follow_symlinks=follow).st_mode) == kind
         except OSError:
             return False

@@ -61,6 +61,10 @@ class Spot:
     def __init__(self, path: str, place: str, owner: str) -> None:
         self.path, self.place, self.owner = path, place, owner
 
+    @property
+    def is_private(self) -> bool:
+        return self.owner in (OWN, USERS)
+
 
 class View:
     def __init__(self, policy: Policy) -> None:
@@ -82,6 +86,18 @@ class View:
         last = next(spot for spot in reversed(trail) if spot.owner != USERS)
         return last.place + trail[-1].path[len(last.path) :]
 
+    def in_project_copy(self, path: str) -> str:
+        """An absolute path into the user's project, led into its copy. Other text stays."""
+        if not path.startswith("/") or is_inside(path, self.policy.root):
+            return path
+        try:
+            spot = self.find(path, follow=False)
+        except OSError:
+            return path
+        if spot.owner != OWN or not is_inside(spot.place, self.policy.root):
+            return path
+        return spot.place + ("/" if path.endswith("/") else "")
+
     def users_name(self, place: str) -> str:
         for name, path in self._names.items():
             if is_inside(place, name):
@@ -99,7 +115,7 @@ class View:
             # A descriptor of a folder is traced back by its path, so a moved one must be real.
             is_moved = spot.owner == USERS and spot.place != spot.path and _is_folder(spot.place)
             return (self._make_own(trail, WRITE) if is_moved else spot.place) + ending or "/"
-        if use == CREATE and _mode(spot.place):
+        if use == CREATE and mode_of(spot.place):
             raise _error(errno.EEXIST)
         if spot.owner == READ_ONLY and not is_inside(spot.place, self._trial_folder()):
             raise RefusedError(f"a trial may not change {spot.place}, in the output folder")
@@ -108,13 +124,13 @@ class View:
     def before_move(self, source: str, target: str) -> None:
         """For two prepared places. Outside the copy, a placeholder would be a plain link."""
         if self.policy.is_own(source) and not self.policy.is_own(target):
-            self.copy_whole(source.rstrip("/"))
+            self._copy_whole(source.rstrip("/"))
 
-    def copy_whole(self, place: str) -> None:
+    def _copy_whole(self, place: str) -> None:
         self._replace_placeholder(place, WRITE)
         if _is_folder(place):
             for name in listdir(place):
-                self.copy_whole(f"{place}/{name}")
+                self._copy_whole(f"{place}/{name}")
 
     def stands_for(self, place: str) -> str | None:
         """What a placeholder stands for; None for any other file."""
@@ -243,7 +259,7 @@ class View:
             original = self.stands_for(place)
             if original is None:
                 return
-            mode = _mode(original)
+            mode = mode_of(original)
             copy = max((c for c in self.policy.copies.values() if is_inside(place, c)), key=len)
             beside = self.policy.root if is_inside(copy, self.policy.root) else copy
             draft = f"{beside}.draft{os.urandom(4).hex()}"
@@ -299,7 +315,7 @@ def _link_text(place: str) -> str | None:
         return None
 
 
-def _mode(place: str) -> int:
+def mode_of(place: str) -> int:
     """0 for a name that does not exist."""
     try:
         return stat_of(place or "/", dir_fd=RESOLVED, follow_symlinks=False).st_mode
@@ -308,7 +324,7 @@ def _mode(place: str) -> int:
 
 
 def _is_folder(place: str) -> bool:
-    return stat.S_ISDIR(_mode(place))
+    return stat.S_ISDIR(mode_of(place))
 
 
 def _need_folder(place: str) -> None:

@@ -6,7 +6,8 @@ import os
 import sys
 
 from .. import channel
-from .current import COMPILED_WRITE, is_path
+from ..files import COMPILED_WRITE, opens_to_write
+from .current import is_path
 from .policy import Policy, is_inside, refusal
 
 TYPE_CHECKING = False
@@ -43,7 +44,7 @@ def install(policy: Policy) -> None:
         os._exit(1)  # the script might catch an exception, and go on with an older file
 
     def on_audit(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
+        if opens_to_write(event, args):
             check(args[0], appends=bool(args[2] & os.O_APPEND))
         for at in _CHANGED_ARGUMENTS.get(event, ()):
             check(args[at])

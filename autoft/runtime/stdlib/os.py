@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from ..channel import SUPERVISOR
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -13,7 +15,7 @@ OWN_GPUS = "AUTOFT_GPUS"  # the value that autoft gave to CUDA_VISIBLE_DEVICES
 VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
 
-def within(own: list[str], value: str) -> str:
+def _own_gpus_for(own: list[str], value: str) -> str:
     """The trial's GPUs that stand in for those in `value`."""
     asked = [entry.strip() for entry in value.split(",") if entry.strip()]
     if not asked or asked[0].startswith("-"):  # this process wants no GPU
@@ -34,7 +36,7 @@ def keep_own_gpus(module: Any) -> None:
 
     def set_within(environ: Any, name: Any, value: Any) -> None:
         if isinstance(name, str) and name in VARIABLES and isinstance(value, str):
-            value = within(own, value)
+            value = _own_gpus_for(own, value)
         set_variable(environ, name, value)
 
     module._Environ.__setitem__ = set_within
@@ -46,7 +48,7 @@ def keep_own_gpus(module: Any) -> None:
 
 def answer_for_terminal(module: Any) -> None:
     """Only standard input is a terminal (see processes/supervisor.py), and nobody types there."""
-    if "AUTOFT_SUPERVISOR" not in os.environ or os.name == "nt" or not os.isatty(0):
+    if SUPERVISOR not in os.environ or os.name == "nt" or not os.isatty(0):
         return
     size, ask, isatty = os.get_terminal_size(0), os.get_terminal_size, os.isatty
 

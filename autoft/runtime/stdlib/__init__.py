@@ -1,0 +1,1 @@
+"""Patches for the standard library, one file for each module. See ../patching.py."""
