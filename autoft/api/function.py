@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -16,8 +16,8 @@ import cloudpickle
 from autoft.backends.local.imports import HEAVY
 from autoft.core import repeats
 from autoft.core.errors import InputError, suggest
-from autoft.core.space import Space
-from autoft.storage.atomic import OWNER_ONLY
+from autoft.storage.atomic import write_bytes
+from autoft.storage.paramfile import ParamFile
 
 FOLDER = "autoft_functions"
 _SCRIPT = '''\
@@ -34,15 +34,23 @@ function.main(__file__, {paths!r}, vars(parser.parse_args()))
 
 
 def script_for(
-    function: Callable[..., Any], space: Space, repeat: list[str], fixed: Mapping[str, object]
+    function: Callable[..., Any],
+    file: ParamFile,
+    given: dict[str, Any],
+    args: Sequence[str],
+    fixed: Mapping[str, object],
 ) -> str:
     """The script's path. Its name tells its content, so a search's script never changes."""
+    options = file.options | given | {"args": [*file.args, *args]}
+    for option in ("args", "flag_style", "config_file"):
+        if options.get(option):
+            raise InputError(f"{option!r} is for a script; a function takes keyword arguments")
     inner = function
     while isinstance(inner, partial):
         inner = inner.func
     name = re.sub(r"\W", "", getattr(inner, "__name__", type(inner).__name__), flags=re.A)
-    tuned = {entry.name: list(entry.values) for entry in space.entries}
-    tuned |= dict(map(repeats.parse, repeat))
+    tuned = {entry.name: list(entry.values) for entry in file.space.entries}
+    tuned |= dict(map(repeats.parse, options.get("repeat", [])))
     if both := tuned.keys() & fixed.keys():
         raise InputError(f"{min(both)} is both tuned and fixed")
     defaults = _defaults(function, name, [*tuned, *fixed])
@@ -64,10 +72,7 @@ def script_for(
     script.parent.mkdir(exist_ok=True)
     for path, content in [(script.with_suffix(".pickle"), pickled), (script, text.encode())]:
         if not path.exists():
-            draft = path.with_suffix(f".{os.getpid()}.part")
-            draft.touch(OWNER_ONLY)  # the function's data may hold a token
-            draft.write_bytes(content)
-            draft.replace(path)
+            write_bytes(path, content, private=True)  # the function's data may hold a token
     return str(script)
 
 
@@ -85,10 +90,10 @@ def _defaults(function: Callable[..., Any], name: str, given: list[str]) -> dict
         if is_needed and a.name not in given:
             raise InputError(f"{name} needs '{a.name}'; tune it, or give it in fixed={{...}}")
     defaults = {key: a.default for key, a in named.items() if a.default is not a.empty}
-    plain = {key: x for key, x in defaults.items() if type(x) in (int, float, str, bool)}
-    plain = {key: x for key, x in plain.items() if repr(x) not in ("inf", "-inf", "nan")}
+    simple = {key: x for key, x in defaults.items() if type(x) in (int, float, str, bool)}
+    simple = {key: x for key, x in simple.items() if repr(x) not in ("inf", "-inf", "nan")}
     # A parameter that does not apply gets no flag. It keeps its default, or else is None.
-    return {word: ... if word in defaults else None for word in given} | plain
+    return {word: ... if word in defaults else None for word in given} | simple
 
 
 def _flag(name: str, default: object, choices: list[Any] | None) -> str:

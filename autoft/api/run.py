@@ -19,7 +19,7 @@ from autoft.reporting.files.current import SummaryFiles
 from autoft.reporting.terminal.live import Terminal
 from autoft.search.tuner import Tuner
 from autoft.storage.forecast import DiskForecast
-from autoft.storage.paramfile import read_params
+from autoft.storage.paramfile import ParamSource, read_params
 
 LIVE_SECONDS = 0.25
 
@@ -50,24 +50,15 @@ def run(
         raise InputError("args must be a list of words, not one string")
     if params is not None and param_file != "params.yaml":
         raise InputError("give params or param_file, not both")
-    source = param_file if params is None else params
-    source = source if isinstance(source, Mapping) else os.fspath(source)
+    source: ParamSource = param_file if params is None else params
     given, fixed = convert_options(options, repr), fixed or {}
     if callable(script):
         from autoft.api.function import script_for
 
-        file = read_params(source)
-        given = _for_a_function(file.options | given, [*file.args, *args])
-        script, fixed = script_for(script, file.space, given.get("repeat", []), fixed), {}
+        source = read_params(source)
+        script, fixed = script_for(script, source, given, args, fixed), {}
     texts = {name: str(value) for name, value in fixed.items()}
     return run_search(Request(os.fspath(script), list(map(str, args)), texts, source, given))
-
-
-def _for_a_function(options: dict[str, Any], args: Sequence[str]) -> dict[str, Any]:
-    for name in ("args" * bool(args), *options):
-        if name in ("args", "flag_style", "config_file"):
-            raise InputError(f"{name!r} is for a script; a function takes keyword arguments")
-    return options
 
 
 def run_search(request: Request | ResumeRequest) -> Result:
@@ -106,9 +97,7 @@ class SearchCommand:
         return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Result:
-        from autoft.reporting.page.document import (
-            write_page,  # slow to import, so not before the trials
-        )
+        from autoft.reporting.page.document import write_page  # slow, so not before the trials
 
         plan, record = search.plan, search.recorder.record
         try:
@@ -119,10 +108,8 @@ class SearchCommand:
         if halt is None and self._file_writer.error:
             halt = Halt(self._file_writer.error)
         runner.raise_if_halted(halt, record)
+        if not record.history.has_scores:
+            raise AutoftError("no trial succeeded")
         if record.history.best is None:
-            raise AutoftError(
-                "no trial met the constraints"
-                if record.history.has_scores
-                else "no trial succeeded"
-            )
+            raise AutoftError("no trial met the constraints")
         return Result.of(record, plan.folder)

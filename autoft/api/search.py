@@ -9,11 +9,13 @@ from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
 from autoft.core.history import Budget, History
 from autoft.core.options import OPTIONS, Options, convert_options, option_name
+from autoft.planning.checks import check_new_search
 from autoft.planning.earlier import earlier_results
-from autoft.planning.new_space import check_grid
 from autoft.policies import policies_for
 from autoft.search import tuner
 from autoft.storage.paramfile import read_params
+
+_LIMITS = ("budget", "n_trials", "round")  # in a parameter file, these are for the command only
 
 
 class Search(tuner.Tuner):
@@ -37,10 +39,9 @@ class Search(tuner.Tuner):
         for name in map(option_name, given):
             if name in OPTIONS and name not in SearchKeywords.__annotations__:
                 raise InputError(f"{name!r} is an option of autoft.run; Search starts no training")
-        keywords = convert_options(given, repr)
-        if {"n_trials", "round"} <= keywords.keys():
-            raise InputError("give n_trials or round, not both")
-        options = Options(**file.options | keywords)
+        in_file = {name: value for name, value in file.options.items() if name not in _LIMITS}
+        options = Options(**in_file | convert_options(given, repr))
+        check_new_search(file.space, options)
         history = History(
             file.space,
             mode=options.mode or (mode_for(options.metric) if options.metric else "max"),
@@ -49,9 +50,8 @@ class Search(tuner.Tuner):
         )
         history.constraints = options.constraints
         history.objectives = options.objectives
-        check_grid(file.space, options)
-        cap = keywords.get("n_trials") or keywords.get("round", 0) * options.population
-        limits = (options.wall_seconds, options.trainings) if "budget" in keywords else (None, None)
-        history.budget = Budget(*limits, options.workers, cap or None)
+        cap = options.trial_cap if options.n_trials or options.round else None
+        trainings = options.trainings if options.budget else None
+        history.budget = Budget(options.wall_seconds, trainings, options.workers, cap)
         seed = secrets.randbits(32) if options.seed is None else options.seed
         super().__init__(history, lambda: policies_for(options), seed)

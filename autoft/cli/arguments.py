@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 
 Answer = Callable[[], dict[str, Any]]  # it is worked out only for --json
+_REPEATABLE = ("saves", "shared", "starts_from", "constraint", "repeat", "metric", "mode")
 
 
 class Parser(argparse.ArgumentParser):
@@ -76,15 +77,7 @@ class CommandParser(Parser):
                 how = {"action": "store_const", "const": True}
             elif name == "warm_start":
                 how |= {"action": "extend", "nargs": "+"}
-            elif name in (
-                "saves",
-                "shared",
-                "starts_from",
-                "constraint",
-                "repeat",
-                "metric",
-                "mode",
-            ):
+            elif name in _REPEATABLE:
                 how |= {"action": "append"}
             self.add_flag(name, help=about["help"], **how)
 
@@ -174,8 +167,8 @@ def _status(parser: CommandParser, words: list[str]) -> Answer:
     given = parser.read(words)
     from autoft.cli.status import status
 
-    status(given.own.DIR, given.own.wait, silent=given.own.json)
-    return _status_of(given.own.DIR)
+    state = status(given.own.DIR, given.own.wait, given.own.json)
+    return lambda: state
 
 
 def _explain(parser: CommandParser, words: list[str]) -> Answer:

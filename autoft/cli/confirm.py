@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.isolation.project import runs_in_place
 from autoft.planning.plan import Plan
-from autoft.planning.resume import claim_search, detect_again, with_current_sources
+from autoft.planning.resume import claim_search, detect_more, with_current_sources
 from autoft.planning.versions import choose_version, recipe_of
 from autoft.reporting.account import facts
 from autoft.reporting.page.document import write_page
@@ -29,7 +29,7 @@ from autoft.reporting.terminal.reruns import RerunLines
 from autoft.search.confirmation import Reruns, fresh_seeds
 from autoft.storage import folder as folders
 from autoft.storage.checkpoints import discard, remove
-from autoft.storage.journal import Journal, read_record
+from autoft.storage.journal import append_to, read_record
 
 
 def confirm(shown: str, seeds: int, top: int, given: Mapping[str, Any]) -> None:
@@ -113,17 +113,13 @@ class ConfirmCommand:
         self._view.end(searched, search.recorder.record, search.plan.shown)
         if verdict.verdict == "too few":  # an earlier verdict stays valid
             raise AutoftError("too few reruns succeeded")
-        with closing(Journal(Path(self._shown))) as journal:
-            journal.append(verdict)
-            journal.sync()
+        append_to(Path(self._shown), verdict)
         write_page(searched, Path(self._shown), self._shown)
 
     def _recipe_with_seed_flag(self, options: Options) -> Recipe:
         recipe = recipe_of(self._winner, Path(self._shown), self._searched)
         if "seed_flag" in self._given or not recipe.seed_flag:
-            now = detect_again(self._searched, recipe.cwd, options)
-            if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
-                raise InputError("the script has changed since the search; undo that first")
+            now = detect_more(self._searched, recipe, options)
             recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
             recipe = replace(recipe, sources=now.sources | recipe.sources)
         if not recipe.seed_flag:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoft.core.errors import InputError
+from autoft.cli.common import trial_numbered
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
@@ -18,10 +18,7 @@ _MOST_FILES = 20
 
 def explain(folder: str, number: int) -> list[tuple[str, str]]:
     record = read_record(Path(folder))
-    trials = record.history.trials
-    if not 0 <= number < len(trials):
-        raise InputError(f"{folder} has no trial {number}; its trials are 0 to {len(trials) - 1}")
-    found = _entries(record, trials[number], Path(folder))
+    found = _entries(record, trial_numbered(record, number, folder), Path(folder))
     entries = [(label, formatting.safe(record, text)) for label, text in found]
     sys.stdout.writelines(f"{label:<9}{text}\n" for label, text in entries)
     return entries

@@ -3,11 +3,11 @@
 import json
 import re
 import shlex
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autoft.cli.common import say
 from autoft.cli.first_trial import SECONDS, metrics_shown
 from autoft.core.errors import InputError
 from autoft.core.flag import yaml_float
@@ -48,25 +48,22 @@ def init(
         key: value for key, value in [("python", python), ("config_file", config_file)] if value
     }
     entries = {"param_list": [one.entry for one in suggestions if one.is_tuned]}
-    sys.stdout.write(
-        f"Running {found.name} for at most {SECONDS} s at a time, to see what it does.\n"
-    )
-    sys.stdout.flush()
+    say(f"Running {found.name} for at most {SECONDS} s at a time, to see what it does.")
     guess = likely_metric(found)
     shown = metrics_shown(Request(script, args, {}, entries, options), guess)
     if shown.unseen:
-        sys.stdout.write(
+        say(
             f"It showed no metric before it ended ({shown.unseen}), so the draft goes by the "
-            "source.\n"
+            "source."
         )
     metric = shown.validation or guess
     idle = [one for one in suggestions if one.is_tuned and one.entry["name"] in shown.idle]
     if idle and len(shown.idle) < len(tuned):
         suggestions = _without(idle, suggestions)
         tuned = [one.entry["name"] for one in suggestions if one.is_tuned]
-        sys.stdout.write(f"Left out, since it {_IDLE}: {', '.join(shown.idle)}.\n")
+        say(f"Left out, since it {_IDLE}: {', '.join(shown.idle)}.")
     elif idle:
-        sys.stdout.write(f"Check the draft: each of its parameters {_IDLE}.\n")
+        say(f"Check the draft: each of its parameters {_IDLE}.")
     text = _draft(metric, options, suggestions)
     try:
         with open(param_file, "x", encoding="utf-8") as file:
@@ -80,14 +77,12 @@ def init(
     if metric is None and not found.source.calls("report_final_result"):
         words += ["--metric", shown.test or "NAME"]
         if shown.test:
-            sys.stdout.write(
-                f"It shows no validation. To tune on the test set, name '{shown.test}'.\n"
-            )
+            say(f"It shows no validation. To tune on the test set, name '{shown.test}'.")
     if args:
         words += ["--", *args]
     by = f" for the best {metric}" if metric else ""
-    sys.stdout.write(f"Wrote {param_file}, which tunes {', '.join(tuned)}{by}.\n")
-    sys.stdout.write(f"Look it over, then try one trial: {shlex.join(words)}\n")
+    say(f"Wrote {param_file}, which tunes {', '.join(tuned)}{by}.")
+    say(f"Look it over, then try one trial: {shlex.join(words)}")
     return {"param_file": param_file, "metric": metric, "tuned": tuned}
 
 

@@ -28,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         status, message = 130, "interrupted"
     except (AutoftError, OSError) as error:
-        status, message = _print_error(explain(error)), str(explain(error))
+        known = explain(error)
+        status, message = _print_error(known), str(known)
     if as_json:
         _print_json(lambda: {"error": {"message": message}})
     return status

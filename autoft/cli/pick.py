@@ -1,9 +1,9 @@
 """`autoft pick`: makes another trial the winner."""
 
-import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
+from autoft.cli.common import finished_trial, say
 from autoft.core import events
 from autoft.core.constraint import Constraint, folded
 from autoft.core.errors import InputError
@@ -16,10 +16,10 @@ from autoft.reporting.account.constraints import breach
 from autoft.reporting.files.current import write_results
 from autoft.reporting.page.document import write_page
 from autoft.storage import checkpoints
-from autoft.storage.journal import Journal
+from autoft.storage.journal import append_to
 
 
-def pick(shown: str, choices: list[str]) -> Record:
+def pick(shown: str, choices: list[str]) -> None:
     folder = Path(shown)
     with ExitStack() as cleanup:
         record = claim_search(folder, cleanup)
@@ -30,11 +30,9 @@ def pick(shown: str, choices: list[str]) -> Record:
                 f"the model of trial {trial.id} was not kept. To train it again, run "
                 + formatting.command(["autoft", "retrain", shown, "--trial", str(trial.id)])
             )
-        journal = cleanup.enter_context(closing(Journal(folder)))
 
         def note(event: events.Event) -> None:
-            journal.append(event)
-            journal.sync()
+            append_to(folder, event)
             record.apply(event)
 
         # After a kill between the two events, the journal calls best_model/ out of date.
@@ -48,19 +46,9 @@ def pick(shown: str, choices: list[str]) -> Record:
         **facts.other_objectives(record, trial),
     }
     listing = ", ".join(f"{name} {formatting.number(x)}" for name, x in figures.items())
-    lines = [f"Trial {trial.id} is now the winner: {listing}."]
-    lines += [f"Its model is in {facts.path(shown, 'best_model')}"] * trial.saved
-    sys.stdout.writelines(formatting.printable(line) + "\n" for line in lines)
-    return record
-
-
-def finished_trial(record: Record, number: int, shown: str) -> Trial:
-    trials = record.history.trials
-    if not 0 <= number < len(trials):
-        raise InputError(f"{shown} has no trial {number}; its trials are 0 to {len(trials) - 1}")
-    if trials[number].state != "finished":
-        raise InputError(f"trial {number} has no score: it is {trials[number].state}")
-    return trials[number]
+    say(f"Trial {trial.id} is now the winner: {listing}.")
+    if trial.saved:
+        say(f"Its model is in {facts.path(shown, 'best_model')}")
 
 
 def _chosen(record: Record, choices: list[str], shown: str) -> Trial:
@@ -92,8 +80,5 @@ def _chosen(record: Record, choices: list[str], shown: str) -> Trial:
     # Under a limit on the score itself, the next objective decides.
     skip = folded(record.metric or "") in {folded(limit.name) for limit in limits}
     return max(
-        meeting,
-        key=lambda trial: (
-            (history.objectives_of(trial) or [])[skip:] or [history.signed_score(trial)]
-        ),
+        meeting, key=lambda t: (history.objectives_of(t) or [])[skip:] or [history.signed_score(t)]
     )

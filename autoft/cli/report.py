@@ -7,15 +7,14 @@ from autoft.core.errors import AutoftError
 from autoft.reporting.account import facts
 from autoft.reporting.page.document import write_page
 from autoft.reporting.terminal.screen import Screen
-from autoft.storage.journal import read_record
-from autoft.storage.lock import is_held
+from autoft.storage.journal import look_at
 
 
 def report(folder: str) -> str:
-    running, record = is_held(Path(folder)), read_record(Path(folder))
+    record, running = look_at(Path(folder))
     page = facts.path(folder, "report.html")
     try:
-        write_page(record, Path(folder), folder, running and not record.closed)
+        write_page(record, Path(folder), folder, running)
     except OSError as error:
         raise AutoftError(f"cannot write {page}: {error.strerror}") from None
     Screen(sys.stdout, plain=True).print([[page]])

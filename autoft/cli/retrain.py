@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -11,8 +10,8 @@ from typing import Any
 
 from autoft import runner
 from autoft.backends.world import World, launched_rank
-from autoft.cli.pick import finished_trial
-from autoft.core.errors import AutoftError, InputError
+from autoft.cli.common import assignments, finished_trial, say
+from autoft.core.errors import AutoftError
 from autoft.core.flag import plain
 from autoft.core.job import Halt, Message, Read
 from autoft.core.options import Options
@@ -20,7 +19,7 @@ from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Param, Params
 from autoft.planning.plan import Plan
-from autoft.planning.resume import claim_search, detect_again
+from autoft.planning.resume import claim_search, detect_more
 from autoft.planning.versions import recipe_of
 from autoft.reporting import formatting
 from autoft.reporting.account import facts
@@ -31,6 +30,7 @@ from autoft.storage import folder as folders
 from autoft.storage.paramfile.nodes import read_scalar
 
 RETRAINED = "retrained"
+_KEPT = ("gpu", "gpus_per_trial", "python", "shared", "starts_from", "seed")  # of the options
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class _Retrain:
 
     def plan(self, cleanup: ExitStack) -> Plan:
         searched = claim_search(Path(self.shown), cleanup)
-        if self.number is None and searched.history.best is None:
-            raise AutoftError(f"no trial has finished in {self.shown}, so there is no winner")
         trial = searched.history.best
-        if self.number is not None or trial is None:
-            trial = finished_trial(searched, self.number or 0, self.shown)
+        if self.number is not None:
+            trial = finished_trial(searched, self.number, self.shown)
+        if trial is None:
+            raise AutoftError(f"no trial has finished in {self.shown}, so there is no winner")
         self._trial = trial
         options = replace(searched.options, **self.given)
         recipe = recipe_of(trial, Path(self.shown), searched)
@@ -128,30 +128,18 @@ class _Retrain:
         params = required | self._trial.params
         known = {plain(name): name for name in [*options.repeats[0], *params]}
         others = {}
-        for word in self.values:
-            name, equals, text = word.partition("=")
-            if not equals:
-                raise InputError(f"write each value as NAME=VALUE, not '{word}'")
+        for name, text in assignments(self.values):
             if plain(name) in known:
                 params[known[plain(name)]] = read_scalar(text)
             else:
                 others[name] = text
         if others:
-            now = detect_again(searched, recipe.cwd, options, others)
-            if any(recipe.sources.get(file, text) != text for file, text in now.sources.items()):
-                raise InputError("the script has changed since the search; undo that first")
+            now = detect_more(searched, recipe, options, others)
             recipe = replace(now, code=recipe.code, fixed=recipe.fixed | now.fixed)
-        return recipe.with_args(self.args), {
-            name: value
-            for name, value in params.items()
-            if not (
-                recipe.flag(name).on_command_line and any(recipe.flag(name).found_in(self.args))
-            )
-        }
-
-
-_KEPT = ("gpu", "gpus_per_trial", "python", "shared", "starts_from", "seed")
+        flags = {name: recipe.flag(name) for name in params}
+        in_args = {n for n, f in flags.items() if f.on_command_line and any(f.found_in(self.args))}
+        return recipe.with_args(self.args), {n: x for n, x in params.items() if n not in in_args}
 
 
 def _say(record: Record, text: str) -> None:
-    print(formatting.safe(record, text), file=sys.stdout, flush=True)
+    say(formatting.safe(record, text))

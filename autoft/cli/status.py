@@ -12,41 +12,35 @@ from autoft.core.record import Record
 from autoft.reporting.account import facts
 from autoft.reporting.terminal.screen import Screen
 from autoft.reporting.terminal.status import status_lines
-from autoft.storage.journal import read_record
+from autoft.storage.journal import look_at
 from autoft.storage.lock import is_held
 
 POLL_SECONDS = 0.2
 
 
-def status(folder: str, wait: bool, silent: bool) -> None:
+def status(folder: str, wait: bool, as_json: bool) -> dict[str, Any]:
+    """Prints the search's state, or returns it for --json."""
     while wait and is_held(Path(folder)):
         time.sleep(POLL_SECONDS)
-    if silent and not wait:
-        return
-    record, running, now = _look(folder)
-    if not silent:
+    record, running = look_at(Path(folder))
+    now = record.elapsed
+    if running:
+        since = datetime.now(UTC) - datetime.fromisoformat(record.session.utc)
+        now = max(now, record.session.at + since.total_seconds())
+    if not as_json:
         screen = Screen(sys.stdout)
         screen.print(list(status_lines(record, folder, running, now, screen.size[0])))
     if wait:
         _end_as_it_did(record, folder)
-
-
-def status_object(folder: str) -> dict[str, Any]:
+    if not as_json:
+        return {}
     from autoft.reporting.terminal.status_json import status_data  # loads numpy
 
-    record, running, now = _look(folder)
     return status_data(record, folder, running, now)
 
 
-def _look(folder: str) -> tuple[Record, bool, float]:
-    """The search, whether it runs, and the time on its clock."""
-    # The lock first: a search that ends between the two looks must not seem dead.
-    running, record = is_held(Path(folder)), read_record(Path(folder))
-    running, now = running and not record.closed, record.elapsed  # confirm holds the lock too
-    if running:
-        since = datetime.now(UTC) - datetime.fromisoformat(record.session.utc)
-        now = max(now, record.session.at + since.total_seconds())
-    return record, running, now
+def status_object(folder: str) -> dict[str, Any]:
+    return status(folder, wait=False, as_json=True)
 
 
 def _end_as_it_did(record: Record, folder: str) -> None:

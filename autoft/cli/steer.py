@@ -1,9 +1,9 @@
 """`autoft add`, `autoft cancel` and `autoft stop`, from another shell."""
 
-import sys
 import time
 from pathlib import Path
 
+from autoft.cli.common import assignments, say, trial_numbered
 from autoft.core import events
 from autoft.core.errors import InputError, suggest
 from autoft.core.flag import plain
@@ -11,7 +11,7 @@ from autoft.core.record import Record
 from autoft.core.space import Params, key
 from autoft.reporting import formatting
 from autoft.storage import requests
-from autoft.storage.journal import read_record
+from autoft.storage.journal import look_at, read_record
 from autoft.storage.lock import is_held
 from autoft.storage.paramfile.entries import read_value
 
@@ -29,9 +29,9 @@ def add(shown: str, words: list[str]) -> None:
     settings = " ".join(formatting.settings(record, params))
     path = requests.leave(folder, request)
     if _is_taken(folder, path):
-        _say(f"It is next, when a slot is free: {settings}")
+        say(f"It is next, when a slot is free: {settings}")
     elif is_held(folder):
-        _say(f"The search has not answered yet. It will train this when it does: {settings}")
+        say(f"The search has not answered yet. It will train this when it does: {settings}")
     else:
         from autoft.api.run import run_search
         from autoft.planning.plan import ResumeRequest
@@ -40,19 +40,17 @@ def add(shown: str, words: list[str]) -> None:
 
 
 def cancel(shown: str, number: int) -> None:
-    trials = _running_search(shown).history.trials
-    if not 0 <= number < len(trials):
-        raise InputError(f"{shown} has no trial {number}; `autoft status` lists the running ones")
-    if trials[number].ended:
-        raise InputError(f"trial {number} has ended already: it is {trials[number].state}")
+    trial = trial_numbered(_running_search(shown), number, shown)
+    if trial.ended:
+        raise InputError(f"trial {number} has ended already: it is {trial.state}")
     _send(shown, events.Requested(requests.new_id(), "cancel", trial=number))
-    _say(f"Trial {number} is being stopped.")
+    say(f"Trial {number} is being stopped.")
 
 
 def stop(shown: str) -> None:
     _running_search(shown)
     _send(shown, events.Requested(requests.new_id(), "stop"))
-    _say("No new trial starts. The search closes when the running ones have ended.")
+    say("No new trial starts. The search closes when the running ones have ended.")
 
 
 def _configuration(record: Record, words: list[str]) -> Params:
@@ -63,11 +61,8 @@ def _configuration(record: Record, words: list[str]) -> Params:
         values |= best.params
     by_name = {plain(param.name): param for param in space.entries}
     named = []
-    for word in words:
-        name, equals, text = word.partition("=")
+    for name, text in assignments(words):
         param = by_name.get(plain(name))
-        if not equals:
-            raise InputError(f"write each value as NAME=VALUE, not '{word}'")
         if param is None:
             raise InputError(f"the search has no parameter '{name}'{suggest(name, space.names)}")
         if param.formula:
@@ -86,8 +81,8 @@ def _configuration(record: Record, words: list[str]) -> Params:
 
 
 def _running_search(shown: str) -> Record:
-    running, record = is_held(Path(shown)), read_record(Path(shown))
-    if not running or record.closed:
+    record, running = look_at(Path(shown))
+    if not running:
         raise InputError(f"the search in {shown} is not running")
     return record
 
@@ -104,7 +99,3 @@ def _is_taken(folder: Path, path: Path) -> bool:
     while path.exists() and is_held(folder) and time.monotonic() < deadline:
         time.sleep(requests.POLL_SECONDS / 2)
     return not path.exists()
-
-
-def _say(text: str) -> None:
-    sys.stdout.write(formatting.printable(text) + "\n")

@@ -92,6 +92,10 @@ class Recipe:
     def source(self, file: str) -> bytes:
         return self.sources[file].encode("latin-1")
 
+    def has_sources_of(self, other: "Recipe") -> bool:
+        """Whether each file that both hold is the same in both."""
+        return all(self.sources.get(file, text) == text for file, text in other.sources.items())
+
     def sent_by(self, parser: str, values: Params) -> list[tuple[Flag, Value]]:
         """Those of these values, and of the fixed ones, that take one way to the script."""
         flags = [(self.flag(name), value) for name, value in (self.fixed | values).items()]
@@ -99,10 +103,6 @@ class Recipe:
 
     def sets(self, parser: str) -> bool:
         return any(fields["parser"] == parser for fields in self.flags.values())
-
-    @property
-    def sets_variables(self) -> bool:
-        return self.sets("env")
 
     def variables_for(self, values: Params) -> dict[str, str]:
         sent = self.sent_by("env", values)

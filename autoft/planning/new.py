@@ -1,4 +1,4 @@
-"""From what the user asked for to a plan. All bad input is found here, before any trial."""
+"""The plan of a new search."""
 
 import os
 import secrets
@@ -13,8 +13,8 @@ from autoft.core.errors import InputError
 from autoft.core.options import Options
 from autoft.metrics import check_metric
 from autoft.planning import versions
+from autoft.planning.checks import check_new_search
 from autoft.planning.earlier import earlier_results
-from autoft.planning.new_space import check_grid
 from autoft.planning.plan import Plan, Request
 from autoft.planning.resume import plan_repeat
 from autoft.storage import folder as folders
@@ -39,15 +39,11 @@ def plan_run(request: Request, stack: ExitStack) -> Plan:
 
 def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Plan:
     options = Options(**file.options | request.options)
-    check_grid(file.space, options)
-    if options.n_trials and options.round:
-        raise InputError("give --n_trials or --round, not both")
+    check_new_search(file.space, options)
     if options.repeat and options.continues_models:
         raise InputError("--repeat trains from scratch each time; choose another --evaluator")
     if options.stop_metric and not options.eval:
         raise InputError("--stop_metric applies only with --eval; the score's name is --metric")
-    if options.more_metrics and options.mode and not options.more_modes:
-        raise InputError("give one --mode for each --metric, in the same order")
     for name in options.objectives:
         check_metric(name)
     if options.metric:
@@ -64,8 +60,8 @@ def plan_new(request: Request, file: ParamFile, shown: str, folder: Path) -> Pla
             options, metric=recipe.metric, mode=options.mode or mode_for(recipe.metric)
         )
     asked = {"script": request.script, "args": args, "fixed": request.fixed}
-    if isinstance(request.params, str):
-        asked["param_file"] = os.path.abspath(request.params)
+    if file.path:
+        asked["param_file"] = file.path
     opened = events.Opened(
         events.FORMAT,
         secrets.token_hex(8),

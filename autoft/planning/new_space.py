@@ -1,36 +1,14 @@
 """`autoft resume --param_file`: going on with a changed search space."""
 
 import math
-import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from autoft.core import events
 from autoft.core.errors import InputError
-from autoft.core.options import Options
 from autoft.core.recipe import Recipe
 from autoft.core.record import Record
 from autoft.core.space import Space
 from autoft.core.space_change import in_new_space
 from autoft.search import budget
-
-MOST_IN_A_GRID = 100_000
-
-
-def check_grid(space: Space, options: Options) -> None:
-    if options.tuning_strategy != "grid":
-        return
-    for param in space.params:
-        if param.count is None:
-            raise InputError(
-                f"a grid needs a finite space, but {param.name} is a continuous range; "
-                "give it a `step`, or make it a choice"
-            )
-    if space.size(MOST_IN_A_GRID + 1) > MOST_IN_A_GRID:
-        raise InputError(f"a grid may have {MOST_IN_A_GRID:,} configurations at most")
-    if options.continues_models:
-        raise InputError(
-            "a grid trains each configuration from scratch; choose another --evaluator"
-        )
 
 
 def with_dropped(record: Record, space: Space) -> Space:
@@ -45,17 +23,12 @@ def with_dropped(record: Record, space: Space) -> Space:
 
 def joined_recipe(old: Recipe, new: Recipe, new_code: bool) -> Recipe:
     """For the new parameters, and for the removed ones that earlier trials have."""
-    if not new_code and any(old.sources.get(f, text) != text for f, text in new.sources.items()):
+    if not new_code and not old.has_sources_of(new):
         raise InputError("the script has changed since the search began; add --new_code to use it")
     sources = old.sources | new.sources
     own_values = new.own_values | old.own_values
     flags = old.flags | new.flags
     return replace(new, code=old.code, flags=flags, sources=sources, own_values=own_values)
-
-
-def with_new_space(opened: events.Opened, space: Space, param_file: str) -> events.Opened:
-    request = opened.request | {"param_file": os.path.abspath(param_file)}
-    return replace(opened, space=[asdict(param) for param in space.entries], request=request)
 
 
 def more_budget(record: Record) -> dict[str, object]:

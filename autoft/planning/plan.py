@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from autoft.core.events import Opened
 from autoft.core.job import TrialSettings
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
+from autoft.storage.paramfile import ParamSource
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Request:
     script: str
     args: list[str]
     fixed: dict[str, str]
-    params: str | Mapping[str, Any]
+    params: ParamSource
     options: dict[str, Any]  # converted; they win over the parameter file's
 
 
@@ -61,7 +62,7 @@ class Plan:
 
     def trial_settings(self, masker: Callable[[list[str]], Callable[[str], str]]) -> TrialSettings:
         # A library that is imported ahead would miss a tuned variable.
-        cold_start = self.options.cold_start or self.recipe.sets_variables
+        cold_start = self.options.cold_start or self.recipe.sets("env")
         return TrialSettings(
             recipe=self.recipe,
             folder=self.folder,

@@ -18,14 +18,8 @@ from autoft.core.space import Space
 from autoft.core.trial import EVALUATION
 from autoft.isolation.project import runs_in_place
 from autoft.metrics import check_metric
-from autoft.planning.new_space import (
-    check_grid,
-    joined_recipe,
-    more_budget,
-    what_is_kept,
-    with_dropped,
-    with_new_space,
-)
+from autoft.planning.checks import check_grid
+from autoft.planning.new_space import joined_recipe, more_budget, what_is_kept, with_dropped
 from autoft.planning.plan import Plan, Request, ResumeRequest
 from autoft.planning.versions import choose_version
 from autoft.script import detect_recipe
@@ -82,7 +76,8 @@ def _plan_new_space(shown: str, record: Record, param_file: str, given: Mapping[
         recipe = joined_recipe(recipe, new, takes_new_code)
         changes += what_is_kept(record, file.space, recipe.own_values)
     plan = _plan(shown, record, recipe, given, detects=not changes)
-    opened = with_new_space(plan.opened, file.space, param_file)
+    entries = [asdict(param) for param in file.space.entries]
+    opened = replace(plan.opened, space=entries, request=asked | {"param_file": file.path})
     return replace(plan, opened=opened, notes=[*changes, *plan.notes])
 
 
@@ -128,6 +123,16 @@ def detect_again(
     with chdir(cwd):
         values = {**asked["fixed"], **(fixed or {})}
         return detect_recipe(asked["script"], asked["args"], values, record.declared, options, {})
+
+
+def detect_more(
+    record: Record, recipe: Recipe, options: Options, fixed: Mapping[str, str] | None = None
+) -> Recipe:
+    """For further values that must reach the code of `recipe`."""
+    now = detect_again(record, recipe.cwd, options, fixed)
+    if not recipe.has_sources_of(now):
+        raise InputError("the script has changed since the search; undo that first")
+    return now
 
 
 def with_current_sources(recipe: Recipe, record: Record, options: Options) -> Recipe:
@@ -176,20 +181,15 @@ def _plan(
         if not capped and options.trial_cap != old.trial_cap and "budget" not in given:
             options = replace(options, budget=None)
     nothing_worked = not record.history.has_scores
-    if (
-        nothing_worked and detects and not _only_picks_a_series(record, options)
-    ):  # a script that did not work may not have shown its options
+    if nothing_worked and detects and not _only_picks_a_series(record, options):
+        # A script that did not work may not have shown its options.
         recipe = replace(detect_again(record, recipe.cwd, options), code=recipe.code)
     elif (options.eval, options.test) != (old.eval, old.test):
         with chdir(recipe.cwd):
             names = [*(entry.name for entry in record.declared.entries), *options.repeats[0]]
             recipe = replace(recipe, commands=read_commands(options, names))
     take_new = options.new_code or nothing_worked or recipe.cwd != record.recipe.cwd
-    take_new = (
-        take_new
-        or _needs_new_code(record, recipe)
-        or runs_in_place(recipe.cwd, options.shared or [])
-    )
+    take_new |= _needs_new_code(record, recipe) or runs_in_place(recipe.cwd, options.shared or [])
     recipe, notes = choose_version(recipe, shown, record, record.history.results, take_new)
     if recipe.code != record.recipe.code and not nothing_worked:
         recipe = with_current_sources(recipe, record, options)
@@ -256,9 +256,10 @@ def _request_changes(record: Record, request: Request, given: Mapping[str, Any])
         and value != recorded[name]
     ]
     old = record.opened.request
-    if request.script != old["script"] and os.path.realpath(request.script) != os.path.realpath(
+    same_file = os.path.realpath(request.script) == os.path.realpath(
         record.recipe.script_file or ""
-    ):
+    )
+    if request.script != old["script"] and not same_file:
         changes.append("the script or command is another")
     if request.args != old["args"]:
         changes.append("the script's arguments after -- differ")  # they may hold secrets

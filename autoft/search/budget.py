@@ -95,9 +95,9 @@ def share_spent(record: Record, now: float) -> float:
     return min(max(shares), 1.0)
 
 
-def may_propose(record: Record) -> bool:
-    cap = record.options.trial_cap
-    return cap is None or len(record.history.trials) < cap
+def may_propose(history: History) -> bool:
+    """False once there are as many trials as `n_trials` or `round` allow."""
+    return history.budget.trials is None or len(history.trials) < history.budget.trials
 
 
 def seconds_left(history: History) -> float:

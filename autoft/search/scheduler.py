@@ -225,7 +225,7 @@ class Scheduler:
         """Whether the time limit alone keeps another trial from starting."""
         if self._fits_in_job() or self._exhausted() or not budget.can_finish(self._history):
             return False
-        return self._starts_new and bool(self._tuner.waiting() or budget.may_propose(self._record))
+        return self._starts_new and bool(self._tuner.waiting() or budget.may_propose(self._history))
 
     def _propose_ahead(self) -> bool:
         """While all slots are busy, prepare the next trial.
@@ -246,7 +246,7 @@ class Scheduler:
         return self._propose() is not None
 
     def _propose(self) -> Trial | None:
-        if self._exhausted() or not budget.may_propose(self._record):
+        if self._exhausted() or not budget.may_propose(self._history):
             return None
         began = self._backend.now()
         trial = self._tuner.propose()
@@ -595,7 +595,7 @@ class Scheduler:
         if self._all_failing():
             return events.ALL_FAILING
         self._history.budget = budget.budget_of(self._record)
-        could_go_on = budget.can_finish(self._history) and budget.may_propose(self._record)
+        could_go_on = budget.can_finish(self._history) and budget.may_propose(self._history)
         if could_go_on and not self._starts_new:
             return events.STOPPED
         if self._exhausted() and not self._tuner.short_of_time:

@@ -68,8 +68,7 @@ class Tuner:
         """
         if not budget.can_finish(self.history):
             return None
-        is_capped = len(self.trials) >= (self.history.budget.trials or math.inf)
-        trial = self.waiting() or (None if is_capped else self.propose())
+        trial = self.waiting() or (self.propose() if budget.may_propose(self.history) else None)
         if trial:
             self._emit(events.Started(trial.id, at=self.history.now))
         return trial

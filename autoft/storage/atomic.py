@@ -11,12 +11,16 @@ _TRIES, _PAUSE_SECONDS = 10, 0.03
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8", private: bool = False) -> None:
-    """`private`: the text may hold a secret, so only the owner can read it."""
+    write_bytes(path, text.encode(encoding, "backslashreplace"), private)
+
+
+def write_bytes(path: Path, content: bytes, private: bool = False) -> None:
+    """`private`: it may hold a secret, so only the owner can read it."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         draft.touch(OWNER_ONLY if private else 0o666)
-        with draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
-            file.write(text)
+        with draft.open("wb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if sys.platform == "win32":

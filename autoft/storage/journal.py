@@ -4,13 +4,14 @@ import errno
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, get_args
 
 from autoft.core import events
 from autoft.core.errors import InputError
 from autoft.core.record import Record
+from autoft.storage import lock
 from autoft.storage.atomic import OWNER_ONLY, write_text
 
 NAME = "journal.jsonl"
@@ -74,6 +75,20 @@ def replay(folder: Path, found: Sequence[events.Event]) -> Record:
 def read_record(folder: Path) -> Record:
     """The state of a running or ended search."""
     return replay(folder, read_events(folder))
+
+
+def look_at(folder: Path) -> tuple[Record, bool]:
+    """A search, and whether it is running."""
+    # The lock first: a search that ends between the two looks must not seem dead.
+    is_held, record = lock.is_held(folder), read_record(folder)
+    return record, is_held and not record.closed  # `confirm` holds the lock too
+
+
+def append_to(folder: Path, event: events.Event) -> None:
+    """For a command that has claimed the folder of an ended search."""
+    with closing(Journal(folder)) as journal:
+        journal.append(event)
+        journal.sync()
 
 
 class Journal:

@@ -21,12 +21,18 @@ class ParamFile:
     places: dict[str, str]  # the file and line of each parameter
     args: list[str] = field(default_factory=list)  # for the script, from a sweep file's command
     notes: list[str] = field(default_factory=list)  # for the plan: what a sweep file asks in vain
+    path: str = ""  # absolute; none for a dict
 
 
-def read_params(source: str | os.PathLike[str] | Mapping[str, Any]) -> ParamFile:
-    top = Section.of(
-        source if isinstance(source, Mapping) else read_document(Path(source)), "params"
-    )
+ParamSource = str | os.PathLike[str] | Mapping[str, Any] | ParamFile
+
+
+def read_params(source: ParamSource) -> ParamFile:
+    if isinstance(source, ParamFile):
+        return source
+    if not isinstance(source, Mapping):
+        return replace(read_params(read_document(Path(source))), path=os.path.abspath(source))
+    top = Section.of(source, "params")
     if "parameters" in top and "param_list" not in top:
         sweep = Sweep(top)
         return replace(_read(sweep.top), args=sweep.args, notes=sweep.notes)
