@@ -22,7 +22,8 @@ from autoft.policies import policies_for
 from autoft.processes import markers
 from autoft.reporting import formatting
 from autoft.reporting.masking import masker, masker_of_command
-from autoft.search.scheduler import Backend, Scheduler
+from autoft.search.scheduler import Scheduler
+from autoft.search.slots import Backend
 from autoft.search.tuner import Tuner
 from autoft.storage import checkpoints, code, journal, provenance
 from autoft.storage.recorder import Recorder

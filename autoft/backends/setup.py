@@ -13,7 +13,7 @@ from autoft.backends.mpi import disks
 from autoft.backends.world import World
 from autoft.core.job import TrialSettings
 from autoft.core.trial import Slot
-from autoft.search.scheduler import Backend
+from autoft.search.slots import Backend
 from autoft.storage import code
 
 
