@@ -12,7 +12,7 @@ from autoft import runner
 from autoft.backends.world import World, launched_rank
 from autoft.cli.common import assignments, finished_trial, say
 from autoft.core.errors import AutoftError
-from autoft.core.flag import plain
+from autoft.core.flag import normal_name
 from autoft.core.job import Halt, Message, Read
 from autoft.core.options import Options
 from autoft.core.recipe import Recipe
@@ -126,11 +126,11 @@ class _Retrain:
         """A repeat's name is left to the script's default, unless it has none."""
         required = {n: x for n, x in options.repeats[0].items() if recipe.flag(n).required}
         params = required | self._trial.params
-        known = {plain(name): name for name in [*options.repeats[0], *params]}
+        known = {normal_name(name): name for name in [*options.repeats[0], *params]}
         others = {}
         for name, text in assignments(self.values):
-            if plain(name) in known:
-                params[known[plain(name)]] = read_scalar(text)
+            if normal_name(name) in known:
+                params[known[normal_name(name)]] = read_scalar(text)
             else:
                 others[name] = text
         if others:

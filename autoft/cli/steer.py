@@ -6,7 +6,7 @@ from pathlib import Path
 from autoft.cli.common import assignments, say, trial_numbered
 from autoft.core import events
 from autoft.core.errors import InputError, suggest
-from autoft.core.flag import plain
+from autoft.core.flag import normal_name
 from autoft.core.record import Record
 from autoft.core.space import Params, key
 from autoft.reporting import formatting
@@ -59,10 +59,10 @@ def _configuration(record: Record, words: list[str]) -> Params:
     values = {param.name: param.init for param in space.params}
     if best and best.in_space:
         values |= best.params
-    by_name = {plain(param.name): param for param in space.entries}
+    by_name = {normal_name(param.name): param for param in space.entries}
     named = []
     for name, text in assignments(words):
-        param = by_name.get(plain(name))
+        param = by_name.get(normal_name(name))
         if param is None:
             raise InputError(f"the search has no parameter '{name}'{suggest(name, space.names)}")
         if param.formula:

@@ -10,7 +10,7 @@ from typing import Any
 from autoft.core.space import Value, is_number
 
 
-def plain(word: str) -> str:
+def normal_name(word: str) -> str:
     """A flag's name, however it is spelt. One letter keeps its case: -b is not -B."""
     name = word.lstrip("-+~").replace("-", "_").replace(".init_args.", ".")
     return name.lower() if len(name) > 1 else name
@@ -61,21 +61,21 @@ class Flag:
 
     @property
     def leaf(self) -> str:
-        return plain(self.name).rpartition(".")[2]
+        return normal_name(self.name).rpartition(".")[2]
 
     def __str__(self) -> str:
         return self.spellings[0]
 
     def found_in(self, words: Sequence[str]) -> Iterator[tuple[range, Value]]:
         """Where the words give this flag, and its value there."""
-        names = {plain(spelling) for spelling in self.spellings}
+        names = {normal_name(spelling) for spelling in self.spellings}
         bare = self.parser == "unknown" or not str(self).startswith("-")
         for at, word in enumerate(words):
             head, equals, value = word.partition("=")
             dashed, one = word.startswith("-"), range(at, at + 1)
             if word[:2] in self.spellings and re.fullmatch(r"-\w[\d.]+", word):
                 yield one, word[2:]
-            elif plain(head) not in names or not (dashed or (bare and equals)):
+            elif normal_name(head) not in names or not (dashed or (bare and equals)):
                 continue
             elif equals:
                 yield one, value

@@ -158,22 +158,19 @@ class History:
                 score = math.nan if event.score is None else event.score
                 report = Report(score, event.progress, event.seconds, event.total)
                 self.trials[event.trial].curve.append(report)
-                self._advance_clock(event)
+                self.now = max(self.now, self.time_of(event))
             case events.Ran():
                 self.trials[event.trial].parts[Part(event.repeat, event.command)] = event
             case events.Restarted():
                 self.trials[event.trial].curve = []
             case events.Ended():
                 self._end(event)
-                self._advance_clock(event)
+                self.now = max(self.now, self.time_of(event))
             case events.Requeued():
                 self._requeue(self.trials[event.trial])
             case events.Discarded():
                 trial = self.trials[event.trial]
                 trial.model, trial.parts = None, {} if trial.state == "failed" else trial.parts
-
-    def _advance_clock(self, event: events.Reported | events.Ended) -> None:
-        self.now = max(self.now, self.time_of(event))
 
     def time_of(self, event: events.Reported | events.Ended) -> float:
         return event.at or self.trials[event.trial].started + (event.seconds or 0.0)

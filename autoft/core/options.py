@@ -342,9 +342,8 @@ def convert_options(given: Mapping[str, Any], where: Callable[[str], str]) -> di
         if name in converted:
             raise InputError(f"{where(word)} is given twice")
         if value is not None:
-            plain = os.fspath(value) if isinstance(value, os.PathLike) else value
             try:
-                converted |= _converted(name, plain)
+                converted |= _converted(name, value)
             except InputError as error:
                 raise InputError(f"{where(word)} {error}") from None
     return converted
@@ -352,6 +351,7 @@ def convert_options(given: Mapping[str, Any], where: Callable[[str], str]) -> di
 
 def _converted(name: str, value: Any) -> dict[str, Any]:
     convert = OPTIONS[name].metadata["convert"]
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if name not in ("metric", "mode"):
         return {name: convert(value)}
     first, *more = map(convert, value if isinstance(value, list | tuple) and value else [value])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.space import Params, Value
 from autoft.core.vocabulary import role_of
 
@@ -67,7 +67,7 @@ class Recipe:
 
     def flag(self, name: str) -> Flag:
         for known in sorted(self.flags, key=lambda known: known != name):
-            if plain(known) == plain(name):
+            if normal_name(known) == normal_name(name):
                 return Flag(**self.flags[known])
         return unknown_flag(name, self.style)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from autoft.core.flag import plain
+from autoft.core.flag import normal_name
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ _SETS = (VALIDATION, TEST, TRAINING)  # of the three groups
 def role_of(name: str, by_ending: bool = False) -> str | None:
     """A key of ROLES. An ending tells only the kind: head_lr is a rate, but not the main one."""
     if not by_ending:
-        leaf = plain(name).partition("@")[0].rpartition(".")[2]
+        leaf = normal_name(name).partition("@")[0].rpartition(".")[2]
         return next((key for key, role in ROLES.items() if leaf in role.names), None)
     words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
     for key, role in ROLES.items():

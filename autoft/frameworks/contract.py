@@ -21,7 +21,7 @@ _NOTHING = re.compile("(?!)")
 
 
 @dataclass(frozen=True)
-class History:
+class TrainingLog:
     """A training so far, from a file that the framework writes whole."""
 
     rows: list[dict[str, float]]
@@ -93,7 +93,7 @@ class Framework:
         """The class, as the script can write it, that an argument names by a string."""
         return None
 
-    def read_history(self, data: bytes) -> History:
+    def read_history(self, data: bytes) -> TrainingLog:
         """May raise on a file that is half written, or is something else by the same name."""
         raise NotImplementedError
 

@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autoft.core.syntax import literal
-from autoft.frameworks.contract import Framework, History
+from autoft.frameworks.contract import Framework, TrainingLog
 
 if TYPE_CHECKING:
     from autoft.script.builder import RecipeBuilder
@@ -62,7 +62,7 @@ class Transformers(Framework):
         elif "eval" in (metric or ""):
             _complete_code(builder)
 
-    def read_history(self, data: bytes) -> History:
+    def read_history(self, data: bytes) -> TrainingLog:
         state = json.loads(data)
         folder = re.split(r"[/\\]", state.get("best_model_checkpoint") or "")[-1]
         rows, best = [], None
@@ -71,7 +71,7 @@ class Transformers(Framework):
             if folder == f"checkpoint-{row['step']}":
                 best = folder, row["epoch"]
         epochs = round(state["epoch"] * state["max_steps"] / state["global_step"], 9)
-        return History(rows, int(state["global_step"]), epochs, best)
+        return TrainingLog(rows, int(state["global_step"]), epochs, best)
 
     def saved_model_is(self, checkpoint: str, history_file: Path) -> bool:
         folder = history_file.parent

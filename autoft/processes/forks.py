@@ -9,7 +9,6 @@ import marshal
 import os
 import select
 import socket
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from typing import IO
 
 from autoft.processes import markers
 from autoft.processes.supervisor import STOPPED, signal_tree
-from autoft.processes.tree import Tree
+from autoft.processes.tree import Leash, Tree
 from autoft.runtime import channel, fork_server
 from autoft.runtime.fork_server import ALL_GONE, EXITED, IMPORTED, NUMBER_BYTES, READY
 
@@ -132,8 +131,8 @@ class Fork:
         readers: list[IO[bytes]] = [open(reader, "rb", 0) for reader, _ in pipes]  # noqa: SIM115
         self.stdout, self.stderr = readers[0], None if merge_streams else readers[1]
         self._pipes = [pipes[0][1], pipes[-1][1]]
-        self._stop, self._leash = os.pipe()
-        self._lock = threading.Lock()
+        leash = Leash()
+        self._stop, self.stop = leash.end, leash.pull
         self._status: int | None = None
         self.waited = 0.0  # seconds, for a new server's imports; known once they are done
 
@@ -141,14 +140,6 @@ class Fork:
     def supervisor(self) -> int:
         tree = self._server.tree
         return self._server.pid or (tree.supervisor if tree else os.getpid())
-
-    def stop(self) -> None:
-        """Returns at once. Any thread may call it, at any time."""
-        with self._lock:
-            if self._leash >= 0:
-                os.write(self._leash, b"x")
-                os.close(self._leash)
-                self._leash = -1
 
     def wait(self) -> int:
         """Returns once all of its processes are gone, with a status as a shell would give it."""

@@ -43,19 +43,23 @@ def make_autoft_importable() -> None:
     package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
 
 
-if sys.platform == "linux":
-
-    def name_of_output() -> str:
-        """Lets any process of the tree write to our stdout, wherever its own was redirected."""
+def name_of_output() -> str:
+    """Lets any process of the tree write to our stdout, wherever its own was redirected."""
+    if sys.platform == "linux":
         return f"{os.fstat(1).st_ino} /proc/{os.getpid()}/fd/1"
+    return " " if sys.platform == "win32" else ""  # Windows drops a variable that is empty
 
-    def start_guarded(start: Callable[[], Child]) -> Child:
-        if ISOLATION not in os.environ:
-            return start()
+
+def start_guarded(start: Callable[[], Child]) -> Child:
+    if sys.platform == "linux" and ISOLATION in os.environ:
         make_autoft_importable()
         from autoft.isolation import guard
 
         return guard.start_guarded(start)
+    return start()
+
+
+if sys.platform == "linux":
 
     def adopt_orphans() -> None:
         """Daemons become our children and not init's, so `wait_for` sees the last of them go."""
@@ -90,20 +94,12 @@ if sys.platform == "linux":
         tree = children.pop(below or os.getpid(), [])
         for pid in tree:
             tree.extend(children.pop(pid, []))
-            try:
-                if force or pid not in uploaders:
+            if force or pid not in uploaders:
+                with suppress(OSError):
                     os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
-            except OSError:
-                continue
         return UPLOAD_GRACE if uploaders.intersection(tree) else GRACE
 
 elif sys.platform == "win32":
-
-    def name_of_output() -> str:
-        return " "  # no inode and no path; Windows drops a variable that is empty
-
-    def start_guarded(start: Callable[[], Child]) -> Child:
-        return start()
 
     def adopt_orphans() -> None:
         make_autoft_importable()
@@ -126,12 +122,6 @@ elif sys.platform == "win32":
 
 else:
 
-    def name_of_output() -> str:
-        return ""
-
-    def start_guarded(start: Callable[[], Child]) -> Child:
-        return start()
-
     def adopt_orphans() -> None:
         """Not possible here. autoft sweeps for orphans by their marker after each trial."""
 
@@ -142,10 +132,8 @@ else:
         import psutil
 
         for process in psutil.Process().children(recursive=True):
-            try:
+            with suppress(psutil.Error):
                 process.kill() if force else process.terminate()
-            except psutil.Error:
-                continue
         return GRACE
 
 

@@ -20,6 +20,23 @@ _SUPERVISOR = [
 _numbers = itertools.count()
 
 
+class Leash:
+    """A pipe whose `end` can be read once it is pulled, or this process has died."""
+
+    def __init__(self) -> None:
+        self.end, self._ours = os.pipe()
+        self._lock = threading.Lock()
+
+    def pull(self) -> None:
+        """Returns at once. Any thread may call it, at any time."""
+        with self._lock:
+            if self._ours >= 0:
+                with suppress(OSError):
+                    os.write(self._ours, b"x")  # a fork of ours may hold the pipe open too
+                os.close(self._ours)
+                self._ours = -1
+
+
 class Tree:
     """Ends when its command does, on `stop`, and when this process dies in any way."""
 
@@ -34,14 +51,14 @@ class Tree:
         merge_streams: bool = False,
     ) -> None:
         self.marker = markers.make(search, next(_numbers))
-        listen, self._leash = os.pipe()
-        self._leash_lock = threading.Lock()
+        leash = Leash()
+        self.stop = leash.pull
         try:
             self._process = subprocess.Popen(
                 [*_SUPERVISOR, str(-1 if hand_on is None else hand_on), *argv],
                 cwd=cwd,
                 env={**env, markers.VARIABLE: self.marker},
-                stdin=listen,
+                stdin=leash.end,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
                 bufsize=0,
@@ -51,10 +68,10 @@ class Tree:
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except BaseException:
-            os.close(self._leash)
+            self.stop()
             raise
         finally:
-            os.close(listen)
+            os.close(leash.end)
         self.supervisor = self._process.pid
         assert self._process.stdout
         self.stdout, self.stderr = self._process.stdout, self._process.stderr
@@ -62,15 +79,6 @@ class Tree:
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
-
-    def stop(self) -> None:
-        """Returns at once. Any thread may call it, at any time."""
-        with self._leash_lock:
-            if self._leash >= 0:
-                with suppress(OSError):
-                    os.write(self._leash, b"x")  # a fork of ours may hold the pipe open too
-                os.close(self._leash)
-                self._leash = -1
 
     def wait(self) -> int:
         """Returns once the whole tree is gone, with a status as a shell would give it."""

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from autoft.core.errors import InputError, suggest
-from autoft.core.flag import Edit, Flag, plain
+from autoft.core.flag import Edit, Flag, normal_name
 from autoft.core.options import Options, to_bool
 from autoft.core.space import Param, Params, Space, Value, is_number
 from autoft.frameworks import FRAMEWORKS
-from autoft.script.code import Place, as_flag, describe
+from autoft.script.code import CodePlace, as_flag, describe
 from autoft.script.router import Router
 from autoft.storage.paramfile.nodes import read_scalar
 
@@ -67,8 +67,7 @@ class RecipeBuilder:
             self.notes.append(f"{name} goes to the command of --eval alone")
             return
         if flag.parser == "unknown" and script.keys and not script.flags and not param.via:
-            keys = [key.name for key in script.keys]
-            raise InputError(f"{script.config_file} has no key '{name}'{suggest(name, keys)}")
+            raise InputError(self.router.not_found(name, "config"))
         if flag.parser == "unknown" and param.type == "flag" and self.style != "k=v":
             flag = replace(flag, switch=True, on=[str(flag)], off=[])
         other = self._name_of(flag)
@@ -93,10 +92,12 @@ class RecipeBuilder:
         parents = [flag.name[: dot.start()] for dot in re.finditer(r"\.", flag.name)]
         for word, following in zip(script.args, [*script.args[1:], None], strict=False):
             for key, value in re.findall(r"(?:^|[=, ])([\w.+-]+)(?==(.?))", word):
-                if plain(key) in map(plain, names) or (key in parents and value in ("{", "[")):
+                if normal_name(key) in map(normal_name, names) or (
+                    key in parents and value in ("{", "[")
+                ):
                     return str(key)
             stands_for_key = word.startswith("--") or flag.spaced or "." in word
-            if following and stands_for_key and plain(word) in map(plain, names):
+            if following and stands_for_key and normal_name(word) in map(normal_name, names):
                 return word
         return None
 
@@ -112,7 +113,7 @@ class RecipeBuilder:
             where = f"after {flag.after[0]}" if flag.after else "at the end of the command"
             form = f"{flag} VALUE" if flag.spaced else f"{flag}=VALUE"
             self.notes.append(f"{name} is passed as {form} {where}")
-        elif plain(name) != plain(str(flag)):
+        elif normal_name(name) != normal_name(str(flag)):
             self.notes.append(f"{name} is passed as {flag}")
 
     def _name_of(self, flag: Flag) -> str | None:
@@ -134,7 +135,7 @@ class RecipeBuilder:
         else:
             self.script = script.with_args(words)
 
-    def add_in_code(self, name: str, value: Value, place: Place) -> None:
+    def add_in_code(self, name: str, value: Value, place: CodePlace) -> None:
         self.flags[name], self.fixed[name] = as_flag([place]), value
         self.added.append(f"{name}={value!r} at {place.where}")
 
@@ -142,7 +143,9 @@ class RecipeBuilder:
         """Keeps a flag that autoft itself sets, and returns its name in the recipe."""
         for name in (param.name for param in self.space.entries):
             tuned = self.flags[name]
-            if _is_same(tuned, flag) or (not flag.edits and plain(tuned.name) == plain(flag.name)):
+            if _is_same(tuned, flag) or (
+                not flag.edits and normal_name(tuned.name) == normal_name(flag.name)
+            ):
                 raise InputError(f"{name} cannot be tuned: autoft sets it to {purpose}")
         name = self._name_of(flag) or flag.name
         if name in self.flags and not _is_same(self.flags[name], flag):  # in the code, elsewhere

@@ -5,7 +5,7 @@ import itertools
 import re
 from pathlib import Path
 
-from autoft.core.flag import plain
+from autoft.core.flag import normal_name
 from autoft.core.space import Value
 from autoft.core.syntax import called, literal
 from autoft.script.literals import path_of
@@ -13,7 +13,7 @@ from autoft.script.script import Script
 from autoft.script.source import SourceCode
 from autoft.script.variables import read_variables
 
-Part = str | ast.expr  # text, or what stands for text
+Fragment = str | ast.expr  # text, or what stands for text
 _MAX_DEPTH = 5
 
 
@@ -39,12 +39,12 @@ def _values(script: Script) -> dict[str, list[Value]]:
     source = script.training_source
     for call in source.calls("add_argument"):  # behind a wrapper, the probe has not seen them
         defaults = [literal(keyword.value) for keyword in call.keywords if keyword.arg == "default"]
-        values |= {plain(str(literal(arg))): defaults for arg in call.args}
+        values |= {normal_name(str(literal(arg))): defaults for arg in call.args}
     for node in source.nodes:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value and literal(node.value):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             values.setdefault(_leaf(path_of(target)), []).append(literal(node.value))
-    values |= {plain(name): [value] for name, value in read_variables(script).items()}
+    values |= {normal_name(name): [value] for name, value in read_variables(script).items()}
     values |= {key.leaf: [key.default] for keys in script.named_configs.values() for key in keys}
     words = [*(script.shell.code.split() if script.shell else []), *script.args]
     for flag, value in itertools.pairwise(part for word in words for part in word.split("=")):
@@ -52,20 +52,24 @@ def _values(script: Script) -> dict[str, list[Value]]:
             values[_leaf(flag)] = [value.strip("'\"")]
     values |= {flag.leaf: [script.given(flag) or flag.default] for flag in script.options}
     for name, chosen in script.chosen.items():
-        options = [flag.leaf for flag in script.flags if plain(name) in map(plain, flag.spellings)]
+        options = [
+            flag.leaf
+            for flag in script.flags
+            if normal_name(name) in map(normal_name, flag.spellings)
+        ]
         values |= dict.fromkeys(options or [_leaf(name)], chosen)
     return values
 
 
 def _leaf(name: str) -> str:
-    return plain(name).rpartition(".")[2]
+    return normal_name(name).rpartition(".")[2]
 
 
-def _parts(node: ast.expr, source: SourceCode, depth: int = 0) -> list[Part]:
-    def inside(*nodes: ast.expr) -> list[Part]:
+def _parts(node: ast.expr, source: SourceCode, depth: int = 0) -> list[Fragment]:
+    def inside(*nodes: ast.expr) -> list[Fragment]:
         return [part for one in nodes for part in _parts(one, source, depth + 1)]
 
-    def filled(text: str, gap: str, nodes: list[ast.expr]) -> list[Part]:
+    def filled(text: str, gap: str, nodes: list[ast.expr]) -> list[Fragment]:
         pairs = itertools.zip_longest(re.split(gap, text), map(inside, nodes))
         return [part for before, after in pairs for part in (before or "", *(after or []))]
 
@@ -89,7 +93,7 @@ def _parts(node: ast.expr, source: SourceCode, depth: int = 0) -> list[Part]:
     return [node]
 
 
-def _texts(part: Part, values: dict[str, list[Value]], by_name: bool) -> list[str]:
+def _texts(part: Fragment, values: dict[str, list[Value]], by_name: bool) -> list[str]:
     if isinstance(part, str):
         return [part]
     name = _leaf(path_of(part))

@@ -39,7 +39,7 @@ _SETTING = re.compile(
 
 
 @dataclass(frozen=True)
-class Place:
+class CodePlace:
     """Where a value can be written."""
 
     names: tuple[str, ...]  # dotted; any tail of one names the place
@@ -57,18 +57,18 @@ class Place:
         return f"{self.edit.file}:{self.line}"
 
 
-T = TypeVar("T", Site, Place)
+T = TypeVar("T", Site, CodePlace)
 
 
-class Code:
+class CodeIndex:
     def __init__(self, script: Script) -> None:
         self._script, self._source = script, script.training_source
         self._finder = SiteFinder(self._source)
         self.contents: dict[str, bytes] = {}  # of the files that have places
         if script.notebook and script.program.file:
-            self.contents[relative(script.program.file)] = script.notebook.script.encode()
+            self.contents[os.path.relpath(script.program.file)] = script.notebook.script.encode()
 
-    def written(self, name: str, options_too: bool = False) -> list[Place]:
+    def written(self, name: str, options_too: bool = False) -> list[CodePlace]:
         """The places of the literals with this name. `Adam(lr=RATE)` leads to that of RATE."""
         sites = [site for site in self._sites if options_too or site.kind != "option"]
         literals = [site for site in sites if site.is_literal]
@@ -101,16 +101,16 @@ class Code:
         is_setting = library.has_settings(self._source.dotted_name(site.call))
         return is_setting or isinstance(site.node, ast.Constant)
 
-    def positional(self) -> list[Place]:
+    def positional(self) -> list[CodePlace]:
         """What is read from sys.argv by its position."""
         return [self._place(site) for site in self._words]
 
-    def computed(self, name: str) -> list[Place]:
+    def computed(self, name: str) -> list[CodePlace]:
         """Variables and fields of this name that are given no literal."""
         sites = [site for site in self._sites if site.kind in ("variable", "field")]
         return [self._place(site) for site in _named(name, sites) if not site.is_literal]
 
-    def left_out(self, name: str) -> list[Place]:
+    def left_out(self, name: str) -> list[CodePlace]:
         """The calls to a library that could be given this setting."""
         places = _named(name, self._library_places)
         steps = re.sub(r"(?i)ratio$", "steps", name)
@@ -118,7 +118,7 @@ class Code:
             return self.written(steps) or _named(steps, self._library_places)
         return places
 
-    def seeds(self) -> list[Place]:
+    def seeds(self) -> list[CodePlace]:
         """Everything that seeds the training. A data split keeps its own seed."""
         places = []
         for site in self._sites:
@@ -130,7 +130,7 @@ class Code:
                 places.append(self._place(site))
         return places + self.training_settings("seed")
 
-    def training_settings(self, name: str) -> list[Place]:
+    def training_settings(self, name: str) -> list[CodePlace]:
         """As `left_out`, for a setting that every release of a training's config class has."""
         return [
             self._insertion(file, one, name, None)
@@ -188,18 +188,18 @@ class Code:
         return [f for f in dict.fromkeys(files) if os.path.isfile(f) and f not in self._modules]
 
     @cached_property
-    def _shell_places(self) -> list[Place]:
+    def _shell_places(self) -> list[CodePlace]:
         if not (shell := self._script.shell):
             return []
-        file = relative(shell.file)
+        file = os.path.relpath(shell.file)
         self.contents[file] = shell.content
         return [
-            Place((name,), kind, value, str(line), Edit(file, *span, form="shell"))
+            CodePlace((name,), kind, value, str(line), Edit(file, *span, form="shell"))
             for name, kind, value, line, span in shell.assignments()
         ]
 
     @cached_property
-    def _settings_places(self) -> list[Place]:
+    def _settings_places(self) -> list[CodePlace]:
         """The numbers in a file of `name = value` lines that the command names."""
         places = []
         for word in dict.fromkeys(self._script.words):
@@ -213,7 +213,7 @@ class Code:
                 elif is_number(value := read_scalar(found["value"])):
                     line = str(text.count("\n", 0, found.start()) + 1)
                     edit = Edit(file, *found.span("value"), form="shell")
-                    places.append(Place((section + found["name"],), "shell", value, line, edit))
+                    places.append(CodePlace((section + found["name"],), "shell", value, line, edit))
         return places
 
     @cached_property
@@ -228,7 +228,7 @@ class Code:
         return found
 
     @cached_property
-    def _library_places(self) -> list[Place]:
+    def _library_places(self) -> list[CodePlace]:
         callees = {one.callee for _, one in self._library_calls}
         python = self._script.program.python or [sys.executable]
         defaults = library.read_defaults(callees, python, self._script.gpus)
@@ -243,7 +243,7 @@ class Code:
                 places += self._named_optimizer(framework, site)
         return places
 
-    def _named_optimizer(self, framework: Framework, site: Site) -> list[Place]:
+    def _named_optimizer(self, framework: Framework, site: Site) -> list[CodePlace]:
         """`optimizer="adam"` has no place for a rate, so it becomes the optimizer that it names."""
         callee = site.call and framework.named_optimizer(
             self._source, site.call, site.name, site.node
@@ -254,18 +254,20 @@ class Code:
         place = self._place(site)
         edit = replace(place.edit, before=f"{callee}(learning_rate=", after=")")
         default = framework.optimizer_defaults(name)["learning_rate"]
-        return [Place((f"{name}.learning_rate",), "library", default, place.line, edit)]
+        return [CodePlace((f"{name}.learning_rate",), "library", default, place.line, edit)]
 
-    def _place(self, site: Site) -> Place:
+    def _place(self, site: Site) -> CodePlace:
         node, file = site.node, self._read(site.file)
         start = self._offset(file, node.lineno, node.col_offset)
         end = self._offset(file, node.end_lineno or 0, node.end_col_offset or 0)
         value = self._words.get(site, value_of(node))
         edit = Edit(file, start, end, form="tuple" if isinstance(value, tuple) else "python")
         value = list(value) if isinstance(value, tuple) else value
-        return Place(site.names, site.kind, value, self._line(file, node.lineno), edit)
+        return CodePlace(site.names, site.kind, value, self._line(file, node.lineno), edit)
 
-    def _insertion(self, path: Path, one: library.LibraryCall, name: str, default: Value) -> Place:
+    def _insertion(
+        self, path: Path, one: library.LibraryCall, name: str, default: Value
+    ) -> CodePlace:
         """On an existing line, so that the line numbers of a traceback stay right."""
         call, file = one.call, self._read(path)
         if call.keywords:
@@ -284,10 +286,10 @@ class Code:
         names = [f"{callee}.{name}"]
         if synonym := SYNONYMS.get((callee, name)):
             names.insert(0, f"{callee}.{synonym}")
-        return Place(tuple(names), "library", default, self._line(file, call.lineno), edit)
+        return CodePlace(tuple(names), "library", default, self._line(file, call.lineno), edit)
 
     def _read(self, path: Path) -> str:
-        file = relative(path)
+        file = os.path.relpath(path)
         if file not in self.contents:
             self.contents[file] = path.read_bytes()
         return file
@@ -305,11 +307,7 @@ class Code:
         return cell_and_line(self.contents[file].decode(), line) if is_notebook(file) else str(line)
 
 
-def relative(file: Path) -> str:
-    return os.path.relpath(file)
-
-
-def pick(name: str, places: list[Place]) -> list[Place]:
+def pick(name: str, places: list[CodePlace]) -> list[CodePlace]:
     """The one place that a name means, or those that its `@` chooses."""
     base, _, selector = name.partition("@")
     if selector == "all":
@@ -332,7 +330,7 @@ def pick(name: str, places: list[Place]) -> list[Place]:
     )
 
 
-def exact_name(name: str, place: Place, among: list[Place]) -> str:
+def exact_name(name: str, place: CodePlace, among: list[CodePlace]) -> str:
     """A name for this place alone. One without a line number outlives edits to the file."""
     if len(among) == 1:
         return name
@@ -344,13 +342,13 @@ def exact_name(name: str, place: Place, among: list[Place]) -> str:
     return f"{name}@{place.line if one_file else place.where}"
 
 
-def describe(place: Place) -> str:
+def describe(place: CodePlace) -> str:
     if place.kind == "library":
         return f"added to {place.names[0].rpartition('.')[0]}"
     return place.name if place.value is None else f"{place.name} = {place.value!r}"
 
 
-def as_flag(places: list[Place]) -> Flag:
+def as_flag(places: list[CodePlace]) -> Flag:
     first = places[0]
     is_number_as_text = isinstance(first.value, str) and re.fullmatch(r"[\d.e-]+", first.value)
     kind = "str" if is_number_as_text else ""

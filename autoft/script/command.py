@@ -25,7 +25,6 @@ from autoft.storage.kinds import is_weights
 @dataclass(frozen=True)
 class Launch:
     argv: list[str]
-    cwd: str
     variables: dict[str, str]
 
 
@@ -37,10 +36,10 @@ def prepare(
     values |= job.params
     if job.parent_model and job.command == TRAIN:
         values[recipe.epochs_flag] = 1
-    if job.parent_model and job.command == TRAIN and recipe.weights_flag:
-        parent = output_dir / job.parent_model
-        start = _weights_in(parent, job.parent_checkpoint) if recipe.weights_file else parent
-        values[recipe.weights_flag] = str(start)
+        if recipe.weights_flag:
+            parent = output_dir / job.parent_model
+            start = _weights_in(parent, job.parent_checkpoint) if recipe.weights_file else parent
+            values[recipe.weights_flag] = str(start)
     if job.seed is not None and recipe.seed_flag:
         values[recipe.seed_flag] = job.seed
     for folder in recipe.make if job.command == TRAIN else []:
@@ -56,9 +55,7 @@ def prepare(
         with suppress(OSError):  # the output folder may not hold links
             (trial_dir / WORK).symlink_to(work.cwd)  # until the trial ends
     argv, at = delivery.argv, recipe.start - 1
-    if (
-        job.command != TRAIN
-    ):  # it has the trial's code and variables, since it may import the script
+    if job.command != TRAIN:  # it keeps the trial's code and variables: it may import the script
         argv, at = command_words(recipe, job, output_dir, work), 0
     argv = list(map(work.redirect, argv))
     argv[at:at] = port_words(argv[:at], port) if port else []
@@ -67,7 +64,7 @@ def prepare(
             programs.check(work.view, argv, work.cwd)
         except RefusedError as error:
             raise InputError(error.reason) from None
-    return Launch(argv, work.cwd, delivery.variables)
+    return Launch(argv, delivery.variables)
 
 
 def _keep_runtime(recipe: Recipe, delivery: Delivery, work: WorkDir) -> None:

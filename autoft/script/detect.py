@@ -10,7 +10,7 @@ from typing import Any
 from autoft.core import repeats
 from autoft.core.direction import mode_for
 from autoft.core.errors import InputError
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.options import Options
 from autoft.core.placeholders import names_in
 from autoft.core.recipe import Recipe
@@ -44,7 +44,7 @@ def detect_recipe(
         for name, values in map(repeats.parse, options.repeat or [])
     ]
     for param in repeated:
-        if plain(param.name) in (plain(entry.name) for entry in space.entries):
+        if normal_name(param.name) in (normal_name(entry.name) for entry in space.entries):
             raise InputError(f"{param.name} is tuned, so --repeat cannot take it")
     chosen |= {param.name: list(param.values) for param in [*space.entries, *repeated]}
     commands = read_commands(options, list(chosen.keys() - fixed.keys()))

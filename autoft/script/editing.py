@@ -25,18 +25,14 @@ def edited_files(recipe: Recipe, values: Params, tidy: bool = False) -> dict[str
     # From the end, so that no edit moves the ones that are still to come.
     for edit, flag, value in sorted(changes, key=lambda c: (c[0].start, c[0].end), reverse=True):
         content = files[edit.file]
-        above, old, below = (
-            content[: edit.start],
-            content[edit.start : edit.end],
-            content[edit.end :],
-        )
+        above, old = content[: edit.start], content[edit.start : edit.end]
         new = (edit.before + _literal(flag, value, edit.form) + edit.after).encode()
         if edit.form != "shell" and _is_same_value(old, new):
             continue
         indent = above.rpartition(b"\n")[2]
         if tidy and not old and indent.isspace() and new.endswith(b", "):
             new = new.rstrip() + (b"\r\n" if b"\r\n" in content else b"\n") + indent
-        files[edit.file] = above + new + below
+        files[edit.file] = above + new + content[edit.end :]
     return files
 
 

@@ -79,8 +79,10 @@ def command_words(recipe: Recipe, job: Job, output_dir: Path, work: WorkDir) -> 
     for name, source in files.items():
         if source.is_file():
             (model / name).parent.mkdir(parents=True, exist_ok=True)
-            place = work.view.add_placeholder if has_copy else _copy
-            place(str(model / name), str(source))
+            if has_copy:
+                work.view.add_placeholder(str(model / name), str(source))
+            else:
+                shutil.copy2(source, model / name)
     if work.project.is_private and (trained / WRITTEN).exists():
         for original, stored in json.loads((trained / WRITTEN).read_bytes()).items():
             if (trained / stored).is_file():
@@ -93,7 +95,3 @@ def command_words(recipe: Recipe, job: Job, output_dir: Path, work: WorkDir) -> 
     texts |= {MODEL: str(model), CHECKPOINT: os.path.normpath(model / checkpoint)}
     words = recipe.commands[job.command]
     return placeholders.filled(words, dict.fromkeys(placeholders.names_in(words), "") | texts)
-
-
-def _copy(place: str, source: str) -> None:
-    shutil.copy2(source, place)

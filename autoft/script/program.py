@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -151,12 +152,15 @@ def _interpreter(before: list[str]) -> list[str]:
     return [*before, "python"] if names[:2] in (["uv", "run"], ["uv.exe", "run"]) else []
 
 
+def first_line(program: str, cwd: str = "") -> str:
+    path = os.path.join(cwd, program) if os.sep in program else shutil.which(program) or program
+    with suppress(OSError), open(path, errors="replace") as file:
+        return file.readline(500)
+    return ""
+
+
 def _shebang(program: str) -> list[str]:
-    try:
-        with open(shutil.which(program) or program, errors="replace") as file:
-            line = file.readline(500)
-    except OSError:
-        return []
+    line = first_line(program)
     return line[2:].split() if line.startswith("#!") and "python" in line else []
 
 

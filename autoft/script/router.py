@@ -3,11 +3,11 @@
 import difflib
 
 from autoft.core.errors import InputError, suggest
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.recipe import unknown_flag
 from autoft.core.vocabulary import ROLES
 from autoft.script import pairs
-from autoft.script.code import Code
+from autoft.script.code import CodeIndex
 from autoft.script.routes import CodeRoute, ConfigRoute, EnvironmentRoute, FlagRoute
 from autoft.script.script import Script
 
@@ -15,7 +15,7 @@ from autoft.script.script import Script
 class Router:
     def __init__(self, script: Script, flag_style: str | None = None) -> None:
         self.script, self.channel = pairs.in_style(script, flag_style)
-        self.code = Code(self.script)
+        self.code = CodeIndex(self.script)
         self.by_flag = FlagRoute(self.script, self.code, self.channel, flag_style)
         self.by_config = ConfigRoute(self.script)
         self.by_environment = EnvironmentRoute(self.script)
@@ -25,7 +25,7 @@ class Router:
         if via == "flag":
             flag = self.by_flag.find(name, asked=True) or self._as_typed(name)
         elif via == "config":
-            flag = self.by_config.find(name, asked=True)
+            flag = self.by_config.find(name)
         elif via == "env":
             flag = self.by_environment.find(name, asked=True)
         elif via == "code":
@@ -33,7 +33,7 @@ class Router:
         else:
             flag = self._detect(name)
         if flag is None:
-            raise InputError(self._not_found(name, via))
+            raise InputError(self.not_found(name, via))
         return flag
 
     def _detect(self, name: str) -> Flag | None:
@@ -57,18 +57,17 @@ class Router:
             takes_words = self.channel or self.by_flag.guessed_style or self.by_flag.may_take(name)
             if via or takes_words or self.by_flag.find(name) or self.by_environment.find(name):
                 return None
-        tail = f".{plain(name)}"
+        tail = f".{normal_name(name)}"
         files = [
             file
             for file, keys in script.named_configs.items()
-            if any(f".{plain(key.name)}".endswith(tail) for key in keys)
+            if any(f".{normal_name(key.name)}".endswith(tail) for key in keys)
         ]
         if len(files) != 1:
             return None
         is_literal = any(place.value is not None for place in self.by_code.written_places(name))
-        return (
-            files[0] if via or not (is_literal or self.by_environment.wandb_config(name)) else None
-        )
+        is_elsewhere = is_literal or self.by_environment.wandb_config(name)
+        return files[0] if via or not is_elsewhere else None
 
     def _as_typed(self, name: str) -> Flag | None:
         script = self.script
@@ -83,11 +82,11 @@ class Router:
             if is_in_code or is_sealed or script.source.trains_alone:
                 return None
             known += self.code.names()
-        if difflib.get_close_matches(plain(name), map(plain, known), cutoff=0.9):
+        if difflib.get_close_matches(normal_name(name), map(normal_name, known), cutoff=0.9):
             return None  # a typing error
         return unknown_flag(name, self.by_flag.style)
 
-    def _not_found(self, name: str, via: str) -> str:
+    def not_found(self, name: str, via: str) -> str:
         script = self.script
         options = [str(flag).lstrip("-") for flag in script.options]
         if via == "config" or (script.keys and not script.flags and not via):
@@ -116,7 +115,7 @@ class Router:
             )
         known = [*self.code.names(), *self.by_environment.variables]
         rates = ROLES["lr"].names[:2]  # the others may stand beside these, and mean another rate
-        synonyms = [word for word in [*options, *known] if plain(word) in rates]
-        if plain(base) in rates and synonyms and base not in synonyms:
+        synonyms = [word for word in [*options, *known] if normal_name(word) in rates]
+        if normal_name(base) in rates and synonyms and base not in synonyms:
             return f"{problem}; did you mean '{synonyms[0]}'?"
         return problem + (suggest(base, options) or suggest(base, known))

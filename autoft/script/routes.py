@@ -13,11 +13,11 @@ from typing import Any
 import yaml
 
 from autoft.core.errors import InputError
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.recipe import WANDB_VARIABLE, Recipe, unknown_flag
 from autoft.core.space import Params
 from autoft.script import pairs
-from autoft.script.code import Code, Place, as_flag, pick
+from autoft.script.code import CodeIndex, CodePlace, as_flag, pick
 from autoft.script.config import edited
 from autoft.script.editing import edited_files
 from autoft.script.script import Script
@@ -44,8 +44,9 @@ class ConfigRoute:
     def __init__(self, script: Script) -> None:
         self.script = script
 
-    def find(self, name: str, asked: bool = False) -> Flag | None:
-        if asked and not self.script.config_file:
+    def find(self, name: str) -> Flag | None:
+        """Only for `via: config`. Otherwise a key is found among the script's options."""
+        if not self.script.config_file:
             raise InputError(f"{name} has `via: config`, so name the file with --config_file")
         return self.script.find(name, self.script.keys)
 
@@ -90,9 +91,9 @@ class EnvironmentRoute:
 
 
 class CodeRoute:
-    def __init__(self, script: Script, code: Code, has_overrides: bool) -> None:
+    def __init__(self, script: Script, code: CodeIndex, has_overrides: bool) -> None:
         self.script, self.code, self._has_overrides = script, code, has_overrides
-        self.places: dict[str, list[Place]] = {}  # of each name that was found
+        self.places: dict[str, list[CodePlace]] = {}  # of each name that was found
 
     def find(self, name: str, asked: bool = False) -> Flag | None:
         places = self.written_places(name, asked)
@@ -108,7 +109,7 @@ class CodeRoute:
             )
         return flag
 
-    def written_places(self, name: str, asked: bool = False) -> list[Place]:
+    def written_places(self, name: str, asked: bool = False) -> list[CodePlace]:
         """Unless `asked`, an option's default counts only where no command line can replace it."""
         script = self.script
         is_unparsed = bool(script.notebook) or not (script.source.has_parser or script.shell)
@@ -127,7 +128,7 @@ class CodeRoute:
                     raise InputError(f"warmup_steps at {steps.where} overrides {name}; tune that")
         return self._in_code(name, places)
 
-    def _in_code(self, name: str, places: list[Place]) -> Flag | None:
+    def _in_code(self, name: str, places: list[CodePlace]) -> Flag | None:
         if not places:
             return None
         self.places[name] = pick(name, places)
@@ -148,7 +149,9 @@ class CodeRoute:
 
 
 class FlagRoute:
-    def __init__(self, script: Script, code: Code, channel: Flag | None, style: str | None) -> None:
+    def __init__(
+        self, script: Script, code: CodeIndex, channel: Flag | None, style: str | None
+    ) -> None:
         self.script, self.code, self.channel, self._asked_style = script, code, channel, style
         self.guessed_style = not style and pairs.has_only_key_value_words(script)
         is_bare = script.parser == "hydra" or self.guessed_style
@@ -169,14 +172,14 @@ class FlagRoute:
         parent = name.rpartition(".")[0]
         if script.parser in ("hydra", "jsonargparse") and (name[0] == "+" or self._varies(parent)):
             return replace(unknown_flag(name, self.style), parser=script.parser)
-        return script.steps_for_ratio(plain(name))
+        return script.steps_for_ratio(normal_name(name))
 
     def _varies(self, parent: str) -> bool:
         """Whether the keys under a class or a config group cannot be known yet."""
-        names = [plain(flag.name) for flag in self.script.flags]
-        parent = plain(parent).removesuffix(".init_args")
+        names = [normal_name(flag.name) for flag in self.script.flags]
+        parent = normal_name(parent).removesuffix(".init_args")
         unset = parent in names and not any(name.startswith(f"{parent}.") for name in names)
-        return unset or parent in map(plain, self.script.chosen)
+        return unset or parent in map(normal_name, self.script.chosen)
 
     def may_take(self, name: str) -> bool:
         """Whether code that autoft cannot follow may look for this name on the command line."""
@@ -185,28 +188,28 @@ class FlagRoute:
             return False
         if self.is_read_by_hand(name):
             return True
-        by_position = [plain(place.name) for place in self.code.positional()]
-        if not script.open or source.drops_unknown or plain(name) in by_position:
+        by_position = [normal_name(place.name) for place in self.code.positional()]
+        if not script.open or source.drops_unknown or normal_name(name) in by_position:
             return False
         if script.shell:
             return script.shell.takes_arguments and not name.isupper()
         if source.has_parser or source.has_other_parser:
             return name not in read_variables(script)
-        mentioned = {plain(text.rstrip("=")) for text in source.strings}
+        mentioned = {normal_name(text.rstrip("=")) for text in source.strings}
         if self._asked_style:
             return source.reads_argv
-        return source.parses_by_hand and plain(name) in mentioned
+        return source.parses_by_hand and normal_name(name) in mentioned
 
     def is_read_by_hand(self, name: str) -> bool:
         source = self.script.source
         dashed = [text.rstrip("=") for text in source.strings if text.startswith("--")]
-        return "argv" in source.attributes and plain(name) in map(plain, dashed)
+        return "argv" in source.attributes and normal_name(name) in map(normal_name, dashed)
 
     def pair(self, name: str, asked: bool = False) -> Flag | None:
         if not self.channel or "@" in name:
             return None
-        known = [plain(str(flag)) for flag in self.script.flags]
-        if difflib.get_close_matches(plain(name), known, cutoff=0.9):
+        known = [normal_name(str(flag)) for flag in self.script.flags]
+        if difflib.get_close_matches(normal_name(name), known, cutoff=0.9):
             return None
         key = name if asked else self._full_key(name)
         return pairs.pair_flag(key, self.channel, self.script, self._asked_style)

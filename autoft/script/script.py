@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from autoft.core.errors import InputError
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.space import Params, Value
 from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.script.config import read_config
@@ -123,7 +123,7 @@ class Script:
     def config_with(self, name: str) -> str | None:
         """One of `named_configs` that has this key."""
         for file, keys in self.named_configs.items():
-            if any(plain(name) in (key.leaf, plain(key.name)) for key in keys):
+            if any(normal_name(name) in (key.leaf, normal_name(key.name)) for key in keys):
                 return file
         return None
 
@@ -165,17 +165,23 @@ class Script:
     def find(self, name: str, among: list[Flag] | None = None) -> Flag | None:
         """By any spelling; failing that, `lr` finds a lone `model.lr`."""
         flags = self.options if among is None else among
-        wanted = plain(name)
-        spelt = [flag for flag in flags if wanted in map(plain, flag.spellings)]
+        wanted = normal_name(name)
+        spelt = [flag for flag in flags if wanted in map(normal_name, flag.spellings)]
         exact = [flag for flag in spelt if name in (flag.name, str(flag).lstrip("-"))]
         if spelt:
             flag = (exact or spelt)[0]
-            names_off = wanted != plain(str(flag)) and wanted in map(plain, flag.off or [])
+            names_off = wanted != normal_name(str(flag)) and wanted in map(
+                normal_name, flag.off or []
+            )
             return _inverted(flag) if flag.switch and names_off else flag
         for flag in flags:
-            if plain(flag.name) == wanted:
+            if normal_name(flag.name) == wanted:
                 return _inverted(flag) if flag.type == "inverse" else flag
-        ends = {plain(f.name): f for f in flags[::-1] if plain(f.name).endswith(f".{wanted}")}
+        ends = {
+            normal_name(f.name): f
+            for f in flags[::-1]
+            if normal_name(f.name).endswith(f".{wanted}")
+        }
         if len(ends) > 1:
             raise InputError(
                 f"'{name}' could be any of {', '.join(sorted(ends))}; write it in full"

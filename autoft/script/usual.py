@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from autoft.core.errors import InputError
-from autoft.core.flag import Flag, plain
+from autoft.core.flag import Flag, normal_name
 from autoft.core.space import Value, is_number
 from autoft.core.vocabulary import ROLES, role_of
 from autoft.frameworks import FRAMEWORKS
-from autoft.script.code import Place, as_flag, exact_name
+from autoft.script.code import CodePlace, as_flag, exact_name
 from autoft.script.literals import SYNONYMS, path_of
 from autoft.script.router import Router
 from autoft.script.script import Script
@@ -138,7 +138,7 @@ def _lookups(router: Router, names: list[str]) -> Iterator[list[_Found]]:
     """What each name finds, by each way into the script. Later ways cost more."""
     script = router.script
     for flag in filter(None, map(script.named, names)):
-        name = flag.name if "." in flag.name or flag.parser == "config" else plain(str(flag))
+        name = flag.name if "." in flag.name or flag.parser == "config" else normal_name(str(flag))
         yield [_Found(name, script.value(flag.leaf), flag)]
     for name in names:
         if steps := script.steps_for_ratio(name):
@@ -157,7 +157,7 @@ def _lookups(router: Router, names: list[str]) -> Iterator[list[_Found]]:
         yield _in_code(router, name, router.code.left_out(name))
 
 
-def _in_code(router: Router, name: str, places: list[Place]) -> list[_Found]:
+def _in_code(router: Router, name: str, places: list[CodePlace]) -> list[_Found]:
     if not places:
         return []
     first = places[0]

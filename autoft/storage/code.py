@@ -33,7 +33,7 @@ class CodeFile:
     modified_ns: int  # keeps the user's .pyc files valid
 
 
-Code = dict[str, CodeFile]  # by stored name
+CodeFiles = dict[str, CodeFile]  # by stored name
 
 
 def stored_name(path: str | Path, cwd: str) -> str:
@@ -62,7 +62,7 @@ def is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in ("pyvenv.cfg", "conda-meta"))
 
 
-def read_project(cwd: str, script_file: str | None, output_folder: Path) -> Code:
+def read_project(cwd: str, script_file: str | None, output_folder: Path) -> CodeFiles:
     """The project's code as it is now. Where there is too much, the nearest files come first."""
     starts = project_folders(cwd, script_file)
     near = [cwd, os.path.dirname(script_file or cwd)] if script_file else [cwd]
@@ -90,12 +90,12 @@ def frozen_names(folder: Path) -> list[str]:
     return sorted(names, key=lambda name: (name.count("/"), name))
 
 
-def read_frozen(folder: Path) -> Code:
+def read_frozen(folder: Path) -> CodeFiles:
     files = ((name, _read(str(folder / name), _MAX_SOURCE_BYTES)) for name in frozen_names(folder))
     return {name: file for name, file in files if file}
 
 
-def freeze(code: Code, folder: Path) -> None:
+def freeze(code: CodeFiles, folder: Path) -> None:
     """Writes a version, whole or not at all. Code may hold tokens, so it is the owner's alone."""
     draft = folder.with_name(f".{folder.name}.draft")
     folder.parent.mkdir(exist_ok=True)
@@ -111,7 +111,7 @@ def freeze(code: Code, folder: Path) -> None:
     draft.rename(folder)
 
 
-def changed_files(frozen: Code, current: Code, cwd: str) -> list[str]:
+def changed_files(frozen: CodeFiles, current: CodeFiles, cwd: str) -> list[str]:
     """Those edited or removed since, and new source files, relative to the working folder."""
     names = [n for n in frozen if n not in current or frozen[n].content != current[n].content]
     names += [name for name in current if name not in frozen and is_source(name)]

@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from autoft.core import events
@@ -45,10 +46,8 @@ def _size(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
-            try:
+            with suppress(FileNotFoundError):  # a running trial has removed it
                 total += os.lstat(os.path.join(parent, name)).st_size
-            except FileNotFoundError:  # a running trial has removed it
-                continue
     return total
 
 

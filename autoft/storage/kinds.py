@@ -3,9 +3,10 @@
 import re
 from pathlib import PurePath
 
-_WEIGHTS = re.compile(
-    r"\.(pth?|ckpt|bin|safetensors|keras|h5|hdf5|pkl|pickle|joblib|tar|npz|pdparams|onnx|gguf|pb"
-    r"|msgpack|model|ubj|cbm|nemo|tflite|data-\d+-of-\d+)$"
+TORCH_WEIGHTS = (".pt", ".pth", ".pth.tar", ".ckpt", ".bin", ".safetensors")
+_OTHER_WEIGHTS = re.compile(
+    r"\.(keras|h5|hdf5|pkl|pickle|joblib|tar|npz|pdparams|onnx|gguf|pb|msgpack|model|ubj|cbm|nemo"
+    r"|tflite|data-\d+-of-\d+)$"
 )
 _TRAINING_STATE = re.compile(
     r"(optimizer|scheduler|rng_state|random_states)(_\d+)?\.(pth?|bin|pkl)|scaler\.pt"
@@ -27,7 +28,8 @@ _LOG_FOLDERS = {".git", ".hydra", "wandb", "mlruns"}
 def is_weights(path: PurePath) -> bool:
     if path.name == "training_args.bin" or is_training_state(path):
         return False
-    return bool(_WEIGHTS.search(path.name.lower()))
+    name = path.name.lower()
+    return name.endswith(TORCH_WEIGHTS) or bool(_OTHER_WEIGHTS.search(name))
 
 
 def is_training_state(path: PurePath) -> bool:

@@ -53,11 +53,9 @@ def left_out(model: Path, trial_dir: Path) -> dict[Path, str]:
     reasons = {}
     for path in sorted(model.rglob("*")) if selected else []:
         if path.parent in folders and not (path in sources or path in folders):
-            why = (
-                "only for going on training"
-                if is_training_state(path)
-                else "another epoch's, or a copy"
-            )
+            why = "another epoch's, or a copy"
+            if is_training_state(path):
+                why = "only for going on training"
             reasons[path.relative_to(model)] = why
     return reasons
 

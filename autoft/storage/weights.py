@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from autoft.core.errors import AutoftError, InputError
 from autoft.frameworks import FRAMEWORKS
+from autoft.storage.kinds import TORCH_WEIGHTS
 
 if TYPE_CHECKING:
     import numpy.typing as npt
     import torch
 
-_SUFFIXES = (".safetensors", ".index.json", ".pt", ".pth", ".pth.tar", ".ckpt", ".bin")
+_SUFFIXES = (*TORCH_WEIGHTS, ".index.json")
 _NOT_WEIGHTS = re.compile(r"\.|(optimizer|scheduler|scaler|rng_state|training_args)[._]")
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module")
 

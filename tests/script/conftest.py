@@ -69,7 +69,7 @@ class Bench:
     def run(self, recipe, params, **job):
         launch = self.prepare(recipe, params, **job)
         env = with_runtime(os.environ) | self.work.variables | launch.variables
-        status, stdout, stderr = run_briefly(launch.argv, cwd=launch.cwd, env=env, seconds=200)
+        status, stdout, stderr = run_briefly(launch.argv, cwd=self.work.cwd, env=env, seconds=200)
         assert status == 0, stderr.decode()
         return json.loads(re.sub(MARK + b".*\n", b"", stdout).splitlines()[-1])
 

@@ -61,13 +61,8 @@ class Attempt:
         variables: Mapping[str, str],
         send: Callable[[Message], None],
     ) -> None:
-        self._job, self._settings, self._launcher, self._variables = (
-            job,
-            settings,
-            launcher,
-            variables,
-        )
-        self._send = send
+        self._job, self._settings, self._launcher = job, settings, launcher
+        self._variables, self._send = variables, send
         self._folder = settings.folder / job.folder
         self._began = time.monotonic()
         self._tree: Tree | Fork | None = None

@@ -13,9 +13,7 @@ from autoft.core.trial import Slot
 from autoft.processes import environment
 from autoft.processes.nvml import Card, ask_driver
 
-MOST_PER_GPU = (
-    4  # with --trials_per_gpu auto; more at a time would learn too little from each other
-)
+MOST_PER_GPU = 4  # with --trials_per_gpu auto; more would learn too little from each other
 CORES_PER_TRIAL = 2  # one drives the card, and one loads data
 
 _CUDA, _HIP, _ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,6 +19,7 @@ from autoft.processes.tree import Tree, run_briefly
 from autoft.runtime import fork_server
 from autoft.runtime.isolation.policy import is_inside
 from autoft.script import Launch
+from autoft.script.program import first_line
 
 
 class Launcher:
@@ -103,7 +103,7 @@ def _can_fork(recipe: Recipe) -> bool:
         return False
     first, *flags = recipe.program[: recipe.start]
     if not flags:
-        python = _first_line(first, recipe.cwd).removeprefix("#!").split()
+        python = first_line(first, recipe.cwd).removeprefix("#!").split()
         python = python[1:] if python and Path(python[0]).name == "env" else python
     else:
         python = [first, *flags[: -2 if flags[-2:-1] == ["-m"] else -1]]
@@ -118,14 +118,7 @@ def _serves(python: tuple[str, ...], cwd: str) -> bool:
     is_plain = re.fullmatch(
         r"python[\d.]*( -[uBO]+)*", " ".join([Path(python[0]).name, *python[1:]])
     )
-    if not is_plain or _first_line(python[0], cwd).startswith("#!"):
+    if not is_plain or first_line(python[0], cwd).startswith("#!"):
         return False
     env = {**with_runtime(os.environ), fork_server.PLAN: ""}
     return run_briefly([*python, "-c", ""], cwd=cwd, env=env, seconds=30)[0] == fork_server.ANSWERS
-
-
-def _first_line(program: str, cwd: str) -> str:
-    path = os.path.join(cwd, program) if os.sep in program else shutil.which(program) or program
-    with suppress(OSError), open(path, errors="replace") as file:
-        return file.readline(500)
-    return ""

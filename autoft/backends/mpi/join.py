@@ -4,13 +4,7 @@ import os
 import socket
 from contextlib import suppress
 
-from autoft.backends.world import (
-    NoMpiError,
-    World,
-    launched_by_mpi,
-    launched_rank,
-    launched_size,
-)
+from autoft.backends.world import NoMpiError, World, launched_by_mpi, launched_rank, launched_size
 
 
 def join() -> World:
