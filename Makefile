@@ -2,23 +2,30 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
+DEMO_PACKAGES := huggingface_hub scikit-learn
 need = @for name in $(1); do command -v $$name >/dev/null || { echo "Install $(2) first."; exit 1; }; done
 
-.PHONY: demo test lint system-packages test-gpu test-slurm test-wine
+.PHONY: demo test test-setup test-installed lint system-packages test-gpu test-slurm test-wine
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/autoft run examples/digits/finetune.py --param_file examples/digits/params.yaml --workers 2
 
-test: $(VENV)/test.stamp system-packages
-	$(BIN)/python -m compileall -q autoft strategies evaluators
+test: test-setup
+	$(BIN)/python -m compileall -q autoft strategies evaluators benchmarks
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
+test-setup: system-packages $(VENV)/compiled.stamp
+
+# After lint, which must not see the copy of the source that a build makes for a moment.
+test-installed: lint
+	bash .ci/installed
+
 # These three need what CI lacks; see docs/reference/measurements.md.
-test-gpu: $(VENV)/test.stamp
+test-gpu: $(VENV)/compiled.stamp
 	$(BIN)/python -m pytest -q machine_tests/test_gpu.py
 	$(BIN)/python -m benchmarks.sharing
 
-test-slurm: $(VENV)/test.stamp
+test-slurm: $(VENV)/compiled.stamp
 	$(call need,slurmctld slurmd srun ip,slurmctld slurmd slurm-client iproute2)
 	unshare --net --mount $(BIN)/python -m pytest -q machine_tests/test_slurm.py
 
@@ -41,11 +48,19 @@ lint: $(VENV)/test.stamp
 
 $(VENV)/demo.stamp: setup.cfg .ci/constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --editable '.[torch]' huggingface_hub scikit-learn
+	$(INSTALL) --editable '.[torch]' $(DEMO_PACKAGES)
 	touch $@
 
-$(VENV)/test.stamp: $(VENV)/demo.stamp .ci/requirements.txt
-	$(INSTALL) --editable '.[mpi,tensorboard,torch]' --requirement .ci/requirements.txt
+$(VENV)/test.stamp: setup.cfg .ci/constraints.txt .ci/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --no-compile --editable '.[mpi,tensorboard,torch]' $(DEMO_PACKAGES) \
+		--requirement .ci/requirements.txt
+	touch $@
+
+# pip would compile on one core, and also what is never imported. As with pip, an error is
+# ignored: a few packages hold files for a newer Python.
+$(VENV)/compiled.stamp: $(VENV)/test.stamp
+	$(BIN)/python -m compileall -qq -j0 -x '/tests/|/plotly/graph_objs/|/modular_' $(VENV)/lib || true
 	touch $@
 
 # The report's tests need Chromium, those across two hosts iproute2, and those of isolation rsync.
