@@ -7,7 +7,7 @@ from typing import Any
 from autoft.core.observed import Arrival
 from autoft.core.recipe import Recipe
 from autoft.core.space import Params, Value, is_number
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 
 _MOST_NUMBERS = 40
 
@@ -33,7 +33,7 @@ class Arrivals:
             "options": {name: (self._dest(name), str(flag)) for name, flag in flags.items()},
         }
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: TraceEvent) -> None:
         match event["event"]:
             case "start":
                 self._given.update(event["given"])

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from autoft.core.vocabulary import RECAP, TEST, TRAINING, UNLABELLED, VALIDATION
 from autoft.metrics.pairing import Pairing
-from autoft.metrics.series import OUTPUT, Series, Value
+from autoft.metrics.series import OUTPUT, MetricValue, Series
 from autoft.metrics.trace import Trace
 
 MOST_SETS = 3  # that a script evaluates in a row; more values at one point are batches
@@ -26,7 +26,9 @@ class Choice:
     series: Series | None  # None: the evidence picks none of the options
     options: list[Series] = field(default_factory=list)
     evidence: str = ""  # why this one, where there were others
-    closing: list[Value] = field(default_factory=list)  # shown under the name after the training
+    closing: list[MetricValue] = field(
+        default_factory=list
+    )  # shown under the name after the training
     folds: int = 0  # how many folds the values come from, if they do
     is_mean: bool = False  # the series is the one line with their mean
 
@@ -39,7 +41,7 @@ def choose(candidates: list[Series], trace: Trace, sign: float, wanted: str = ""
     first = _most_trusted(pool)
     source = first.source
     options = _merge_variants([s for s in pool if (s.source, s.kind) == (source, first.kind)])
-    options = [part for series in options for part in _by_position(series, trace)]
+    options = [part for series in options for part in _by_turn(series, trace)]
     same_source = [series for series in candidates if series.source == source]
     options = _without_echoes(options)
 
@@ -74,15 +76,15 @@ def _says_test(series: Series) -> bool:
 
 
 def _chosen_before(candidates: list[Series], wanted: str, trace: Trace) -> Choice:
-    shape, _, position = wanted.partition(" #")
+    shape, _, turn = wanted.partition(" #")
     pool = [series for series in candidates if series.shape == shape]
     if not pool:
         return Choice(None)
     source = _most_trusted(pool).source
     own = min((series for series in pool if series.source == source), key=lambda s: s.rank)
     others = [series for series in candidates if series.source == source]
-    if position.isdigit():
-        part = _at_position(own, _groups(own, trace), int(position))
+    if turn.isdigit():
+        part = _at_turn(own, _groups(own, trace), int(turn))
         return Choice(part if part.values else None)
     if own.count == 1 and any(_mean_over_folds(other, [own]) for other in candidates):
         return Choice(own, is_mean=True)
@@ -92,7 +94,6 @@ def _chosen_before(candidates: list[Series], wanted: str, trace: Trace) -> Choic
 
 def _closest(candidates: list[Series]) -> list[Series]:
     """Those that may be the validation's, and name the metric most exactly."""
-
     in_training = [s for s in candidates if s.kind < OUTPUT and s.rank.split == TRAINING]
 
     def distance(series: Series) -> tuple[int, bool]:
@@ -107,13 +108,9 @@ def _closest(candidates: list[Series]) -> list[Series]:
     repeats = all(any(_echoes(one, other) for other in pool) for one in labelled)
     if labelled and not (repeats and len(labelled) < len(pool)):
         pool = labelled
-    return [
-        series
-        for series in pool
-        if all(
-            series.rank.respelt <= s.rank.respelt for s in pool if s.rank.split == series.rank.split
-        )
-    ]
+    spellings = {(series.rank.split, series.rank.respelt) for series in pool}
+    best = dict(sorted(spellings, reverse=True))  # for each set of data
+    return [series for series in pool if series.rank.respelt == best[series.rank.split]]
 
 
 def _most_trusted(pool: list[Series]) -> Series:
@@ -121,14 +118,14 @@ def _most_trusted(pool: list[Series]) -> Series:
     next by a file's fraction."""
 
     def standing(series: Series) -> tuple[object, ...]:
-        placed = series.place.mark is not None
+        placed = series.position.done is not None
         is_curve = series.count > 1 and (placed or series.values[0].moment is not None)
         return not (is_curve or series.kind < OUTPUT), series.kind, not placed, -series.count
 
     first = min(pool, key=standing)
-    if first.place.epoch is None or first.kind < OUTPUT:
+    if first.position.epoch is None or first.kind < OUTPUT:
         return first
-    curves = [series for series in pool if series.place.epoch is not None and series.count > 1]
+    curves = [series for series in pool if series.position.epoch is not None and series.count > 1]
     return max([first, *curves], key=lambda series: series.values[-1].progress or 0)
 
 
@@ -155,41 +152,45 @@ def _are_variants(one: Series, other: Series) -> bool:
     if not all(value.labelled for value in (one.values[0], other.values[0])):
         return False
     same_line = one.shape.rpartition(": ")[2] == other.shape.rpartition(": ")[2]
-    if not same_line and (one.place.epoch is None or other.place.epoch is None):
+    if not same_line and (one.position.epoch is None or other.position.epoch is None):
         return False
-    points = [{(v.place.mark, v.place.restarts) for v in s.values} for s in (one, other)]
+    points = [{(v.position.done, v.position.restarts) for v in s.values} for s in (one, other)]
     return points[0].isdisjoint(points[1])
 
 
-def _groups(series: Series, trace: Trace) -> list[list[Value]]:
+def _groups(series: Series, trace: Trace) -> list[list[MetricValue]]:
     """The values that were shown with no training between them."""
 
-    def point(value: Value) -> object:
+    def point(value: MetricValue) -> object:
         if value.moment and trace.steps:
-            return value.moment.steps, value.labelled and value.place.epoch
-        return value.number if value.place.mark is None else (value.place[:2], value.place.restarts)
+            return value.moment.steps, value.labelled and value.position.epoch
+        return (
+            value.number
+            if value.position.done is None
+            else (value.position[:2], value.position.restarts)
+        )
 
     return [list(group) for _, group in groupby(series.values, point)]
 
 
-def _by_position(series: Series, trace: Trace) -> list[Series]:
+def _by_turn(series: Series, trace: Trace) -> list[Series]:
     """One function may print for the training set, and then for the validation set."""
     groups = [group for group in _groups(series, trace) if group[0].progress != 0]
     if not groups or series.printers > 1:
         return [series]
     size = len(groups[0])
     regular = all(len(group) == size for group in groups[:-1])
-    all_evaluated = all(v.moment and v.moment.weights is not None for v in series.values)
+    all_evaluated = _is_evaluated(series)
     if not (regular and 1 < size <= (MOST_PARTS if all_evaluated else MOST_SETS)):
         return [series]
     if not trace.steps and not (len(groups) > 1 and all(v.follows for v in groups[0][1:])):
         return [series]  # these may well be several validations in one epoch
-    return [_at_position(series, groups, position) for position in range(1, size + 1)]
+    return [_at_turn(series, groups, turn) for turn in range(1, size + 1)]
 
 
-def _at_position(series: Series, groups: list[list[Value]], position: int) -> Series:
-    values = [group[position - 1] for group in groups if len(group) >= position]
-    return series.derived(values, f"{series.shape} #{position}")
+def _at_turn(series: Series, groups: list[list[MetricValue]], turn: int) -> Series:
+    values = [group[turn - 1] for group in groups if len(group) >= turn]
+    return series.derived(values, f"{series.shape} #{turn}")
 
 
 def _echoes(series: Series, other: Series) -> bool:
@@ -210,31 +211,26 @@ def _without_echoes(options: list[Series]) -> list[Series]:
 
 
 def _in_evaluation_mode(options: list[Series], _: Trace, __: float) -> list[Series]:
-    def evaluated(series: Series) -> bool:
-        return all(value.moment and value.moment.weights is not None for value in series.values)
+    return list(filter(_is_evaluated, options))
 
-    return list(filter(evaluated, options))
+
+def _is_evaluated(series: Series) -> bool:
+    return all(value.weights is not None for value in series.values)
 
 
 def _during_training(options: list[Series], trace: Trace, _: float) -> list[Series]:
     """Without what is shown once, before or after a whole curve."""
     curves = [series for series in options if series.rank.split == UNLABELLED and series.count > 1]
     beside_a_loss = any(" loss " in f" {series.shape}" for series in curves)
-    if curves and (trace.steps or beside_a_loss) and _evaluated_states(options) == {None}:
+    states = {value.weights for series in options for value in series.values if value.moment}
+    if curves and (trace.steps or beside_a_loss) and states == {None}:
         return options  # that curve may well be the training set's
 
     def is_outside(series: Series, curve: Series) -> bool:
-        tick = series.values[0].tick
-        return (
-            series.count == 1 < curve.count
-            and not curve.values[0].tick < tick < curve.values[-1].tick
-        )
+        is_during = curve.values[0].tick < series.values[0].tick < curve.values[-1].tick
+        return series.count == 1 < curve.count and not is_during
 
     return [series for series in options if not any(is_outside(series, curve) for curve in options)]
-
-
-def _evaluated_states(options: list[Series]) -> set[int | None]:
-    return {value.moment.weights for series in options for value in series.values if value.moment}
 
 
 def _under_a_heading(options: list[Series], _: Trace, __: float) -> list[Series]:
@@ -249,7 +245,7 @@ def _not_for_each_batch(options: list[Series], _: Trace, __: float) -> list[Seri
     fewest = min(series.count for series in options)
 
     def is_dense(series: Series) -> bool:
-        epochs = len({value.place.epoch for value in series.values})
+        epochs = len({value.position.epoch for value in series.values})
         return series.rank.split == UNLABELLED and series.count >= 3 * max(fewest, epochs)
 
     return [series for series in options if not is_dense(series)]
@@ -257,9 +253,7 @@ def _not_for_each_batch(options: list[Series], _: Trace, __: float) -> list[Seri
 
 def _own_validation_set(options: list[Series], _: Trace, __: float) -> list[Series]:
     """A framework's own validation set is the one that it evaluates first, while it trains."""
-    return [
-        series for series in options if series.kind < OUTPUT and "on data set" not in series.shape
-    ]
+    return [s for s in options if s.kind < OUTPUT and "on data set" not in s.shape]
 
 
 def _not_the_test_set(options: list[Series], _: Trace, __: float) -> list[Series]:
@@ -270,8 +264,7 @@ def _not_the_test_set(options: list[Series], _: Trace, __: float) -> list[Series
 
 
 def _of_the_saved_weights(options: list[Series], trace: Trace, _: float) -> list[Series]:
-    saved = trace.saved_states
-    return [s for s in options if any(v.moment and v.moment.weights in saved for v in s.values)]
+    return [s for s in options if any(v.weights in trace.saved_states for v in s.values)]
 
 
 def _followed_by_the_checkpoint(options: list[Series], trace: Trace, sign: float) -> list[Series]:
@@ -295,21 +288,17 @@ def _mean_over_folds(series: Series, candidates: list[Series]) -> Series | None:
     later = [s for s in candidates if s.count == 1 and s.values[0].tick > series.values[-1].tick]
     averages = [other for other in later if _AVERAGE.search(other.shape)]
     splits = [runs]
-    if len(runs) == 1 or not (
-        series.folds or series.place.restarts
-    ):  # nothing shows where a fold ends, so only a line that says "mean" counts
+    if len(runs) == 1 or not (series.folds or series.position.restarts):
+        # Nothing shows where a fold ends, so only a line that says "mean" counts.
         scores, later = [value.score for value in series.values], averages
         sizes = [len(scores) // k for k in range(2, 11) if len(scores) % k == 0]
         splits = [[scores[at : at + size] for at in range(0, len(scores), size)] for size in sizes]
-        splits = splits if series.place.mark is None else []
+        splits = splits if series.position.done is None else []
     picks: list[Callable[[list[float]], float]] = [max, min, lambda run: run[-1]]
     means = [statistics.fmean(map(pick, folds)) for folds in splits for pick in picks]
-    tolerance = series.values[0].tolerance
     for other in later:
-        value = other.values[0]
-        if any(
-            math.isclose(value.score, mean, abs_tol=value.tolerance + tolerance) for mean in means
-        ):
+        tolerance = series.values[0].tolerance + other.values[0].tolerance
+        if any(math.isclose(other.values[0].score, mean, abs_tol=tolerance) for mean in means):
             return other
     return averages[0] if series.folds and len(averages) == 1 else None  # as an out-of-fold score
 
@@ -321,7 +310,7 @@ def _with_closing(series: Series, shown: list[Series], trace: Trace, evidence: s
         closing = groups[-1][1:]
         series = series.derived(series.values[: -len(closing)])
     for other in shown:
-        is_test = other.rank.split >= TEST or re.search(r"\btest", other.shape)
-        if other.count == 1 and other.values[0].tick > series.values[-1].tick and not is_test:
-            closing += other.values if other.rank.qualified < 2 else []
+        is_another = _says_test(other) or other.rank.split > TEST or other.rank.qualified == 2
+        if other.count == 1 and other.values[0].tick > series.values[-1].tick and not is_another:
+            closing += other.values
     return Choice(series, evidence=evidence, closing=closing)

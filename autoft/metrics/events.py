@@ -6,7 +6,7 @@ from typing import Any
 
 from autoft.runtime.channel import MARK
 
-Event = dict[str, Any]  # "event" names its kind
+TraceEvent = dict[str, Any]  # "event" names its kind
 _LONGEST = 1 << 16
 _STEP = b"{'event': 'step'}"
 
@@ -17,7 +17,7 @@ class EventSplitter:
     def __init__(self) -> None:
         self._rest = b""
 
-    def split(self, data: bytes) -> Iterator[bytes | Event]:
+    def split(self, data: bytes) -> Iterator[bytes | TraceEvent]:
         data, self._rest = self._rest + data, b""
         at = 0
         while (start := data.find(MARK, at)) >= 0:
@@ -36,7 +36,7 @@ class EventSplitter:
             yield data[at:]
 
 
-def _parse(literal: bytes) -> Event | None:
+def _parse(literal: bytes) -> TraceEvent | None:
     if literal == _STEP:
         return {"event": "step"}
     try:

@@ -13,7 +13,7 @@ from typing import IO
 from autoft.frameworks import FRAMEWORKS
 from autoft.metrics.metric import Metric
 from autoft.metrics.series import FILE, Source
-from autoft.metrics.tables import Csv, Events, State
+from autoft.metrics.tables import Csv, HistoryFile, TensorBoardFile
 from autoft.metrics.text import Text
 from autoft.metrics.trace import Trace
 
@@ -41,14 +41,14 @@ class LogFiles:
         """Files that were last changed before the time `since` are the user's, and are not read."""
         self.folder, self.metric = folder, metric
         self._trace, self._since = trace, since
-        self.state: State | None = None  # the one that reaches furthest
+        self.state: HistoryFile | None = None  # the one that reaches furthest
         self._followed: dict[str, _Followed] = {}
         self._next_walk = 0.0
 
     @property
     def sources(self) -> list[Source]:
         found = [self._followed[name].source for name in sorted(self._followed)]
-        others = [source for source in found if not isinstance(source, State)]
+        others = [source for source in found if not isinstance(source, HistoryFile)]
         return [self.state, *others] if self.state else others
 
     def poll(self, last: bool = False) -> None:
@@ -82,9 +82,9 @@ class LogFiles:
         base = name.rpartition("/")[2].lower()
         for framework in FRAMEWORKS:
             if base == framework.history_file:
-                return State(name, self.metric, framework)
+                return HistoryFile(name, self.metric, framework)
         if "tfevents" in base:
-            return Events(name, self.metric)
+            return TensorBoardFile(name, self.metric)
         if base.endswith((".csv", ".tsv")):
             return Csv(name, self.metric)
         if _TEXT.search(base) and name not in ("log.txt", "events.jsonl"):
@@ -95,12 +95,12 @@ class LogFiles:
         status = (self.folder / name).lstat()
         stamp = status.st_size, status.st_mtime_ns
         if stamp == followed.stamp:
-            if isinstance(followed.source, Events):
+            if isinstance(followed.source, TensorBoardFile):
                 followed.source.close()
             return
         with (self.folder / name).open("rb") as file:
-            if isinstance(followed.source, State):
-                state = State(name, self.metric, followed.source.framework)
+            if isinstance(followed.source, HistoryFile):
+                state = HistoryFile(name, self.metric, followed.source.framework)
                 state.feed(file.read())
                 if state.reach >= (self.state.reach if self.state else (0, 0)):
                     self.state = state

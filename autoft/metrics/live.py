@@ -4,7 +4,7 @@ import math
 import time
 
 from autoft.core.vocabulary import RECAP, TRAINING
-from autoft.metrics.series import FILE, OUTPUT, Series, Value
+from autoft.metrics.series import FILE, OUTPUT, MetricValue, Series
 
 _GRACE = 1.0  # seconds that a file's first value waits for the output to show it too
 
@@ -14,7 +14,7 @@ class LiveCurve:
 
     def __init__(self) -> None:
         self.series: Series | None = None
-        self._given: list[Value] = []  # the first and the last value that were handed out
+        self._given: list[MetricValue] = []  # the first and the last value that were handed out
         self._first_in_file = math.inf
 
     @property
@@ -31,7 +31,7 @@ class LiveCurve:
                 return  # it would only repeat the validations that were handed out
             self.series = series
 
-    def news(self) -> tuple[list[Value], bool]:
+    def news(self) -> tuple[list[MetricValue], bool]:
         """The values not yet handed out, and whether they replace those that were."""
         if self.series is None:
             return [], False
@@ -49,12 +49,12 @@ class LiveCurve:
             return series.values[0].progress != series.values[-1].progress
         if series.kind != FILE:
             return True
-        if series.place.mark is None and series.count < 2:
+        if series.position.done is None and series.count < 2:
             return False
         self._first_in_file = min(self._first_in_file, time.monotonic())
         waited = time.monotonic() - self._first_in_file
         return in_bar or waited >= (_GRACE if series.count < 2 else _GRACE / 20)
 
 
-def _is_same(one: Value, other: Value) -> bool:
+def _is_same(one: MetricValue, other: MetricValue) -> bool:
     return one.equals(other) or (math.isnan(one.score) and math.isnan(other.score))

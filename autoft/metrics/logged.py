@@ -2,9 +2,9 @@
 
 from pathlib import PurePath
 
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 from autoft.metrics.metric import Metric, shape_of
-from autoft.metrics.series import FRAMEWORK, TRACKER, Clock, Place, Series, Source, Value
+from autoft.metrics.series import FRAMEWORK, TRACKER, Clock, MetricValue, Position, Series, Source
 from autoft.metrics.trace import Moment
 
 _MOST_NAMES, _MOST_VALUES = 200, 5000
@@ -21,7 +21,7 @@ class Logged(Source):
     def names(self) -> list[str]:
         return list(self._all)
 
-    def at(self, value: Value, series: Series) -> dict[str, float]:
+    def at(self, value: MetricValue, series: Series) -> dict[str, float]:
         """Each metric at one validation: its value of the same number, or else the latest."""
         found = {}
         for name, shown in self._all.items():
@@ -32,14 +32,13 @@ class Logged(Source):
                 found[name] = earlier[-1] if earlier else shown[0][1]
         return found
 
-    def early_score(self, event: Event) -> float | None:
+    def early_score(self, event: TraceEvent) -> float | None:
         """Of an extra validation, which is in no series."""
-        ranks = {
-            rank: x for name, x in event["scores"].items() if (rank := self._metric.rank_of(name))
-        }
+        scores = event["scores"].items()
+        ranks = {rank: x for name, x in scores if (rank := self._metric.rank_of(name))}
         return float(ranks[min(ranks)]) if ranks else None
 
-    def add(self, event: Event, moment: Moment, fold: int | None) -> None:
+    def add(self, event: TraceEvent, moment: Moment, fold: int | None) -> None:
         scores = {name: float(score) for name, score in event["scores"].items()}
         for name, score in scores.items():
             if name in self._all or len(self._all) < _MOST_NAMES:
@@ -58,21 +57,18 @@ class Logged(Source):
             if data_set := event.get("data_set"):
                 shape += f" on data set {data_set + 1}"
             kind = FRAMEWORK if "progress" in event else TRACKER
-            series = self.series_for(rank, shape, kind)
-            series.add(
-                score,
-                self._place(shape, event, moment)._replace(fold=fold),
-                moment=moment,
-                beside=scores,
+            position = self._position(shape, event, moment)._replace(fold=fold)
+            self.series_for(rank, shape, kind).add(
+                MetricValue(score, position, 0.0, moment, beside=scores)
             )
 
-    def _place(self, shape: str, event: Event, moment: Moment) -> Place:
+    def _position(self, shape: str, event: TraceEvent, moment: Moment) -> Position:
         if "progress" in event:
             last, steps, restarts = self._latest.get(shape, (-1.0, 0, 0))
             restarts += event["progress"] <= last and moment.steps > steps  # another training
             self._latest[shape] = event["progress"], moment.steps, restarts
-            return Place(event["progress"], None, event["total"], True, restarts)
+            return Position(event["progress"], None, event["total"], True, restarts)
         clock = self._clocks.setdefault(shape, Clock())
         epoch, step = event.get("epoch"), event.get("step")
         clock.set(None if epoch is None else float(epoch), None if step is None else float(step))
-        return clock.place
+        return clock.position

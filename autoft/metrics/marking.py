@@ -7,7 +7,7 @@ from pathlib import Path
 from autoft.core.constraint import folded
 from autoft.core.job import Reading
 from autoft.core.marks import Marks
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 from autoft.metrics.model_files import models_among
 from autoft.metrics.reader import Outcome
 from autoft.metrics.trace import Trace
@@ -23,7 +23,7 @@ class Marker:
         self._scores = 0  # all of them, as one number
         self._weights = None  # the last that were seen
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: TraceEvent) -> None:
         match event["event"]:
             case "mark":
                 self._add(event["kind"], event["number"])

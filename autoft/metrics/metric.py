@@ -170,9 +170,8 @@ class Metric:
         if self._split is None and _ANOTHER_VALUE.match(rest):
             return None
         named_after = _SPLIT_AFTER.match(rest) or _SPLIT_KEY.search(rest[:200])
-        split = last_set_in(before + after + (f" {named_after[1]}" if named_after else ""))
-        if named_after and last_set_in(named_after[1]) is None:
-            split = last_set_in(before + after)
+        label = named_after[1] if named_after and last_set_in(named_after[1]) is not None else ""
+        split = last_set_in(f"{before}{after} {label}")
         word = match[1].lower() if (match := _WORD_BEFORE.search(before[-40:])) else ""
         respelt, qualified = int(found["name"] + after != self.text), 0
         if found.re is self._rest:
@@ -235,7 +234,7 @@ def pairs_in(line: str, may_be_prose: bool = False) -> dict[str, float]:
     return pairs
 
 
-def names_in(text: str) -> list[str]:
+def metric_names(text: str) -> list[str]:
     """Whatever stands before a number, to tell a user who asked for something else."""
     return [found["name"] for found in _ANY_NAME.finditer(text)]
 

@@ -48,10 +48,8 @@ def _doubt(write: Write) -> int:
     name = os.path.basename(write.path).lower()
     if write.states:
         return 0
-    is_result = _RESULTS.search(name) and not re.search(
-        "model|checkpoint|ckpt|weight|epoch|best", name
-    )
-    if is_result or _NO_MODEL.search(name):
+    says_model = re.search("model|checkpoint|ckpt|weight|epoch|best", name)
+    if (_RESULTS.search(name) and not says_model) or _NO_MODEL.search(name):
         return _NONE
     if write.by_library:
         return 0 if OF_A_MODEL.search(name) else 1

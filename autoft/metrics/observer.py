@@ -22,7 +22,7 @@ from autoft.core.trial import TEST
 from autoft.core.vocabulary import SET_NAMES, set_of_name, without_set
 from autoft.metrics.arrival import Arrivals
 from autoft.metrics.columns import headings_in
-from autoft.metrics.events import Event, EventSplitter
+from autoft.metrics.events import EventSplitter, TraceEvent
 from autoft.metrics.marking import Marker
 from autoft.metrics.metric import pairs_in
 from autoft.metrics.reader import Outcome, ScoreReader, Stream
@@ -35,7 +35,7 @@ EVENTS = "events.jsonl"
 _MOST_RECORDED = 200_000  # events; a trial with more is trained again and not read again
 _END_BYTES = 1 << 18
 _PLACE_IN_CODE = re.compile(r"(?<!\S)\S+\.\w+:\d+:")  # a warning's file and line
-_CLOCK_SLACK = 0.05  # seconds by which a file's time may lag behind ours
+_CLOCK_LAG = 0.05  # seconds by which a file's time may lag behind ours
 
 
 class Observer:
@@ -45,15 +45,15 @@ class Observer:
         recipe: Recipe,
         trial_dir: Path,
         log: IO[bytes],
-        on_event: Callable[[Event], None] = lambda _: None,
+        on_event: Callable[[TraceEvent], None] = lambda _: None,
     ) -> None:
         self._job, self._log, self._on_event = job, log, on_event
-        self._since = time.time() - _CLOCK_SLACK
+        self._since = time.time() - _CLOCK_LAG
         self.reader = _reader(job, recipe, trial_dir, self._since)
         self._arrivals = Arrivals(recipe, job.params)
         self._splitters = {"stdout": EventSplitter(), "stderr": EventSplitter()}
         self._path = trial_dir / EVENTS
-        self._events: list[Event] = []  # each with "at", the size of the log when it came
+        self._events: list[TraceEvent] = []  # each with "at", the size of the log when it came
         self._errors: list[str] = []
         self._first_byte = 0
         self._marker = Marker()
@@ -137,14 +137,14 @@ class Observer:
         )
         return outcome, with_outcome(observed, outcome if asks else replace(outcome, question=""))
 
-    def _record(self, event: Event) -> None:
+    def _record(self, event: TraceEvent) -> None:
         event["at"], last = self._log.tell(), self._events[-1:]
         repeats = event["event"] == "step" and last and last[0]["event"] == "step"
         has_room = len(self._events) <= _MOST_RECORDED or event["event"] == "exit"
         if has_room and not (repeats and last[0]["at"] == event["at"]):
             self._events.append(event | {"time": self.reader.trace.time})
 
-    def _apply(self, event: Event) -> list[Reading]:
+    def _apply(self, event: TraceEvent) -> list[Reading]:
         self._record(event)
         if event["event"] == "error" and len(self._errors) < 5:
             self._errors.append(f"{event['where']}: {event['error']}")
@@ -162,7 +162,7 @@ class Observer:
 
 
 def _with_all_metrics(
-    outcome: Outcome, reader: ScoreReader, job: Job, events: list[Event]
+    outcome: Outcome, reader: ScoreReader, job: Job, events: list[TraceEvent]
 ) -> Outcome:
     """Adds the constrained ones and the peak memory, and leaves out the tuned values."""
     tuned = {folded(name) for name in job.params}
@@ -204,7 +204,7 @@ def read_again(job: Job, recipe: Recipe, trial_dir: Path, log: Path) -> Outcome 
     reader = _reader(job, recipe, trial_dir, head["since"])
     reader.exists = set(head["files"]).__contains__  # they have been moved since
     readings = []
-    end: Event = {"event": "end", "at": log.stat().st_size}
+    end: TraceEvent = {"event": "end", "at": log.stat().st_size}
     with log.open("rb") as file:
         file.seek(head["first_byte"])
         for event in [*events, end]:

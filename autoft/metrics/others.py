@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from autoft.metrics.metric import Metric, pairs_in
-from autoft.metrics.series import Series, Value
+from autoft.metrics.series import MetricValue, Series
 
 MOST = 40
 _COUNTERS = re.compile(
@@ -15,18 +15,18 @@ _NO_METRICS = re.compile(r"wandb:|\[autoft|Namespace\(|Warning|\.py:\d|%\|")
 
 
 def other_metrics(
-    value: Value,
+    value: MetricValue,
     series: Series,
     candidates: list[Series],
     tracked: Mapping[str, float],
     last_lines: list[str],
 ) -> dict[str, float]:
     """From the score's own line, row or call first, then from the lines around it."""
-    found = _own(value)
+    found = value.row
     for other in candidates:  # the same validation in another source, such as a CSV file
         if other.source != series.source and other.count == series.count:
             twins = [twin for twin in other.values if twin.number == value.number]
-            found = (_own(twins[0]) if twins and twins[0].equals(value) else {}) | found
+            found = (twins[0].row if twins and twins[0].equals(value) else {}) | found
     found = {**_around(value, series), **tracked, **found}
     # What is shown once, after the training, such as a latency, holds for the trial as a whole.
     second = series.values[1].lines.number if len(series.values) > 1 else 0
@@ -49,15 +49,11 @@ def names_beside(series: Series) -> list[str]:
     first = series.values[0]
     second = series.values[1].lines.number if len(series.values) > 1 else math.inf
     near = [line for number, line in (*first.lines.before, *first.lines.after) if number < second]
-    pairs = _pairs(near) | _own(first)
+    pairs = _pairs(near) | first.row
     return [name for name, score in pairs.items() if abs(score - first.score) > first.tolerance]
 
 
-def _own(value: Value) -> dict[str, float]:
-    return dict(value.beside) | pairs_in(value.lines.own)
-
-
-def _around(value: Value, series: Series) -> dict[str, float]:
+def _around(value: MetricValue, series: Series) -> dict[str, float]:
     """A name that first comes above the score belongs to the next score; others to the last."""
     at = series.values.index(value) if value in series.values else len(series.values) - 1
     earlier = series.values[at - 1].lines.number if at else -1

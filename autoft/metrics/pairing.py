@@ -15,9 +15,8 @@ from typing import NamedTuple
 from autoft.core.direction import has_direction, mode_for
 from autoft.core.observed import Evidence
 from autoft.core.vocabulary import RECAP, TEST, TRAINING, UNLABELLED, set_of_name
-from autoft.metrics.metric import pairs_in
 from autoft.metrics.model_files import OF_A_MODEL, models_among, says_best, short_name
-from autoft.metrics.series import Series, Value
+from autoft.metrics.series import MetricValue, Series
 from autoft.metrics.trace import Moment, Trace, Write
 
 _EPOCH_SECONDS = 0.5  # a shorter pause may be the machine's
@@ -25,7 +24,7 @@ _OF_AN_EPOCH = re.compile(r"(checkpoint|ckpt|epoch|step|iter)[-_=]?\d")
 
 
 class Pair(NamedTuple):
-    value: Value
+    value: MetricValue
     evidence: Evidence
 
 
@@ -33,7 +32,7 @@ class Pair(NamedTuple):
 class Kept:
     """The best model that a trial leaves, of those whose score is known."""
 
-    value: Value
+    value: MetricValue
     evidence: Evidence
     files: list[str]
     others: list[str]  # other states of the same model
@@ -49,12 +48,12 @@ class Pairing:
         series: Series,
         sign: float,
         exists: Callable[[str], bool] = lambda _: True,
-        closing: Sequence[Value] = (),
+        closing: Sequence[MetricValue] = (),
         of_best: bool = False,
         running: bool = False,  # or ended, perhaps in the middle of a save
     ) -> None:
-        self._trace, self._series, self._sign, self._values = trace, series, sign, series.values
-        self._closing, self._running = closing, running
+        self.trace, self._series, self.sign, self._values = trace, series, sign, series.values
+        self._closing, self.running = closing, running
         self._of_best = of_best or series.rank.split == RECAP
         self._moments = _moments(trace, series)
         self._records = _records(series.values, sign)
@@ -67,18 +66,16 @@ class Pairing:
 
     def kept(self) -> Kept | None:
         pairs = {write: self.pair(write) for write in self.models}
-        scored = {
-            write: pair for write, pair in pairs.items() if pair and self._counts(write, pair)
-        }
+        scored = {w: pair for w, pair in pairs.items() if pair and self._counts(w, pair)}
         choices = [write for write in scored if not _is_for_resuming(write, scored)]
         if not choices:
             return None
-        best = min(choices, key=lambda w: (-self._sign * scored[w].value.score, _preference(w)))
+        best = min(choices, key=lambda w: (-self.sign * scored[w].value.score, _preference(w)))
         value, evidence = scored[best]
         others = [w for w, pair in pairs.items() if self._is_other_state(w, pair, best, value)]
         parts = [w for w in scored if scored[w].value is value and w not in (best, *others)]
         paths = [write.path for write in (best, *parts)]
-        builds = self._trace.builds
+        builds = self.trace.builds
         several = len({builds[state][1] for state in best.states if state in builds}) > 1
         return Kept(value, evidence, paths, [write.path for write in others], several)
 
@@ -100,13 +97,13 @@ class Pairing:
             return self._by_count(write)
         if self._is_only_saved_at_the_end(write) and (pair := self._kept_in_memory(write)):
             return pair
-        return self._by_steps(write) if self._trace.steps else self._by_order(write)
+        return self._by_steps(write) if self.trace.steps else self._by_order(write)
 
     def follows_records(self) -> bool:
         """Whether a model is saved at each record of the series and at no other validation."""
         records = set(self._records)
         for write in self.models if len(records) < len(self._ticks) else []:
-            gaps = self._gaps([save.moment for save in self._trace.saves_like(write)])
+            gaps = self._gaps([save.moment for save in self.trace.saves_like(write)])
             if gaps - {0} == {index + 1 for index in records} or gaps == records:
                 return True
         return False
@@ -114,13 +111,15 @@ class Pairing:
     def _counts(self, write: Write, pair: Pair) -> bool:
         if pair.value.is_untrained or not math.isfinite(pair.value.score):
             return False
-        is_whole = self._trace.steps > write.moment.steps or self._ticks[-1:] > [write.moment.tick]
+        is_whole = self.trace.steps > write.moment.steps or self._ticks[-1:] > [write.moment.tick]
         is_record = any(self._values[index] is pair.value for index in self._records)
-        return (is_whole or not self._running) and (
+        return (is_whole or not self.running) and (
             not self._of_best or is_record or self._is_kept_as_best(write)
         )
 
-    def _is_other_state(self, write: Write, pair: Pair | None, best: Write, value: Value) -> bool:
+    def _is_other_state(
+        self, write: Write, pair: Pair | None, best: Write, value: MetricValue
+    ) -> bool:
         """Only such a file may be left out of best_model/. A part of the model never is."""
         if write is best:
             return False
@@ -129,15 +128,15 @@ class Pairing:
             return is_same and os.path.dirname(write.path) != os.path.dirname(best.path)
         is_numbered = bool(_OF_AN_EPOCH.search(short_name(write.path)))
         if write.states and best.states:
-            builds = [{self._trace.builds[state][0] for state in w.states} for w in (write, best)]
+            builds = [{self.trace.builds[state][0] for state in w.states} for w in (write, best)]
             return bool(builds[0] & builds[1]) and (len(self._values) > 1 or is_numbered)
-        saves = [save.moment for save in self._trace.saves_like(write.source)]
+        saves = [save.moment for save in self.trace.saves_like(write.source)]
         recurs = len(self._gaps(saves) if self._ticks else saves) > 1 and len(self._values) > 1
         return pair is not None and (recurs or is_numbered)
 
     def _is_set_up(self, write: Write) -> bool:
         """A file that is written once before several validations, such as a label encoder."""
-        once = len(self._trace.saves_like(write)) == 1 and not (write.copy_of or write.by_library)
+        once = len(self.trace.saves_like(write)) == 1 and not (write.copy_of or write.by_library)
         is_early = len(self._moments) > 1 and write.moment.tick < self._moments[0].tick
         return once and is_early and not OF_A_MODEL.search(short_name(write.path))
 
@@ -145,16 +144,16 @@ class Pairing:
         """Whether the values were all shown only after the training."""
         if len(self._moments) < 2 or not self.models:
             return False
-        if self._trace.steps:
-            return self._moments[0].steps == self._trace.steps
+        if self.trace.steps:
+            return self._moments[0].steps == self.trace.steps
         lines = [self._from_one_line(write) for write in self.models[:10]]
         are_early = all(save.tick < self._moments[0].tick for saves in lines for save in saves)
         return are_early and any(len(saves) > 1 for saves in lines)
 
-    def _by_weights(self, write: Write) -> Value | None:
-        same = [v for v in self._values if v.moment and v.moment.weights in write.states]
+    def _by_weights(self, write: Write) -> MetricValue | None:
+        same = [v for v in self._values if v.weights in write.states]
         before = [value for value in same if value.tick < write.moment.tick]
-        same += [v for v in self._closing if v.moment and v.moment.weights in write.states]
+        same += [v for v in self._closing if v.weights in write.states]
         return before[-1] if before else next(iter(same), None)
 
     def _saved_with(self, write: Write) -> Write | None:
@@ -173,16 +172,16 @@ class Pairing:
 
     def _is_another_model(self, write: Write) -> bool:
         """Other weights of the validated model's build, such as an average, have no score."""
-        builds = self._trace.builds
+        builds = self.trace.builds
         validated = {builds[at.weights] for at in self._moments if at.weights is not None}
         shapes, own = {build for build, _ in validated}, [builds[state] for state in write.states]
-        if all(at.weights in self._trace.called_states for at in self._moments):
+        if all(at.weights in self.trace.called_states for at in self._moments):
             validated = set()  # each validation's weights are known, and these are none of them
         return bool(own) and all(one not in validated and one[0] in shapes for one in own)
 
     def _is_kept_as_best(self, write: Write) -> bool:
         """For a script that shows only its best value."""
-        return says_best(write.path) or write.moment.steps < self._trace.steps
+        return says_best(write.path) or write.moment.steps < self.trace.steps
 
     def _is_reloaded(self, write: Write, source: Write, read_at: Moment) -> bool:
         """Whether the script has loaded a model of its own, and only saves it again."""
@@ -197,7 +196,7 @@ class Pairing:
 
     def _is_only_saved_at_the_end(self, write: Write) -> bool:
         knows_weights = write.states and any(m.weights is not None for m in self._moments)
-        return self._trace.saves_like(write)[0].moment.tick > self._ticks[-1] and not knows_weights
+        return self.trace.saves_like(write)[0].moment.tick > self._ticks[-1] and not knows_weights
 
     def _kept_in_memory(self, write: Write) -> Pair | None:
         """A model that is saved only at the end may be one that was put aside earlier."""
@@ -208,11 +207,11 @@ class Pairing:
                 return Pair(twins[-1], "order")
             if re.search(r"(?i)\b(swa|ema|averaged)\b", value.lines.own):
                 return Pair(value, "order")
-        for place, copies in self._trace.deep_copies.items():
+        for place, copies in self.trace.deep_copies.items():
             gaps = self._gaps(copies) - {0}
             if gaps and len(copies) < len(self._ticks) and len(gaps) >= len(copies) - 1:
                 return self._next_to(copies[-1], copies)  # made at some validations only
-            is_in_loop = place in self._trace.copies_in_loops
+            is_in_loop = place in self.trace.copies_in_loops
             if is_in_loop and len(copies) == 1 and not gaps and self._records == [0]:
                 return None if write.states else Pair(self._values[0], "order")
         if says_best(write.path) and not write.states:
@@ -220,12 +219,10 @@ class Pairing:
         return None
 
     def _by_steps(self, write: Write) -> Pair | None:
-        steps = max(
-            (self._trace.first_seen[state] for state in write.states), default=write.moment
-        ).steps
-        same = [
-            pair for pair in zip(self._moments, self._values, strict=True) if pair[0].steps == steps
-        ]
+        seen = [self.trace.first_seen[state] for state in write.states]
+        steps = max(seen, default=write.moment).steps
+        shown = zip(self._moments, self._values, strict=True)
+        same = [(at, value) for at, value in shown if at.steps == steps]
         before = [value for at, value in same if at.tick < write.moment.tick]
         later = [value for _, value in same]
         later += [value for value in self._closing if value.moment and value.moment.steps == steps]
@@ -240,7 +237,7 @@ class Pairing:
 
     def _from_one_line(self, write: Write) -> list[Moment]:
         """The saves like it, without those by other lines of the script, as of a fresh model."""
-        return [save.moment for save in self._trace.saves_like(write) if save.site == write.site]
+        return [save.moment for save in self.trace.saves_like(write) if save.site == write.site]
 
     def _gaps(self, moments: list[Moment]) -> set[int]:
         """For each, how many values had been shown."""
@@ -266,12 +263,12 @@ class Pairing:
             return True
         if self._values[0].progress == 0:  # the starting model is not worth a save
             return 1 in gaps or gaps == set(self._records) - {0}
-        if self._running or self._are_records_of_any({gap - 1 for gap in gaps}):
+        if self.running or self._are_records_of_any({gap - 1 for gap in gaps}):
             return False
         if self._moments[0].epoch == 0:  # that, too, may be the starting model's
             if 1 not in gaps:
                 return False
-            later = {1 + index for index in _records(self._values[1:], self._sign)}
+            later = {1 + index for index in _records(self._values[1:], self.sign)}
             return len(gaps) == count - 1 or gaps in (later, set(self._records) - {0}) or None
         return 1 not in gaps and gaps <= set(self._records) and max(gaps) == self._records[-1]
 
@@ -279,12 +276,10 @@ class Pairing:
         """Of the series, or of another metric in its lines, such as a loss."""
         if indices <= set(self._records) and max(indices) == self._records[-1]:
             return True
-        rows = [dict(value.beside) | pairs_in(value.lines.own) for value in self._values]
+        rows = [value.row for value in self._values]
         for name in filter(has_direction, rows[0]):
-            scores, sign = (
-                [row.get(name, math.nan) for row in rows],
-                1 if mode_for(name) == "max" else -1,
-            )
+            scores = [row.get(name, math.nan) for row in rows]
+            sign = 1 if mode_for(name) == "max" else -1
             may_decide = set_of_name(name) not in (TRAINING, TEST) and len(set(scores)) > 1
             if may_decide and set(_rises(scores, sign)) == indices:
                 return True
@@ -292,7 +287,7 @@ class Pairing:
 
     def _by_count(self, write: Write) -> Pair | None:
         """For values whose order among the saves is not known."""
-        saves = [other for other in self._trace.saves_like(write) if not other.read_before]
+        saves = [other for other in self.trace.saves_like(write) if not other.read_before]
         place = saves.index(write) if write in saves else -1
         if len(saves) == len(self._values):
             return Pair(self._values[place], "order")
@@ -314,7 +309,7 @@ def _moments(trace: Trace, series: Series) -> list[Moment]:
     return []
 
 
-def _records(values: list[Value], sign: float) -> list[int]:
+def _records(values: list[MetricValue], sign: float) -> list[int]:
     """The places of the values that beat all before them."""
     return _rises([value.score for value in values], sign) or [0]
 

@@ -17,7 +17,7 @@ from autoft.core.trial import NO_SCORE
 from autoft.core.vocabulary import TEST, TRAINING, UNLABELLED, VALIDATION, set_of_name
 from autoft.metrics import scoring
 from autoft.metrics.choice import Choice, choose
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 from autoft.metrics.files import LogFiles
 from autoft.metrics.live import LiveCurve
 from autoft.metrics.logged import Logged
@@ -26,7 +26,7 @@ from autoft.metrics.others import last_value_of, names_beside, other_metrics
 from autoft.metrics.pairing import Pairing
 from autoft.metrics.reports import Reports
 from autoft.metrics.scoring import Verdict
-from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, Series, Source, Value
+from autoft.metrics.series import BAR, FRAMEWORK, OUTPUT, MetricValue, Series, Source
 from autoft.metrics.terminal import LONGEST, screen, shortened
 from autoft.metrics.text import Text
 from autoft.metrics.trace import Trace
@@ -105,7 +105,7 @@ class ScoreReader:
             return self.poll()  # a file may hold what the bar rounds
         return self._news()
 
-    def apply(self, event: Event) -> list[Reading]:
+    def apply(self, event: TraceEvent) -> list[Reading]:
         self.trace.apply(event)
         if event["event"] != "metrics" or self._metric is None:
             return []
@@ -159,7 +159,7 @@ class ScoreReader:
         last = shown[0].values[-1] if shown else None
         if last and last.progress and last.total and last.progress > last.total / 2:
             return None  # to let it end costs less than to train it again
-        if choice.series and not self.trace.steps and choice.series.place.epoch in (None, 1):
+        if choice.series and not self.trace.steps and choice.series.position.epoch in (None, 1):
             return None  # these may be the batches before the first validation
         return self._question(choice)
 
@@ -176,9 +176,8 @@ class ScoreReader:
         self.watches_files = False
         candidates = self._candidates()
         choice = self._choose(candidates) if candidates else None
-        if choice and not (
-            choice.series or choice.options or (self._metric and self._metric.shape)
-        ):
+        is_users_choice = self._metric and self._metric.shape
+        if choice and not (choice.series or choice.options or is_users_choice):
             choice = choose(candidates, self.trace, self._sign)  # worded otherwise here
         if choice and choice.series:
             self._live.consider(choice.series, in_bar=False, at_end=True)
@@ -221,9 +220,8 @@ class ScoreReader:
         )
 
     def _data_set(self, series: Series) -> int:
-        named = (
-            set_of_name(self._name or "") if self._metric and not self._metric.expression else None
-        )
+        is_name = self._metric and not self._metric.expression
+        named = set_of_name(self._name or "") if is_name else None
         heading = set_of_name(series.shape.rpartition(": ")[0])
         if series.rank.split == UNLABELLED and heading in (VALIDATION, TEST):
             return heading
@@ -231,13 +229,11 @@ class ScoreReader:
 
     def last_value_of(self, name: str) -> float | None:
         """Of any metric, from the start and the end of the output."""
-        shown = b"\n".join(
-            part for text in self._streams.values() for part in (text.start, text.end)
-        )
-        return last_value_of(name, screen(shown))
+        parts = [part for text in self._streams.values() for part in (text.start, text.end)]
+        return last_value_of(name, screen(b"\n".join(parts)))
 
     def _other_metrics(
-        self, value: Value, series: Series, candidates: list[Series]
+        self, value: MetricValue, series: Series, candidates: list[Series]
     ) -> dict[str, float]:
         tracked = {
             n: x for logged in self._logged.values() for n, x in logged.at(value, series).items()
@@ -296,7 +292,7 @@ class ScoreReader:
         if not (values and series):
             return []
         named = self._settle_mode()
-        planned = self._planned_epochs(series) if series.place.epoch is not None else None
+        planned = self._planned_epochs(series) if series.position.epoch is not None else None
         readings = [Reading(v.score, v.progress, planned or v.total, series.source) for v in values]
         if series.kind <= FRAMEWORK or (series.kind == OUTPUT and readings[-1].total):
             self.watches_files = False
@@ -331,7 +327,7 @@ class ScoreReader:
             return self._files.state.clock.epochs
         told = (*(text.clock.epochs for text in self._streams.values()), self._epochs)
         done = series.values[-1].progress or 0
-        return None if series.place.total else next((n for n in told if n and n >= done), None)
+        return None if series.position.total else next((n for n in told if n and n >= done), None)
 
     def _question(self, choice: Choice) -> Verdict | None:
         name, series = self._name or "", choice.series
@@ -347,7 +343,7 @@ class ScoreReader:
         series = choice.series
         assert series
         text = self._streams.get(series.source)
-        if series.values[-1].is_untrained and text and (text.clock.place.mark or 0) > 1:
+        if series.values[-1].is_untrained and text and (text.clock.position.done or 0) > 1:
             return Verdict(problem=f"{NO_SCORE}: '{self._name}' came before any training")
         rule = self._rule
         if rule is None and not self.trace.files and not stopped:  # no save was seen
@@ -356,8 +352,11 @@ class ScoreReader:
                 return verdict
             if (self._folder / MODEL / "best_model").exists():
                 rule = "best"
-        how = self.trace, self._sign, rule, self.exists, stopped
-        return scoring.score_of(choice, candidates, *how, "best" in (self._name or "").lower())
+        of_best = "best" in (self._name or "").lower()
+        saves = Pairing(
+            self.trace, series, self._sign, self.exists, choice.closing, of_best, stopped
+        )
+        return scoring.score_of(choice, candidates, saves, rule)
 
     def _last_line(self) -> Verdict:
         last = "".join(screen(self._streams["stdout"].end)[-1:]).strip()
@@ -365,9 +364,10 @@ class ScoreReader:
             return scoring.judged(float(last), "the last line of stdout")
         import difflib  # only failures pay for it
 
+        shown = (name[:60] for source in self._sources() for name in source.names() if name.strip())
         wanted = (self._name or "val accuracy").lower()
         names = sorted(
-            list(dict.fromkeys(name[:60] for name in self._names()))[:500],
+            list(dict.fromkeys(shown))[:500],
             key=lambda name: -difflib.SequenceMatcher(None, wanted, name.lower()).ratio(),
         )
         seen = ", ".join(repr(name) for name in names[:8])
@@ -379,6 +379,3 @@ class ScoreReader:
             problem = f"the last line of stdout is not a bare number{hint}"
         question = f"{self.tail()}\nName the score with --metric." if seen else ""
         return Verdict(problem=f"{NO_SCORE}: {problem}", question=question)
-
-    def _names(self) -> list[str]:
-        return [name for source in self._sources() for name in source.names() if name.strip()]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from autoft.core.errors import InputError
 from autoft.metrics.metric import Metric, Rank
-from autoft.metrics.series import REPORT, Place, Source
+from autoft.metrics.series import REPORT, MetricValue, Position, Source
 from autoft.metrics.terminal import Lines
 from autoft.metrics.trace import Trace
 
@@ -40,14 +40,12 @@ class Reports(Source):
                     self.final, self.returned = scores.pop(name), scores
             elif scores and (name := self._choose(list(scores))) is not None:
                 self.chosen = name
-                place = Place(None, progress, total)
-                series = self.series_for(Rank(), "report", REPORT)
-                series.add(
-                    scores[name],
-                    place,
-                    moment=self._trace.now(),
-                    beside={n: x for n, x in scores.items() if n},
+                position, beside = (
+                    Position(None, progress, total),
+                    {n: x for n, x in scores.items() if n},
                 )
+                value = MetricValue(scores[name], position, moment=self._trace.now(), beside=beside)
+                self.series_for(Rank(), "report", REPORT).add(value)
 
     def names(self) -> list[str]:
         return self._names

@@ -3,7 +3,6 @@
 import math
 import os
 import shlex
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from autoft.core.direction import SELECTOR
@@ -11,9 +10,8 @@ from autoft.core.observed import Evidence
 from autoft.core.trial import NO_SCORE, NOT_FINITE
 from autoft.metrics.choice import Choice
 from autoft.metrics.pairing import Pairing
-from autoft.metrics.series import FILE, TRACKER, Series, Value
+from autoft.metrics.series import FILE, TRACKER, MetricValue, Series
 from autoft.metrics.terminal import shortened
-from autoft.metrics.trace import Trace
 
 _MOST_DESCRIBED = 8
 
@@ -26,7 +24,7 @@ class Verdict:
     question: str = ""  # lines that tell the user how to settle the problem
     checkpoint: list[str] = field(default_factory=list)  # the files of the model that scored
     other_checkpoints: list[str] = field(default_factory=list)  # other states of it
-    value: Value | None = None  # the validation that has the score
+    value: MetricValue | None = None  # the validation that has the score
     several_weights: bool = False
     model: Evidence = ""  # what ties the score to that model
     saves: list[str] = field(default_factory=list)  # a line for each model's file
@@ -51,10 +49,8 @@ def ask_which(name: str, choice: Choice, is_pattern: bool) -> Verdict:
         answer = "a longer pattern" if is_pattern else f"--metric {selector(name, series)}"
         lines.append(f"{answer}   (its values begin {first})")
         lines.append(f"    {shortened(series.example.strip() or series.source)}")
-    problem = (
-        f"{NO_SCORE}: {len(choice.options)} series are called '{name}'; pick one with --metric"
-    )
-    return Verdict(problem=problem, question="\n".join(lines))
+    problem = f"{len(choice.options)} series are called '{name}'; pick one with --metric"
+    return Verdict(problem=f"{NO_SCORE}: {problem}", question="\n".join(lines))
 
 
 def ask_about_twin(name: str, series: Series, twin: str) -> Verdict:
@@ -70,40 +66,26 @@ def selector(name: str, series: Series) -> str:
     return shlex.quote(f"{name}{SELECTOR}{series.shape}")
 
 
-def score_of(
-    choice: Choice,
-    candidates: list[Series],
-    trace: Trace,
-    sign: float,
-    rule: str | None,
-    exists: Callable[[str], bool],
-    stopped: bool,
-    of_best: bool,
-) -> Verdict:
-    """The value that belongs to the saved model. `rule` is the user's --score.
-
-    `of_best`: the metric's name says that it is the best value so far.
-    """
-    series = choice.series
+def score_of(choice: Choice, candidates: list[Series], saves: Pairing, rule: str | None) -> Verdict:
+    """The value that belongs to the saved model. `rule` is the user's --score."""
+    series, trace, stopped = choice.series, saves.trace, saves.running
     assert series
     if choice.is_mean and not stopped:  # of several models, which all stay
         return judged(series.values[0].score, f"{series.source}: the mean over the folds")
     if trace.stale_read and trace.stale_read[1].tick < series.values[-1].tick:
         return _of_the_users_model(trace.stale_read[0])
-    saves = Pairing(trace, series, sign, exists, choice.closing, of_best, running=stopped)
     kept = saves.kept()
     if stopped and (rule or not kept):
         return Verdict()
     if rule or not kept:
-        value = _by_rule(series, choice, sign, rule)
+        value = _by_rule(series, choice, saves.sign, rule)
         if not rule and saves.models and trace.observed and math.isfinite(value.score):
             return _unscored(saves)
-        which = f"the {rule or 'last'} of {series.count} values"
-        why = which if series.count > 1 else "the only value"
+        why = f"the {rule or 'last'} of {series.count} values"
     else:
         value = kept.value
         why = f"value {value.number} of {series.count}, which is that of the saved model"
-        why = why if series.count > 1 else "the only value"
+    why = why if series.count > 1 else "the only value"
     score, source = _in_full(value, series, candidates)
     verdict = replace(judged(score, f"{source}: {why}"), value=value, saves=_describe(saves))
     if not (kept and kept.value is value):
@@ -135,7 +117,7 @@ def _of_the_users_model(path: str) -> Verdict:
     )
 
 
-def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> Value:
+def _by_rule(series: Series, choice: Choice, sign: float, rule: str | None) -> MetricValue:
     values = [*series.values, *choice.closing]
     if not math.isfinite(series.values[-1].score):
         return series.values[-1]
@@ -159,7 +141,7 @@ def _unscored(saves: Pairing) -> Verdict:
     )
 
 
-def _in_full(value: Value, series: Series, candidates: list[Series]) -> tuple[float, str]:
+def _in_full(value: MetricValue, series: Series, candidates: list[Series]) -> tuple[float, str]:
     """The value and its source: a file or a tracker, where that has more digits of the same."""
     is_last = value is series.values[-1]
     for other in candidates:
@@ -171,9 +153,7 @@ def _in_full(value: Value, series: Series, candidates: list[Series]) -> tuple[fl
         for twin in twins + other.values[-1:] * (is_last or other.count == 1):
             # Less than 1e-7 apart is the noise of single precision, and no more digits.
             apart = abs(twin.score - value.score)
-            if (
-                twin.tolerance < value.tolerance
-                and 1e-7 * abs(value.score) < apart <= value.tolerance
-            ):
+            is_same = 1e-7 * abs(value.score) < apart <= value.tolerance
+            if is_same and twin.tolerance < value.tolerance:
                 return twin.score, f"{series.source}, in full from {other.source}"
     return value.score, series.source

@@ -1,12 +1,12 @@
-"""The values that one source shows, each at its place in the training."""
+"""The values that one source shows, each at its position in the training."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from autoft.metrics.metric import Rank
+from autoft.metrics.metric import Rank, pairs_in
 from autoft.metrics.trace import Moment
 
 REPORT, FRAMEWORK, OUTPUT, TRACKER, FILE, BAR = range(6)  # kinds of source, the most trusted first
@@ -14,21 +14,21 @@ _MOST_SHAPES = 50
 _MOST_VALUES = 10_000
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     epoch: float | None = None  # completed
     step: float | None = None
     total: float | None = None  # in epochs where `epoch` is known
-    unique: bool = False  # no two validations share this place
+    unique: bool = False  # no two validations share this position
     restarts: int = 0  # how often the count has begun again
     fold: int | None = None
 
     @property
-    def mark(self) -> float | None:
+    def done(self) -> float | None:
         return self.step if self.epoch is None else self.epoch
 
 
 class Clock:
-    """Turns the epoch and step labels of a source into places."""
+    """Turns the epoch and step labels of a source into positions."""
 
     def __init__(self, from_zero: bool = False) -> None:
         self.from_zero = from_zero
@@ -51,14 +51,13 @@ class Clock:
             self.step = step
 
     @property
-    def place(self) -> Place:
+    def position(self) -> Position:
         if self.epoch is None:
-            return Place(
-                None, self.step, self.steps, self.step is not None, self._restarts, self.fold
-            )
+            unique = self.step is not None
+            return Position(None, self.step, self.steps, unique, self._restarts, self.fold)
         done = self.epoch + (self.from_zero and not self.fractional)
         unique = self.fractional or self.step is not None
-        return Place(done, self.step, self.epochs, unique, self._restarts, self.fold)
+        return Position(done, self.step, self.epochs, unique, self._restarts, self.fold)
 
 
 @dataclass(slots=True)
@@ -72,18 +71,29 @@ class Surroundings:
 
 
 @dataclass(slots=True, eq=False)
-class Value:
+class MetricValue:
     score: float
-    tolerance: float
-    progress: float | None  # 0: before any training
-    total: float | None
-    number: int  # of the validation; a closing look at the model repeats the last number
-    place: Place = Place()
+    position: Position
+    tolerance: float = 0.0  # how far the true value may be from the digits shown
     moment: Moment | None = None  # None for a value from a file
     labelled: bool = False  # its own line names the epoch or the step
     follows: bool = False  # its line directly follows that of the value before
     lines: Surroundings = field(default_factory=Surroundings)
     beside: Mapping[str, float] = field(default_factory=dict)  # in the same row or call
+    # Its series sets these.
+    progress: float | None = None  # 0: before any training
+    total: float | None = None
+    number: int = 0  # of the validation; a closing look at the model repeats the last number
+
+    @property
+    def weights(self) -> int | None:
+        """The state of the model that was in evaluation mode when it was shown."""
+        return self.moment.weights if self.moment else None
+
+    @property
+    def row(self) -> dict[str, float]:
+        """All numbers of its own line, row or call."""
+        return dict(self.beside) | pairs_in(self.lines.own)
 
     @property
     def tick(self) -> int:
@@ -97,9 +107,9 @@ class Value:
     @property
     def run(self) -> tuple[int | None, int]:
         """Changes where the script starts another fold, or counts its epochs from the start."""
-        return self.place.fold, self.place.restarts if self.place.fold is None else 0
+        return self.position.fold, self.position.restarts if self.position.fold is None else 0
 
-    def equals(self, other: "Value") -> bool:
+    def equals(self, other: "MetricValue") -> bool:
         """As far as their digits tell. With so few as in 0.9, the rest are more likely zeros."""
         tolerances = [
             tolerance
@@ -119,8 +129,8 @@ class Series:
         self.printers = printers  # the processes that may each show a validation
         self._copies = 0  # of the last value
         self._echoes = False
-        self.values: list[Value] = []
-        self.place = Place()  # of the last value
+        self.values: list[MetricValue] = []
+        self.position = Position()  # of the last value
         self._offset = 0.0
 
     @property
@@ -130,85 +140,55 @@ class Series:
     @property
     def folds(self) -> int:
         """How many separate trainings the values come from; 0 for one training."""
-        labels = {value.place.fold for value in self.values} - {None}
-        marks = [value.place.mark for value in self.values]
+        labels = {value.position.fold for value in self.values} - {None}
+        marks = [value.position.done for value in self.values]
         counts_on = None not in marks and marks == sorted(set(filter(None, marks)))
         if len(labels) > 1:  # a seed for each epoch makes no folds
             return 0 if counts_on else len(labels)
         lengths = [len(list(run)) for _, run in groupby(self.values, lambda value: value.run)]
         return len(lengths) if len(lengths) > 2 and len(set(lengths)) == 1 else 0
 
-    def derived(self, values: list[Value], shape: str | None = None) -> "Series":
+    def derived(self, values: list[MetricValue], shape: str | None = None) -> "Series":
         """A series like this one, of other values."""
         series = Series(self.source, self.kind, self.rank, shape or self.shape)
         series.example = self.example
         for value in values:
-            place = Place(epoch=0) if value.progress == 0 else value.place
-            series.add(
-                value.score,
-                place,
-                value.tolerance,
-                value.moment,
-                value.labelled,
-                False,
-                value.lines,
-                value.beside,
-            )
+            position = Position(epoch=0) if value.progress == 0 else value.position
+            series.add(replace(value, position=position, follows=False, progress=None, total=None))
         return series
 
-    def add(
-        self,
-        score: float,
-        place: Place,
-        tolerance: float = 0.0,
-        moment: Moment | None = None,
-        labelled: bool = False,
-        follows: bool = False,
-        lines: Surroundings | None = None,
-        beside: Mapping[str, float] | None = None,
-    ) -> None:
-        if place.mark is None and self._is_echo(score):
+    def add(self, value: MetricValue) -> None:
+        position = value.position
+        if position.done is None and self._is_echo(value.score):
             return
-        before, self.place, number = self.place, place, self.count + 1
-        same_unit = (place.epoch is None) == (before.epoch is None)
-        if place.mark is not None and before.mark is not None and same_unit:
+        before, self.position, value.number = self.position, position, self.count + 1
+        same_unit = (position.epoch is None) == (before.epoch is None)
+        if position.done is not None and before.done is not None and same_unit:
             last = self.values[-1]
-            if place.mark < before.mark or (
-                place.mark == before.mark and place.restarts > before.restarts
-            ):
-                self._offset += before.mark  # a second phase, which counts from the start
-            elif place[:2] == before[:2]:
+            has_restarted = position.done == before.done and position.restarts > before.restarts
+            if position.done < before.done or has_restarted:
+                self._offset += before.done  # a second phase, which counts from the start
+            elif position[:2] == before[:2]:
                 # Other weights were evaluated since, so an equal score is a plateau and no repeat.
-                states = {each.weights if each else None for each in (moment, last.moment)}
-                is_new = len(states - {None}) > 1
-                if not is_new and abs(score - last.score) <= max(tolerance, last.tolerance):
-                    if tolerance < last.tolerance:
-                        last.score, last.tolerance = score, tolerance
+                is_new = len({value.weights, last.weights} - {None}) > 1
+                tolerance = max(value.tolerance, last.tolerance)
+                if not is_new and abs(value.score - last.score) <= tolerance:
+                    if value.tolerance < last.tolerance:
+                        last.score, last.tolerance = value.score, value.tolerance
                     return
-                number -= place.unique
-            elif number == 2 and place.epoch is None and (before.step, place.step) == (0, 1):
+                value.number -= position.unique
+            elif (
+                value.number == 2
+                and position.epoch is None
+                and (before.step, position.step) == (0, 1)
+            ):
                 self._offset = last.progress = 1.0  # rounds counted from 0, so 0 was trained
-        progress = total = None
-        if place.mark is not None:
-            progress = place.mark + self._offset
+        if position.done is not None:
+            value.progress = position.done + self._offset
             # "Epoch 24/24" may be the 25th. A total that is further behind was something else.
-            if place.total and place.mark <= place.total + 1:
-                total = max(place.total, place.mark) + self._offset
-        self.values.append(
-            Value(
-                score,
-                tolerance,
-                progress,
-                total,
-                number,
-                place,
-                moment,
-                labelled,
-                follows,
-                lines or Surroundings(),
-                beside or {},
-            )
-        )
+            if position.total and position.done <= position.total + 1:
+                value.total = max(position.total, position.done) + self._offset
+        self.values.append(value)
         if len(self.values) > _MOST_VALUES:
             self._thin()
 
@@ -220,7 +200,7 @@ class Series:
         self._echoes |= echo
         return echo
 
-    def after(self, number: int) -> list[Value]:
+    def after(self, number: int) -> list[MetricValue]:
         """The validations of a trained model that follow the one with this number."""
         later = takewhile(lambda value: value.number > number, reversed(self.values))
         first_of_each = {value.number: value for value in later if value.progress != 0}

@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 
 from autoft.frameworks import FRAMEWORKS, Framework
 from autoft.metrics.metric import FOLD, Metric, Rank, shape_of
-from autoft.metrics.series import FILE, Clock, Source
-from autoft.metrics.terminal import Lines, plain
+from autoft.metrics.series import FILE, Clock, MetricValue, Source
+from autoft.metrics.terminal import Lines, as_text
 
 _MOST_NAMES = 2000
 _LARGEST_EVENT = 1 << 16  # larger ones hold images or graphs
@@ -44,7 +44,7 @@ class Table(Source):
             if rank := self.rank_of(name):
                 series = self.series_for(rank, shape_of(name), FILE)
                 series.example = f"{self.name}: {name}"
-                series.add(value, self.clock.place, beside=row)
+                series.add(MetricValue(value, self.clock.position, beside=row))
 
 
 class Csv(Table):
@@ -57,7 +57,7 @@ class Csv(Table):
     def feed(self, data: bytes) -> None:
         if not self._wanted and self.metric.keyword not in data.translate(FOLD):
             return
-        lines = plain(self._lines.whole(data)).splitlines()
+        lines = as_text(self._lines.whole(data)).splitlines()
         with suppress(csv.Error):
             for cells in csv.reader(lines, "excel-tab" if self.name.endswith(".tsv") else "excel"):
                 has_numbers = any(_numbers(cells, cells))
@@ -77,7 +77,7 @@ def _numbers(header: list[str], cells: list[str]) -> Iterator[tuple[str, float]]
             yield name, float(cell.removeprefix("tensor(").split(",")[0].rstrip("%) "))
 
 
-class State(Table):
+class HistoryFile(Table):
     """A framework's file with the training's history, which is written whole."""
 
     def __init__(self, name: str, metric: Metric, framework: Framework) -> None:
@@ -96,7 +96,7 @@ class State(Table):
             self.reach = history.steps, len(history.rows)
 
 
-class Events(Table):
+class TensorBoardFile(Table):
     """TensorBoard's scalars. A record is a length, a checksum, an Event and a checksum."""
 
     def __init__(self, name: str, metric: Metric) -> None:

@@ -8,7 +8,7 @@ _WIPE = re.compile(r"(?<! ) ++\x1b\[A")  # an inner bar is wiped, and a line fol
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
-def plain(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     """Text without escape codes, and no control characters but tabs and line ends."""
     text = data.decode("utf-8-sig", errors="replace")
     if "\x1b[A" in text:
@@ -34,7 +34,7 @@ def screen(data: bytes) -> list[str]:
     """The lines that are not blank, each as it was last drawn."""
     lines = (
         next((frame.rstrip() for frame in reversed(line.split("\r")) if frame.strip()), "")
-        for line in plain(data).split("\n")
+        for line in as_text(data).split("\n")
     )
     return [line for line in lines if line]
 

@@ -5,17 +5,12 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autoft.core.vocabulary import (
-    RECAP,
-    SET_NAMES,
-    UNLABELLED,
-    only_set_in,
-)
+from autoft.core.vocabulary import RECAP, SET_NAMES, UNLABELLED, only_set_in
 from autoft.frameworks import FRAMEWORKS
 from autoft.metrics.columns import Columns
-from autoft.metrics.metric import FOLD, Mention, Metric, Rank, names_in, shape_of
-from autoft.metrics.series import BAR, OUTPUT, Clock, Place, Source, Surroundings
-from autoft.metrics.terminal import LONGEST, Lines, plain, screen
+from autoft.metrics.metric import FOLD, Mention, Metric, Rank, metric_names, shape_of
+from autoft.metrics.series import BAR, OUTPUT, Clock, MetricValue, Position, Source, Surroundings
+from autoft.metrics.terminal import LONGEST, Lines, as_text, screen
 from autoft.metrics.trace import Moment, Trace
 
 _COUNT = (
@@ -55,7 +50,7 @@ _FLOOD = 20_000  # past this many values, output that outruns the reader is samp
 
 class _Held(NamedTuple):
     seen: Mention
-    place: Place
+    position: Position
     batch: int
     moment: Moment | None
     line: str
@@ -97,7 +92,7 @@ class Text(Source):
                 if not is_read:
                     self._skim(part)
                     continue
-                for line in plain(part).replace("\r\n", "\n").splitlines(keepends=True):
+                for line in as_text(part).replace("\r\n", "\n").splitlines(keepends=True):
                     for piece in _JOINT.sub("\\1\n", line[-LONGEST:]).split("\n"):
                         if piece.strip():
                             self._read(piece, self.metric)
@@ -106,11 +101,8 @@ class Text(Source):
     def _skim(self, part: bytes) -> None:
         """Keeps the lines at both ends of what is not read, since they may stand beside a score."""
         if len(part) > 2 * _NEAR_BYTES:
-            part = (
-                part[:_NEAR_BYTES].rpartition(b"\n")[0]
-                + b"\n"
-                + part[-_NEAR_BYTES:].partition(b"\n")[2]
-            )
+            start, end = part[:_NEAR_BYTES], part[-_NEAR_BYTES:]
+            part = start.rpartition(b"\n")[0] + b"\n" + end.partition(b"\n")[2]
         for line in screen(part):
             self._line += 1
             self._remember(line)
@@ -139,7 +131,7 @@ class Text(Source):
         self._release()
 
     def names(self) -> list[str]:
-        return names_in(plain(self.end + b"\n" + self.start))
+        return metric_names(as_text(self.end + b"\n" + self.start))
 
     def _worth_reading(self, data: bytes, metric: Metric) -> Iterator[tuple[bytes, bool]]:
         """True with the lines that may hold the metric, and with the first and last labels."""
@@ -149,7 +141,7 @@ class Text(Source):
             before = max(0, data.translate(FOLD).rfind(metric.keyword) - 256)
             data = data[max(data.rfind(b"\n", 0, before), data.rfind(b"\r", 0, before)) + 1 :]
         if self._size < _THOROUGH or (
-            expression and expression.search(plain(data).replace("\r", "\n"))
+            expression and expression.search(as_text(data).replace("\r", "\n"))
         ):
             yield data, True
             return
@@ -180,8 +172,7 @@ class Text(Source):
         self._line += 1
         line = self._without_new_best(self._columns.with_names(line, metric))
         own_label = self._label(line)
-        place = self.clock.place
-        if any(held.place.epoch != place.epoch for held in self._held.values()):
+        if any(held.position.epoch != self.clock.position.epoch for held in self._held.values()):
             self._release()
         if line.startswith("Validat"):
             self._stale = None
@@ -194,23 +185,24 @@ class Text(Source):
         in_bar = line.endswith("\r") or bool(_BAR.search(line) and not _is_finished_bar(line))
         if not in_bar:
             self._note_section(line, own_label, has_value=bool(mentions))
-        if not mentions:
-            if not in_bar:
-                self._remember(line)
-            return
+        if mentions:
+            self._take(mentions, line, own_label, in_bar)
+        if not in_bar:
+            self._remember(line)
+
+    def _take(self, mentions: list[Mention], line: str, own_label: bool, in_bar: bool) -> None:
+        position = self.clock.position
         self._mentions += mentions[0].rank.split <= UNLABELLED
         batch = _BATCH.search(_STEP.sub("", _EPOCH.sub("", line)))
         for seen in mentions:
             if batch and seen.mean is not None:
-                self._hold(seen._replace(score=seen.mean), place, int(batch[1]), line)
-                if place.epoch is None and _LAST_BATCH.search(line):
+                self._hold(seen._replace(score=seen.mean), position, int(batch[1]), line)
+                if position.epoch is None and _LAST_BATCH.search(line):
                     self._release()  # no label will tell where the next validation begins
             elif in_bar:
-                self._hold(seen, place, int(batch[1]) if batch else 1, line)
+                self._hold(seen, position, int(batch[1]) if batch else 1, line)
             else:
-                self._add(seen, place, own_label, line)
-        if not in_bar:
-            self._remember(line)
+                self._add(seen, position, own_label, line)
         self._value_line = self._line
 
     def _without_new_best(self, line: str) -> str:
@@ -236,25 +228,30 @@ class Text(Source):
         elif own_label and self._line > self._section_line + 1:
             self._section = ""
 
-    def _add(self, seen: Mention, place: Place, own_label: bool, line: str) -> None:
+    def _add(self, seen: Mention, position: Position, own_label: bool, line: str) -> None:
         self._held = {shape: h for shape, h in self._held.items() if h.seen.rank < seen.rank}
-        if not self._firm or self._firm[0] != place.epoch or seen.rank < self._firm[1]:
-            self._firm = place.epoch, seen.rank
-        in_section = (
-            self._section and not self._heading and not (self.metric and self.metric.expression)
-        )
+        if not self._firm or self._firm[0] != position.epoch or seen.rank < self._firm[1]:
+            self._firm = position.epoch, seen.rank
+        is_pattern = self.metric and self.metric.expression
+        in_section = self._section and not (self._heading or is_pattern)
         shape = f"{self._section}: {seen.shape}" if in_section else seen.shape
         series = self.series_for(seen.rank, shape, self.kind)
         series.example = series.example or line
         if not series.values and _UNTRAINED.search(line):
-            place = Place(epoch=0)
-        elif own_label and series.count == 1 and series.place.mark is None:
+            position = Position(epoch=0)
+        elif own_label and series.count == 1 and series.position.done is None:
             series.values[0].progress = 0  # it came before the loop that labels its values
-        place = place._replace(unique=place.unique and (own_label or self.clock.fractional))
+        position = position._replace(
+            unique=position.unique and (own_label or self.clock.fractional)
+        )
         follows = self._line == self._value_line + 1
         lines = Surroundings(line, self._line, tuple(self._recent)[-_NEAR_LINES:])
         self._open.append(lines)
-        series.add(seen.score, place, seen.tolerance, self._now(), own_label, follows, lines)
+        series.add(
+            MetricValue(
+                seen.score, position, seen.tolerance, self._now(), own_label, follows, lines
+            )
+        )
 
     def _now(self) -> Moment | None:
         return self._trace.now() if self._trace else None
@@ -279,31 +276,29 @@ class Text(Source):
             clock.steps = float(step[2])
         return True
 
-    def _hold(self, seen: Mention, place: Place, batch: int, line: str) -> None:
+    def _hold(self, seen: Mention, position: Position, batch: int, line: str) -> None:
         """A bar shows running or old values. Its last one in an epoch counts, unless a line
         of that epoch states the value."""
-        if self._firm and self._firm[0] == place.epoch and self._firm[1] <= seen.rank:
+        if self._firm and self._firm[0] == position.epoch and self._firm[1] <= seen.rank:
             return
         if batch == 0 and seen.score == self._shown:
             self._stale = seen.score  # a bar may show it until the next validation
         if seen.score == self._stale:
             return
         # Only the start of a bar stays the same: names come and go behind it.
-        shape = (
-            shape_of(re.split(r"[\d|\u2501]", line.strip())[0]) + " " + seen.shape.split(" ")[-1]
-        )
-        shape = shape.strip()
-        if shape in self._held and place.epoch is None and batch < self._held[shape].batch:
+        start = re.split(r"[\d|\u2501]", line.strip())[0]
+        shape = f"{shape_of(start)} {seen.shape.split(' ')[-1]}".strip()
+        if shape in self._held and position.epoch is None and batch < self._held[shape].batch:
             self._release()
-        self._held[shape] = _Held(seen, place, batch, self._now(), line)
+        self._held[shape] = _Held(seen, position, batch, self._now(), line)
         self._shown, self._stale = seen.score, None
 
     def _release(self) -> None:
         held, self._held = self._held, {}
-        for shape, (seen, place, _, moment, line) in held.items():
+        for shape, (seen, position, _, moment, line) in held.items():
             series = self.series_for(seen.rank, shape, BAR)
             series.example = series.example or line
-            series.add(seen.score, place, seen.tolerance, moment)
+            series.add(MetricValue(seen.score, position, seen.tolerance, moment))
 
 
 def _as_epochs(line: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 
 _MOST_MOMENTS = 10_000
 # More numbered files of one type, with no step or value between them, are predictions or data.
@@ -74,7 +74,7 @@ class Trace:
         """All saves to this path, and to those that differ from it only in numbers."""
         return self._alike.setdefault(_without_numbers(write.path), [])
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: TraceEvent) -> None:
         self.observed = True
         match event["event"]:
             case "step":
@@ -98,7 +98,7 @@ class Trace:
                 self._note_saved(event["path"], event["states"])
             case "append":
                 self.old_lines.setdefault(event["path"], event.get("lines", 0))
-                self._remember(self.opened, event["path"])
+                _remember(self.opened, event["path"], self._now())
             case "rewritten" if event["lines"]:
                 self.old_lines[event["place"]] = event["lines"]
                 self._carried_on.add(event["place"])
@@ -109,7 +109,7 @@ class Trace:
             case "copy" | "move":
                 self._note_transfer(event["source"], event["path"], event["event"] == "move")
             case "deepcopy":
-                self._remember(self.deep_copies, event["place"])
+                _remember(self.deep_copies, event["place"], self._now())
                 if event["in_loop"]:
                     self.copies_in_loops.add(event["place"])
 
@@ -165,10 +165,11 @@ class Trace:
         if kind not in self._outputs:
             self.files[write.path] = write
             self.saves_like(write)[_MOST_MOMENTS:] = [write]
-            self.opened.setdefault(write.path, [])[_MOST_MOMENTS:] = [write.moment]
+            _remember(self.opened, write.path, write.moment)
 
-    def _remember(self, moments: dict[str, list[Moment]], key: str) -> None:
-        moments.setdefault(key, [])[_MOST_MOMENTS:] = [self._now()]
+
+def _remember(moments: dict[str, list[Moment]], key: str, moment: Moment) -> None:
+    moments.setdefault(key, [])[_MOST_MOMENTS:] = [moment]
 
 
 def _without_numbers(path: str) -> str:

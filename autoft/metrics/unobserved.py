@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from autoft.metrics.scoring import Verdict, judged
-from autoft.metrics.tables import State
+from autoft.metrics.tables import HistoryFile
 
 
-def kept_as_best(state: State, trial_dir: Path) -> Verdict | None:
+def kept_as_best(state: HistoryFile, trial_dir: Path) -> Verdict | None:
     """The score of the framework's best checkpoint, if the saved model is that one."""
     if not state.best or not state.series:
         return None

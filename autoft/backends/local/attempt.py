@@ -31,7 +31,7 @@ from autoft.core.trial import EVAL, NOT_AS_GIVEN, TIMEOUT, TRAIN
 from autoft.isolation.old_state import Inquiry, Reads
 from autoft.isolation.workdir import WorkDir
 from autoft.metrics import Observer, read_under_twin
-from autoft.metrics.events import Event
+from autoft.metrics.events import TraceEvent
 from autoft.processes.forks import Fork
 from autoft.processes.supervisor import ENDING_SIGNALS, STOPPED
 from autoft.processes.tree import Tree
@@ -181,7 +181,7 @@ class Attempt:
                 shutil.copyfileobj(own, whole)
         return replace(result, output=work.as_user_sees(result.output))
 
-    def _note(self, event: Event) -> None:
+    def _note(self, event: TraceEvent) -> None:
         self._reads.apply(event)
         if event["event"] == "copy":
             self._copied.add(event["path"])
