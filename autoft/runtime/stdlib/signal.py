@@ -1,4 +1,4 @@
-"""Reports a SIGTERM that the script handles: Lightning and others then exit with 0."""
+"""Reports a SIGTERM that the script handles: a framework may then exit with 0."""
 
 from __future__ import annotations
 
