@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 
 from . import channel, origin, patching
+from .report import is_main_process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-COUNTER = ".processes"  # in the trial's folder; a byte for each Python process so far
+COUNTER = ".processes"  # in the trial's folder; a byte for each seed that a process has got
 _COMMON_SEED = 1_234_567
 _MODULES = ("random", "numpy.random", "torch")
 _first_states: dict[str, object] = {}
@@ -20,12 +21,10 @@ _may_share = False
 def start() -> None:
     """With a seed from autoft, a control can repeat the run. Each trial has another."""
     global _may_share
-    _may_share = True
+    _may_share = "AUTOFT_TRIAL_DIR" in os.environ
     seed = channel.setting("random_state")
-    if seed is not None and "AUTOFT_TRIAL_DIR" in os.environ:
-        with open(os.path.join(os.environ["AUTOFT_TRIAL_DIR"], COUNTER), "ab", buffering=0) as file:
-            file.write(b".")
-            seed = (seed + 1_000_003 * file.tell()) % 2**32  # two processes must not draw the same
+    if seed is not None and _may_share:
+        seed = _for_this_process(seed, b"s")
 
     def begin(module: Any) -> None:
         if seed is not None:
@@ -45,13 +44,28 @@ def on_missing_file() -> None:
     global _may_share
     if _may_share and not channel.is_forked_by_script() and origin.is_called_by_user():
         _may_share = False
-        for name in _MODULES:
-            patching.after_import(name, _share_if_unseeded)
+        if is_main_process():
+            patching.safely(_share)
 
 
-def _share_if_unseeded(module: Any) -> None:
-    if _state(module) == _first_states[module.__name__]:
-        _seed(getattr(module, "default_generator", module), _COMMON_SEED)  # not torch's on the GPU
+def _share() -> None:
+    seed = _for_this_process(_COMMON_SEED, b"c")
+
+    def seed_if_unseeded(module: Any) -> None:
+        if _state(module) == _first_states[module.__name__]:
+            _seed(getattr(module, "default_generator", module), seed)  # not torch's on the GPU
+
+    for name in _MODULES:
+        patching.after_import(name, seed_if_unseeded)
+
+
+def _for_this_process(seed: int, kind: bytes) -> int:
+    """Two processes of a trial must not draw the same."""
+    with open(os.path.join(os.environ["AUTOFT_TRIAL_DIR"], COUNTER), "a+b", buffering=0) as file:
+        file.write(kind)
+        end = file.tell()
+        file.seek(0)
+        return (seed + 1_000_003 * file.read(end).count(kind)) % 2**32
 
 
 def _seed(generator: Any, seed: int) -> None:

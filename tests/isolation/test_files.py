@@ -258,6 +258,8 @@ def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
         if not os.path.exists("split.json"):
             import numpy
             json.dump([random.random(), numpy.random.rand()], open("split.json", "w"))
+        child = "import os, random; os.path.exists('none'); print(random.random())"
+        assert len({subprocess.check_output([sys.executable, "-c", child]) for _ in "ab"}) == 2
         print(sum(json.load(open("split.json"))) if trial < 2 else open("split.json").read()[1:5])
     """)
     project.run("--n_trials=3", "--workers=2")
