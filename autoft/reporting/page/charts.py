@@ -38,7 +38,7 @@ STYLES = {
     "stopped": Style("--stopped", "circle-open", 7),
     "breaks a constraint": Style("--finished", "diamond-open", 7),
     "finished": Style("--finished", "circle", 8),
-    "diverged": Style("--failed", "triangle-up", 10),
+    "diverged": Style("--failed", "triangle-up", 12),
     "failed": Style("--failed", "x-thin-open", 7),
     "on the front": Style("--winner", "diamond", 10),
     "winner's chain": Style("--winner", "circle", 9),
@@ -49,7 +49,7 @@ BOLD = ("winner's chain", "starting values", "winner")
 # Rows in a strip beyond the bad end of the score axis, from the nearest.
 STRIP = ("worse", "unfinished", "stopped", "diverged", "failed")
 # On the timeline, a quick trial's marker would lie on that of the trial before it.
-LIFTS = {"failed": 0.3, "diverged": 0.3, "stopped": -0.25}
+LIFTS = {"failed": 0.3, "diverged": -0.25, "stopped": -0.25}
 ROW_SHARE = 0.085  # of a chart's height
 CROWD = 150  # trials, above which markers are smaller
 CURVE_POINTS = 60_000  # over all trials
