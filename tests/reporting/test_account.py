@@ -1,14 +1,22 @@
 """The terminal, the page, the JSON and the next parameter file tell one story."""
 
 import html
+import json
 import math
+import operator
 import random
 import re
 
-from reporting.searches import BATCH, DROPOUT, LR, OPTIMIZER, Scripted
+import pytest
+import yaml
+from reporting.searches import BATCH, DROPOUT, LR, MOMENTUM, OPTIMIZER, Scripted
 
 from autoft.core import events
+from autoft.core.space import Param
+from autoft.core.space_change import in_new_space, point_of
+from autoft.core.trial import NOT_FINITE
 from autoft.reporting.account.whole import account_of
+from autoft.reporting.files.next_search import next_params
 from autoft.reporting.page.document import write_page
 from autoft.reporting.terminal.live import Terminal
 from autoft.reporting.terminal.status_json import status_data
@@ -79,3 +87,48 @@ def test_after_confirm_only_the_confirmed_gain_is_shown(tmp_path, capsys):
     for view in views(search, tmp_path, capsys):
         assert "0.0407 better than your starting values" in view and "The gain is real" in view
         assert "0.0493" not in view and "may be noise" not in view
+
+
+KINDS = [
+    LR,
+    BATCH,
+    OPTIMIZER,
+    Param("decay", "float", 0.0, 1e-4, 0.1, log=True, zero=True),
+    Param("layers", "int", 2, 1, 4, step=1),
+    Param("max_len", "int", 64, 16, 512, log=True, step=1),
+    Param("ratio", "float", 0.2, -0.5, 0.5, step=0.1),
+    Param("rank", "choice", 8, values=[4, 8, 16]),
+    Param("targets", "choice", None, values=[None, ["q"], ["q", "v"], 3]),
+    Param("amp", "bool", True, values=[False, True]),
+    Param("one", "choice", 1, values=[1]),
+]
+
+
+def any_search(rng):
+    """Up to five parameters of any kind, and failures in a corner of two of them."""
+    params = rng.sample(KINDS, rng.randint(1, 5))
+    params += [MOMENTUM] * (OPTIMIZER in params)
+    search = Scripted(params, mode=rng.choice(["min", "max"]))
+    weights = [rng.gauss(0, 1) for _ in params]
+    corner = [(rng.randrange(len(params)), rng.choice([-1, 1]), rng.random()) for _ in range(2)]
+    reason = rng.choice(["out of memory", "exit status 1", NOT_FINITE])
+    for _ in range(rng.choice([3, 12, 60])):
+        values = search.draw(rng)
+        point = search.record.space.encode(values)
+        if all(side * point[index] > edge - 0.4 for index, side, edge in corner):
+            search.fail(reason, "", values)
+        else:
+            search.finish(10 + sum(map(operator.mul, weights, point)), values)
+    return search.close().record
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_advice_for_any_space_is_valid_and_keeps_the_winner(seed):
+    record = any_search(random.Random(seed))
+    account = account_of(record)
+    json.dumps(status_data(record, "out", False, 0.0), allow_nan=False)
+    if text := next_params(record, account.advice):
+        space, winner = read_params(yaml.safe_load(text)).space, record.history.best.params
+        assert in_new_space(space, winner, {}) == winner
+        assert all(abs(x) <= 1 + 1e-9 for x in point_of(space, winner))
+        assert not any(param in record.space.params for param in account.advice.changed.values())
