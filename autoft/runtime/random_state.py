@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 
 COUNTER = ".processes"  # in the trial's folder; a byte for each seed that a process has got
 _COMMON_SEED = 1_234_567
+_WORDS, _MOST_TURNS = 624, 100
 _MODULES = ("random", "numpy.random", "torch")
-_first_states: dict[str, object] = {}
+_first_states: dict[str, tuple[int, ...]] = {}
 _may_share = False
 
 
@@ -52,7 +53,7 @@ def _share() -> None:
     seed = _for_this_process(_COMMON_SEED, b"c")
 
     def seed_if_unseeded(module: Any) -> None:
-        if _state(module) == _first_states[module.__name__]:
+        if _is_unseeded(module):
             _seed(getattr(module, "default_generator", module), seed)  # not torch's on the GPU
 
     for name in _MODULES:
@@ -72,11 +73,25 @@ def _seed(generator: Any, seed: int) -> None:
     (getattr(generator, "manual_seed", None) or generator.seed)(seed)
 
 
-def _state(module: Any) -> object:
-    """Only torch tells its seed. With the others, a draw cannot be told from a new seed."""
+def _state(module: Any) -> tuple[int, ...]:
+    """torch's seed, or the words of a Mersenne Twister, which change after each 624 draws."""
     if module.__name__ == "torch":
-        return module.initial_seed()
-    if module.__name__ == "random":
-        return module.getstate()
-    _, words, position, *_ = module.get_state()
-    return words.tobytes(), position
+        return (module.initial_seed(),)
+    words = module.getstate()[1] if module.__name__ == "random" else module.get_state()[1].tolist()
+    return tuple(words[:_WORDS])
+
+
+def _is_unseeded(module: Any) -> bool:
+    """Whether its first state leads to the present one. Imports may have drawn a few numbers."""
+    import _random
+
+    first, now = _first_states[module.__name__], _state(module)
+    if first == now or module.__name__ == "torch":
+        return first == now
+    twister: Any = _random.Random()
+    twister.setstate((*first, _WORDS))
+    for _ in range(_MOST_TURNS):
+        twister.getrandbits(32 * _WORDS)
+        if twister.getstate()[:_WORDS] == now:
+            return True
+    return False

@@ -253,6 +253,7 @@ def test_a_script_that_crashed_late_runs_as_fixed_on_resume(project):
 def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
     project.script("""
         import random
+        random.random()  # as some imports do
         if trial == 2:
             random.seed(0)
         if not os.path.exists("split.json"):
