@@ -12,6 +12,7 @@ from reporting.searches import BATCH, DROPOUT, LR, Scripted, typical
 from autoft.core import events
 from autoft.core.space import Param
 from autoft.core.trial import TEST, TRAIN
+from autoft.reporting.page.charts import Charts
 from autoft.reporting.page.document import write_page
 from autoft.search.policy import RERUN
 
@@ -247,6 +248,14 @@ def test_the_chart_shows_the_cliff(large):
     assert "diverged" not in page.text_content("#progress .subplot.xy2")
     page.click("section:has(#progress) .all-scores")
     assert ranges(page, "progress")[1][1] < 2
+
+
+def test_a_diverged_trial_does_not_flatten_the_curves_of_another_metric():
+    record = with_a_cliff(20).record
+    record.history.curve_mode = "min"
+    figure = Charts(record, running=False).curves()
+    assert figure["layout"]["yaxis"]["range"][1] < 2
+    assert "range" not in figure["allScores"]["layout"]["yaxis"]
 
 
 def test_what_is_drawn_on_top_is_chosen(large):

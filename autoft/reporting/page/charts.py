@@ -131,12 +131,21 @@ class Charts:
         if self.record.options.repeat:
             step = math.ceil(len(self.record.options.repeats) / 8)
             xaxis = {"title": {"text": "repeats done"}, "dtick": step}
-        if self.history.curve_mode:  # the scores are of another metric, so no marker stands here
-            yaxis = {"title": {"text": _text(self.record.recipe.validation or "")}}
-            lines = [line | {"showlegend": True} for line in lines]
-            return _figure(lines, xaxis=xaxis, yaxis=yaxis)
+        if self.history.curve_mode:
+            return self._bare_curves(lines, xaxis)
         ends = {trial: points[-1][0] for trial, points in curves.items() if trial.curve}
         return self._scatter(ends, xaxis, lines, self._curve_range())
+
+    def _bare_curves(self, lines: list[Figure], xaxis: Figure) -> Figure:
+        """With --eval, curves are of another metric than scores, so no marker stands on them."""
+        yaxis = {"title": {"text": _text(self.record.recipe.validation or "")}}
+        figure = _figure([line | {"showlegend": True} for line in lines], xaxis=xaxis, yaxis=yaxis)
+        sound = [line for line in lines if line["name"] not in ("diverged", "failed")]
+        scores = [y for line in sound for y in line["y"] if y is not None]
+        if scores and len(sound) < len(lines):
+            figure["layout"]["yaxis"] = yaxis | {"range": _padded(min(scores), max(scores))}
+            figure["allScores"] = {"data": [], "layout": {"yaxis": yaxis}}
+        return figure
 
     def parameter(self, param: Param) -> Figure:
         def across(trial: Trial) -> float:
