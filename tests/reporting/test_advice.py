@@ -69,7 +69,7 @@ def test_a_function_whose_answer_is_known(mode, sign):
     assert a.low > 2 and a.high > 6 and 2 < b.low < 4 < b.high < 6 and c == ABC[2]
 
 
-@pytest.mark.parametrize("name", ["lora_r", "batch_size"])
+@pytest.mark.parametrize("name", ["patience", "batch_size"])
 def test_all_leaders_use_the_largest_choice(name):
     search = Scripted([replace(RANK, name=name), ABC[0]])
     for a in (3.0, 4.0, 5.0):
@@ -77,6 +77,17 @@ def test_all_leaders_use_the_largest_choice(name):
     assert next_space(search).params[0].values == [4, 8, 16, 32, 64]
     said = "The largest that has worked is 32; more may not fit in memory." in tips(search)
     assert said == (name == "batch_size")
+
+
+def test_a_larger_rank_is_offered_where_the_batch_size_explains_the_lack_of_memory():
+    search = Scripted([RANK, BATCH])
+    for size in (8, 16, 24, 32, 40, 48):
+        search.finish(size, {"lora_r": 32, "batch_size": size})
+    for size in (64, 96):
+        search.fail("out of memory", "", {"lora_r": 16, "batch_size": size})
+    rank, batch = next_space(search).params
+    assert (rank.values[-1], batch.high) == (64, 56)
+    assert tips(search).count("more may not fit in memory") == 2
 
 
 def test_nothing_larger_is_offered_once_memory_has_run_out():

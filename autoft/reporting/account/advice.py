@@ -114,8 +114,13 @@ class _Adviser:
 
     def avoid(self, problem: Problem, cause: Cause) -> None:
         """Of a pair, it gives up the half that is likely to cost the least."""
-        if not all(ranges.reaches(self._current(c.name), c) for c in cause.conditions):
+        if not all(ranges.reaches(self._params[c.name], c) for c in cause.conditions):
             return
+        text = f"Trials with {cause.text(self._record)} {_OUTCOMES[problem.kind]}."
+        for condition in cause.conditions:
+            if not ranges.reaches(self._current(condition.name), condition):
+                self._reasons[condition.name].insert(0, ("avoid", text))
+                return
         winners = [*self._leaders[:1], *self._record.history.front]
         unmet = [c for c in cause.conditions if not any(map(c.holds, winners))]
         if not unmet:
@@ -123,7 +128,6 @@ class _Adviser:
         condition = min(unmet, key=self._cost_of_avoiding)
         param = self._current(condition.name)
         safe = [x for x in facts.values(param, self._worked) if not condition.includes(x)]
-        text = f"Trials with {cause.text(self._record)} {_OUTCOMES[problem.kind]}."
         self._change(ranges.without(param, condition, safe), "avoid", text)
 
     def narrow(self, param: Param) -> None:
@@ -196,7 +200,8 @@ class _Adviser:
             conditions = [condition for cause in problem.causes for condition in cause.conditions]
             if any((c.name, c.relation) == direction for c in conditions):
                 return True
-            if upwards and problem.kind == "out of memory" and takes_memory(param.name):
+            is_tight = problem.kind == "out of memory" and problem.unexplained
+            if upwards and is_tight and takes_memory(param.name):
                 return True
         return False
 

@@ -17,8 +17,8 @@ def caveats(record: Record) -> Iterator[str]:
         yield (
             f"The winner is a chain of {len(chain)} settings (trials "
             f"{' > '.join(str(link.id) for link in chain)}): each trial continued the model of "
-            "the one before it. The best values are those of the last trial. For the others, see "
-            "report.html or the parent column of trials.csv."
+            "the one before it. The best values are those of the last trial. The parent column "
+            "of trials.csv leads to the others."
         )
     continued = [trial for trial in history.results if trial.parent is not None]
     if continued and all(trial.state == "failed" for trial in continued):

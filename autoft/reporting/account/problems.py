@@ -6,6 +6,7 @@ from typing import Literal
 
 from autoft.core.record import Record
 from autoft.core.trial import OUT_OF_MEMORY, Trial
+from autoft.core.vocabulary import role_of
 from autoft.reporting import formatting
 from autoft.reporting.account import failures
 from autoft.reporting.account.causes import Cause, causes_of
@@ -24,16 +25,19 @@ class Problem:
     trials: list[Trial]  # of the whole search, also those outside a space that has changed
     causes: list[Cause]
 
+    @property
+    def unexplained(self) -> int:
+        return len(self.trials) - sum(cause.failed for cause in self.causes)
+
     def explanation(self, record: Record) -> str:
         """Empty for a single trial with no known cause."""
-        sentences, rest = list[str](), len(self.trials)
+        sentences, rest = list[str](), self.unexplained
         for cause in self.causes:
             which = f"{cause.failed} {'more' if sentences else 'of them'}"
             if cause.failed == len(self.trials):
                 which = "All of them" if cause.failed > 1 else "It"
             others = formatting.count(cause.worked, "trial") if cause.worked else "No trial"
             sentences.append(f"{which} had {cause.text(record)}. {others} with that worked.")
-            rest -= cause.failed
         if rest and sentences:
             sentences.append(f"No setting explains the other {rest}.")
         elif rest > 1:
@@ -42,7 +46,7 @@ class Problem:
 
 
 def takes_memory(name: str) -> bool:
-    return bool(_MEMORY.search(name))
+    return bool(_MEMORY.search(name)) or role_of(name, by_ending=True) in ("rank", "model_size")
 
 
 def worked(record: Record, diverged: set[Trial]) -> list[Trial]:

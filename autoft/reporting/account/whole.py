@@ -24,6 +24,11 @@ class Account:
     advice: Advice
     caveats: list[str]
 
+    @property
+    def problems_title(self) -> str:
+        """A diverged trial may have finished or been stopped."""
+        return "Failed or diverged" if self.diverged else "Failures"
+
 
 def account_of(record: Record) -> Account:
     history = record.history
@@ -46,16 +51,20 @@ def account_of(record: Record) -> Account:
 
 
 def _matters_text(record: Record, matters: dict[str, float], found: list[Problem]) -> str:
-    causes = {c.name for problem in found for cause in problem.causes for c in cause.conditions}
+    causes: dict[str, set[str]] = {"diverges": set(), "fails": set()}
+    for problem in found:
+        names = (condition.name for cause in problem.causes for condition in cause.conditions)
+        causes["diverges" if problem.kind == "diverged" else "fails"].update(names)
     others = [p.name for p in record.space.params if p.count != 1 and p.name not in matters]
     sentences = []
     if matters:
         shares = ", ".join(f"{name} ({max(share, 0.01):.0%})" for name, share in matters.items())
         sentences.append(f"The score depends on {shares}.")
-    if failing := [name for name in record.space.names if name in causes]:
-        sentences.append(f"Whether a trial fails depends on {', '.join(failing)}.")
+    for outcome, blamed in causes.items():
+        if listed := ", ".join(name for name in record.space.names if name in blamed):
+            sentences.append(f"Whether a trial {outcome} depends on {listed}.")
     if record.options.continues_models:
         sentences.append("A trial's score also depends on the model that it continued.")
-    elif rest := [name for name in others if name not in causes]:
+    elif rest := [name for name in others if name not in set().union(*causes.values())]:
         sentences.append(f"So far, no effect stands out from the noise for {', '.join(rest)}.")
     return formatting.printable(" ".join(sentences))

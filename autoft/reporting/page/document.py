@@ -41,7 +41,7 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
         parts += _result(record, account, best, shown)
     else:
         parts.append(section("No trial has finished", _counts(record, running)))
-    parts += _failures(record, account.problems, shown)
+    parts += _failures(record, account, shown)
     parts += _advice(record, account, shown)
     if best and best.parent is not None:
         chain = trial_table(record, record.history.chain(best), shown, running, "chain", False)
@@ -182,14 +182,15 @@ def _importance(account: Account) -> Html:
     return section("Which parameters mattered", "", *parts)
 
 
-def _failures(record: Record, problems: list[Problem], shown: str) -> Iterator[Html]:
+def _failures(record: Record, account: Account, shown: str) -> Iterator[Html]:
+    problems = account.problems
     parts = [_failure(record, problem, shown) for problem in problems[:GROUPS_SHOWN]]
     if rest := problems[GROUPS_SHOWN:]:
         parts.append(
             quiet(f"The table of trials has {formatting.count(len(rest), 'other error')}.")
         )
     if parts:
-        yield section("Failures", "", *parts, id="failures")
+        yield section(account.problems_title, "", *parts, id="failures")
 
 
 def _failure(record: Record, group: Problem, shown: str) -> Html:
@@ -203,7 +204,7 @@ def _failure(record: Record, group: Problem, shown: str) -> Html:
     if explanation := group.explanation(record):
         parts.append(tag("p", explanation))
     links = [markup.trial_link(trial.id, trial.id) for trial in group.trials[:LINKS_SHOWN]]
-    more = ", ..." if len(group.trials) > LINKS_SHOWN else ""
+    more = " and more" if len(group.trials) > LINKS_SHOWN else ""
     label = "Trials " if len(links) > 1 else "Trial "
     log = f"{more}. Log of trial {first.id}: {facts.log_path(shown, first)}"
     parts.append(quiet(label, Html(", ".join(links)), log))

@@ -41,7 +41,7 @@ def summary(record: Record, account: Account, shown: str, width: int | None) -> 
     if best and len(record.space.params) > 1:
         yield from paragraph(account.matters_text, width)
     if best:  # otherwise the errors go to stderr
-        yield from _problems(record, "Failures", account.problems, shown, width)
+        yield from _problems(record, account.problems_title, account.problems, shown, width)
     yield []
     if record.has_best_model:
         yield entry("Model", facts.path(shown, "best_model"))
