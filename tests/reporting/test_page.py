@@ -253,7 +253,7 @@ def test_the_chart_shows_the_cliff(large):
 def test_a_diverged_trial_does_not_flatten_the_curves_of_another_metric():
     record = with_a_cliff(20).record
     record.history.curve_mode = "min"
-    figure = Charts(record, running=False).curves()
+    figure = Charts(record, set(), running=False).curves()
     assert figure["layout"]["yaxis"]["range"][1] < 2
     assert "range" not in figure["allScores"]["layout"]["yaxis"]
 

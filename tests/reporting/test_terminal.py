@@ -10,7 +10,7 @@ from reporting.searches import LR, Scripted, typical
 from autoft.core import events
 from autoft.core.space import Param
 from autoft.reporting import formatting
-from autoft.reporting.account import facts
+from autoft.reporting.account import spending
 from autoft.reporting.account.gain import gain
 from autoft.reporting.terminal.live import Terminal
 from autoft.reporting.terminal.panel import panel, progress
@@ -184,8 +184,11 @@ def test_an_overdue_trial_gets_no_estimate():
     search = Scripted(slots=1, budget="2")
     search.finish(0.5)
     trial = search.start({"lr": 0.01})
-    assert (progress(search.record, trial, 15), facts.time_left(search.record, 15)) == (0.5, 5)
-    assert (progress(search.record, trial, 99), facts.time_left(search.record, 99)) == (None, None)
+    assert (progress(search.record, trial, 15), spending.time_left(search.record, 15)) == (0.5, 5)
+    assert (progress(search.record, trial, 99), spending.time_left(search.record, 99)) == (
+        None,
+        None,
+    )
 
 
 def test_the_summary_owns_up(capsys):
@@ -227,7 +230,7 @@ def test_a_stop_has_its_figures_and_a_rerun_names_it(capsys):
     search = Scripted()
     search.finish(0.9, curve=[0.5, 0.8, 0.9])
     search.stop([0.4, 0.6], {"lr": 0.01}, "its chance to win is 3%")
-    search.stop([0.3], {"lr": 0.02}, facts.OUT_OF_TIME)
+    search.stop([0.3], {"lr": 0.02}, spending.OUT_OF_TIME)
     search.stop([0.4, 0.81], {"lr": 0.03}, "its chance to win is 4%")
     search.stop([0.5, 0.1], {"lr": 0.04}, "its chance to win is 5%")
     search.end(search.start({"lr": 0.01}, [0.4, 0.6, 0.95], notes={RERUN: 1}), "finished", 0.95)
@@ -237,7 +240,7 @@ def test_a_stop_has_its_figures_and_a_rerun_names_it(capsys):
     assert "ahead of trial 0 (0.8) at that point, but not in the forecast: its chance" in ahead
     assert collapsed.endswith("(at 0.1 after 2 reports: it diverged)")
     assert "a full training of stopped trial 1" in rerun
-    assert late.endswith(f"(at 0.3 after 1 report: {facts.OUT_OF_TIME})")
+    assert late.endswith(f"(at 0.3 after 1 report: {spending.OUT_OF_TIME})")
 
 
 def test_time_used_saved_and_left():
@@ -245,11 +248,11 @@ def test_time_used_saved_and_left():
     search.finish(0.5, curve=[0.5] * 10)
     search.stop([0.1], {"lr": 0.1})
     search.stop([0.1, 0.2], {"lr": 0.01})
-    search.end(search.start({"lr": 0.02}, [0.1]), "stopped", reason=facts.OUT_OF_TIME)
-    assert (facts.time_used(search.record), facts.time_saved(search.record)) == (140, 90 + 80)
+    search.end(search.start({"lr": 0.02}, [0.1]), "stopped", reason=spending.OUT_OF_TIME)
+    assert (spending.time_used(search.record), spending.time_saved(search.record)) == (140, 90 + 80)
     search.finish(0.6, {"lr": 0.01}, [0.6] * 10)  # a second chance: its stop only cost time
-    assert facts.time_saved(search.record) == 90 - 20
-    assert facts.time_left(search.record, 140) == pytest.approx((1000 - 240) / 2)
+    assert spending.time_saved(search.record) == 90 - 20
+    assert spending.time_left(search.record, 140) == pytest.approx((1000 - 240) / 2)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from autoft.core.record import Record
 from autoft.core.trial import Slot
 from autoft.core.vocabulary import names_a_time
 from autoft.policies import policies_for
-from autoft.reporting.account import facts
+from autoft.reporting.account import spending
 from autoft.search.scheduler import Scheduler
 from autoft.search.tuner import Tuner
 from autoft.storage.paramfile import read_params
@@ -107,7 +107,7 @@ def test_a_trial_stays_only_for_a_fifth_more_steps_and_shared_time_is_no_cost(ca
     cards = Cards(capacity).search()
     assert cards.limits == limits
     assert [trial.seconds for trial in cards.trials] == pytest.approx([42] * 12, rel=0.06)
-    assert cards.record.elapsed == facts.time_used(cards.record) == cards.clock
+    assert cards.record.elapsed == spending.time_used(cards.record) == cards.clock
     assert cards.clock < 12 * 42 / min(capacity, 2) * 1.15
 
 

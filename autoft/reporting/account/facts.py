@@ -3,21 +3,16 @@
 import math
 import os
 import statistics
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from autoft.core import events
 from autoft.core.constraint import value_in
 from autoft.core.record import Record
-from autoft.core.space import Param, Value, key
+from autoft.core.space import Param, Value
 from autoft.core.trial import EVALUATION, TEST, Part, Trial
 from autoft.reporting import formatting
-from autoft.reporting.masking import MASK, masker
-from autoft.search import budget, parts
-from autoft.search.budget import OUT_OF_TIME
-
-RETRAIN = "retrain.txt"  # the whole command, where other files hide a part of it
+from autoft.search import parts
 
 
 def script(record: Record) -> str:
@@ -123,7 +118,7 @@ def best_so_far(record: Record) -> list[Trial]:
     return found
 
 
-def role(record: Record, trial: Trial, running: bool) -> str:
+def category(record: Record, trial: Trial, running: bool) -> str:
     """A trial's state, with the winner and the baseline set apart."""
     if trial is record.history.best:
         return "winner"
@@ -134,86 +129,6 @@ def role(record: Record, trial: Trial, running: bool) -> str:
 
 def baseline_score(record: Record) -> float | None:
     return record.history.trials[0].score if record.history.trials else None
-
-
-def time_name(record: Record) -> str:
-    return "GPU time" if any(slot.gpu for slot in record.slots) else "training time"
-
-
-def cost(record: Record, trial: Trial, seconds: float | None = None) -> float:
-    """A trial's seconds, or the given ones, times the GPUs that it had to itself."""
-    seconds = (trial.seconds or 0.0) if seconds is None else seconds
-    if trial.slot is None or not trial.slot.gpu:
-        return seconds
-    return seconds * len(trial.slot.gpu.split(",")) / record.options.slots_per_gpu
-
-
-def time_used(record: Record) -> float:
-    """On a card that `auto` has shared, the time in which any trial ran there."""
-    results = sorted(record.history.results, key=lambda trial: trial.started)
-    busy_until = {trial.slot.device: 0.0 for trial in results if trial.slot and trial.slot.extra}
-    used = []
-    for trial in results:
-        if trial.slot and (device := trial.slot.device) in busy_until:
-            used.append(max(trial.ended_at - max(trial.started, busy_until[device]), 0.0))
-            busy_until[device] = max(busy_until[device], trial.ended_at)
-        else:
-            used.append(cost(record, trial))
-    return sum(used)
-
-
-def rerun_of(record: Record, stopped: Trial) -> Trial | None:
-    """The later trial that trained a stopped trial's values again."""
-    last = record.history.by_params[key(stopped.params)][-1]
-    return None if last is stopped else last
-
-
-def time_saved(record: Record) -> float:
-    """The time that the stopped trials would have needed to finish, at the mean training time."""
-    full = budget.training_seconds(record.history) or 0.0
-    saved = 0.0
-    for trial in record.history.results:
-        if trial.state != "stopped" or trial.reason == OUT_OF_TIME:
-            continue
-        if rerun_of(record, trial):  # the stop only wasted time
-            saved -= cost(record, trial)
-        else:
-            saved += cost(record, trial, max(full - (trial.seconds or 0.0), 0.0))
-    return max(saved, 0.0)
-
-
-def share_spent(record: Record, now: float) -> float:
-    """A search ends with a remainder too small for another trial, which counts as spent."""
-    spent = record.closed and record.closed.why == events.BUDGET_SPENT
-    return 1.0 if spent else budget.share_spent(record, now)
-
-
-def time_left(record: Record, now: float) -> float | None:
-    """The wall time to the nearest limit, at the pace so far. None if unknown or overdue."""
-    options, history = record.options, record.history
-    estimates = [options.wall_seconds - now] if options.wall_seconds else []
-    running = sum(now - t.started for t in list(history.open.values()) if t.state == "running")
-    workers = max(len(record.open_slots.keys() - record.retired.keys()), 1)
-    if options.trainings and (full := budget.training_seconds(history)):
-        rest = (options.trainings - budget.trainings_spent(history)) * full
-        estimates.append((rest - running) / workers)
-    if options.trial_cap and history.results:
-        usual = sum(trial.seconds or 0.0 for trial in history.results) / len(history.results)
-        estimates.append(((options.trial_cap - len(history.results)) * usual - running) / workers)
-    left = min(estimates, default=0.0)
-    return left if left > 0 else None
-
-
-def budget_limits(record: Record) -> str:
-    options, limits = record.options, []
-    if options.trial_cap:
-        limits.append(formatting.count(options.trial_cap, "trial"))
-    if options.trainings:
-        trainings = round(options.trainings * len(options.repeats), 6)
-        limits.append(f"the time of {formatting.count(trainings, 'full training')}")
-    if options.wall_seconds:
-        limits.append(f"{formatting.duration(options.wall_seconds)} of wall time")
-    return " or ".join(limits) or "every configuration, once"
 
 
 def state(record: Record, running: bool) -> str:
@@ -243,39 +158,6 @@ def why_ended(record: Record, shown: str) -> str:
         events.ALL_FAILING: "The search ended because every trial failed. Fix the script, or "
         f"add the right --metric. {resume}",
     }.get(record.closed.why, f"An error ended the search. {resume}")
-
-
-def from_working_folder(record: Record, shown: str) -> tuple[str, list[list[str]]]:
-    """The output folder's path from where the search started, and any `cd` that leads there."""
-    cwd = record.recipe.cwd
-    if os.path.isdir(cwd) and not os.path.samefile(cwd, os.curdir):
-        return os.path.abspath(shown), [["cd", cwd]]
-    return shown, []
-
-
-def retrain(record: Record, best: Trial, shown: str) -> tuple[str, str]:
-    """A heading, and the command under it."""
-    heading = "Retrain the winner"
-    if best.parent is not None:
-        heading = "Train the last trial's values from scratch (this gives another model)"
-    command = retrain_command(record, best, shown, masker(record))
-    if command != retrain_command(record, best, shown):
-        heading += f" ({path(shown, RETRAIN)} has the values for {MASK})"
-    return heading, command
-
-
-def retrain_command(
-    record: Record, best: Trial, shown: str, hide: Callable[[str], str] = str
-) -> str:
-    recipe = record.recipe
-    shown, before = from_working_folder(record, shown)
-    paths = recipe.retrain_values({}, shown)
-    if folders := [paths[name] for name, path in recipe.outputs.items() if path in recipe.make]:
-        parents = [] if sys.platform == "win32" else ["-p"]
-        before.append(["mkdir", *parents, *folders])
-    before += recipe.before_retrain(shown)
-    argv = list(map(hide, recipe.retrain(best.params, shown)))
-    return " && ".join(map(formatting.command, [*before, argv]))
 
 
 def log_path(shown: str, trial: Trial) -> str:

@@ -13,7 +13,7 @@ from autoft.core.options import Options
 from autoft.core.record import Record
 from autoft.core.space import Param, Params, position
 from autoft.reporting import formatting
-from autoft.reporting.account import facts
+from autoft.reporting.account import retraining
 from autoft.reporting.account.advice import Advice
 from autoft.reporting.files.summary import to_yaml
 from autoft.reporting.masking import masker
@@ -37,7 +37,7 @@ def next_params(record: Record, advice: Advice) -> str | None:
 
 
 def next_command(record: Record, advice: Advice, shown: str) -> str | None:
-    shown, _ = facts.from_working_folder(record, shown)
+    shown, _ = retraining.from_working_folder(record, shown)
     if advice.changed:
         return _with_new_space(record, shown)
     if any(tip.kind == "go on" for tip in advice.tips):

@@ -11,7 +11,7 @@ import yaml
 
 from autoft.core.record import Record
 from autoft.core.trial import Trial
-from autoft.reporting.account import facts
+from autoft.reporting.account import facts, retraining
 from autoft.reporting.account.constraints import breach, none_met
 from autoft.reporting.files import table
 from autoft.reporting.formatting import exact, printable
@@ -31,11 +31,11 @@ def write_summary(record: Record, folder: Path, shown: str) -> None:
     write_text(folder / "trials.csv", _table(record, ended, shown))
     if best:
         write_text(folder / "best_params.yaml", to_yaml(masked_params(record, best.params)) + "\n")
-        command = facts.retrain_command(record, best, shown)
-        if command != facts.retrain_command(record, best, shown, masker(record)):
-            write_text(folder / facts.RETRAIN, command + "\n", private=True)
+        command = retraining.retrain_command(record, best, shown)
+        if command != retraining.retrain_command(record, best, shown, masker(record)):
+            write_text(folder / retraining.RETRAIN, command + "\n", private=True)
         else:
-            (folder / facts.RETRAIN).unlink(missing_ok=True)
+            (folder / retraining.RETRAIN).unlink(missing_ok=True)
 
 
 def to_yaml(value: object, flow: bool = False) -> str:

@@ -18,8 +18,7 @@ from autoft.core.record import Record
 from autoft.core.space import Param, Value
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts
-from autoft.search.divergence import diverged
+from autoft.reporting.account import facts, spending
 
 Figure = dict[str, Any]
 Point = tuple[float, float | None]
@@ -31,7 +30,7 @@ class Style(NamedTuple):
     size: int
 
 
-# Each role, from the bottom of a chart to its top.
+# Each category, from the bottom of a chart to its top.
 STYLES = {
     "running": Style("--running", "circle", 7),
     "unfinished": Style("--running", "circle", 7),
@@ -57,35 +56,35 @@ AXIS_LETTERS = 32  # what fits side by side under the narrowest chart
 
 
 class Charts:
-    def __init__(self, record: Record, running: bool) -> None:
+    def __init__(self, record: Record, diverged: set[Trial], running: bool) -> None:
         self.record, self.history = record, record.history
         self.metric = _text(formatting.metric(record))
-        self.diverged = diverged(self.history)
+        self.diverged = diverged
         self.scale = self._score_range()
         self.chain = self.history.chain(self.history.best) if self.history.best else []
         self.on_front = self.history.front if self.history.objectives else []
-        self.groups: dict[str, list[Trial]] = {role: [] for role in STYLES}
+        self.groups: dict[str, list[Trial]] = {category: [] for category in STYLES}
         for trial in self.history.trials:
             if trial.slot or trial.ended:
-                self.groups[self._role(trial, running)].append(trial)
+                self.groups[self._category(trial, running)].append(trial)
 
-    def _role(self, trial: Trial, running: bool) -> str:
-        role = facts.role(self.record, trial, running)
-        if role in BOLD:
-            return role
+    def _category(self, trial: Trial, running: bool) -> str:
+        category = facts.category(self.record, trial, running)
+        if category in BOLD:
+            return category
         if trial in self.chain:
             return "winner's chain"
         if trial in self.diverged:
             return "diverged"
         if trial in self.on_front:
             return "on the front"
-        if role == "finished" and not self.history.can_win(trial):
+        if category == "finished" and not self.history.can_win(trial):
             return "breaks a constraint"
-        return role
+        return category
 
     def progress(self) -> Figure:
         results = self.history.results
-        times = list(accumulate(facts.cost(self.record, trial) for trial in results))
+        times = list(accumulate(spending.cost(self.record, trial) for trial in results))
         unit, name = _unit(times[-1])
         spent = {t: at / unit for t, at in zip(results, times, strict=True) if t.state != "stopped"}
         steps: list[Point] = [(spent[t], t.score) for t in facts.best_so_far(self.record)]
@@ -97,7 +96,7 @@ class Charts:
             "y": [y for _, y in steps],
             "line": {"color": "--winner", "width": 2, "shape": "hv"},
         }
-        title = f"{facts.time_name(self.record)} ({name})"
+        title = f"{spending.time_name(self.record)} ({name})"
         return self._scatter(spent, {"title": {"text": title}}, [line])
 
     def front(self, name: str) -> Figure:
@@ -124,9 +123,9 @@ class Charts:
             parent = [] if trial.parent is None else curves[self.history.trials[trial.parent]]
             curves[trial] = _continuing(parent, _thinned(trial, most))
         lines = []
-        for role, members in self.groups.items():
+        for category, members in self.groups.items():
             if drawn := {trial: curves[trial] for trial in members if trial.curve}:
-                lines.append(_lines(role, drawn, 4 if role in BOLD else 1))
+                lines.append(_lines(category, drawn, 4 if category in BOLD else 1))
         xaxis: Figure = {"title": {"text": "progress (epochs, steps or reports)"}}
         if self.record.options.repeat:
             step = math.ceil(len(self.record.options.repeats) / 8)
@@ -173,18 +172,18 @@ class Charts:
         """A line for each trial, and a marker at its end, which shows however quick it was."""
         unit, name = _unit(self.record.elapsed)
         lines, markers, rows = [], [], {}
-        for role, members in self.groups.items():
+        for category, members in self.groups.items():
             spans: dict[Trial, list[Point]] = {}
             for trial in members:
                 if trial.slot:
                     row = -trial.slot_id
                     rows[row] = formatting.slot_name(self.record, trial.slot, trial.slot_id)
                     spans[trial] = [(trial.started / unit, row), (self._end(trial) / unit, row)]
-            lift = LIFTS.get(role, 0.0)
+            lift = LIFTS.get(category, 0.0)
             ends = {trial: (span[1][0], lift - trial.slot_id) for trial, span in spans.items()}
             if spans:
-                lines.append(_lines(role, spans, 3))
-                markers.append(self._markers(role, ends))
+                lines.append(_lines(category, spans, 3))
+                markers.append(self._markers(category, ends))
         yaxis = {"tickvals": list(rows), "ticktext": [*map(_text, rows.values())]}
         yaxis |= {"range": [min(rows) - 0.5, max(rows) + 0.7]}
         return _figure(
@@ -224,7 +223,7 @@ class Charts:
         rows = {trial: self._strip_row(trial, scale) for trial in across}
         used = [row for row in STRIP if row in rows.values()]
         data = []
-        for role, members in self.groups.items():
+        for category, members in self.groups.items():
             scored: dict[Trial, Point] = {}
             strip: dict[Trial, Point] = {}
             for trial in filter(across.__contains__, members):
@@ -234,19 +233,21 @@ class Charts:
                 else:
                     scored[trial] = across[trial], facts.comparable_score(self.record, trial)
             if scored:
-                data.append(self._markers(role, scored))
+                data.append(self._markers(category, scored))
             if strip:
-                data.append(self._markers(role, strip) | {"yaxis": "y2", "showlegend": not scored})
+                data.append(
+                    self._markers(category, strip) | {"yaxis": "y2", "showlegend": not scored}
+                )
         return {"data": data, "layout": self._score_axes(scale, used)}
 
-    def _markers(self, role: str, points: Mapping[Trial, Point]) -> Figure:
-        colour, symbol, size = STYLES[role]
-        if len(self.history.trials) > CROWD and role not in BOLD:
+    def _markers(self, category: str, points: Mapping[Trial, Point]) -> Figure:
+        colour, symbol, size = STYLES[category]
+        if len(self.history.trials) > CROWD and category not in BOLD:
             size -= 2
         # The rim sets a marker off from those beneath it. An open symbol is only its rim.
         rim = {"color": "--card", "width": 1.3 if symbol.endswith("open") else 0.7}
         marker = {"color": colour, "symbol": symbol, "size": size, "line": rim}
-        trace = _trace(role, list(points), list(points.values()))
+        trace = _trace(category, list(points), list(points.values()))
         return trace | {"mode": "markers", "marker": marker}
 
     def _strip_row(self, trial: Trial, scale: tuple[float, float]) -> str:
@@ -320,17 +321,23 @@ def _figure(data: list[Figure], **layout: Any) -> Figure:
     return {"data": data, "layout": {"height": 360, **layout}}
 
 
-def _lines(role: str, lines: Mapping[Trial, list[Point]], width: float) -> Figure:
+def _lines(category: str, lines: Mapping[Trial, list[Point]], width: float) -> Figure:
     points = [point for line in lines.values() for point in (*line, (None, None))]
-    line = {"color": STYLES[role].colour, "width": width}
-    return _trace(role, list(lines), points) | {"mode": "lines", "line": line, "showlegend": False}
+    line = {"color": STYLES[category].colour, "width": width}
+    return _trace(category, list(lines), points) | {
+        "mode": "lines",
+        "line": line,
+        "showlegend": False,
+    }
 
 
-def _trace(role: str, trials: list[Trial], points: Sequence[tuple[float | None, ...]]) -> Figure:
+def _trace(
+    category: str, trials: list[Trial], points: Sequence[tuple[float | None, ...]]
+) -> Figure:
     return {
-        "name": role,
-        "legendgroup": role,
-        "bold": role in BOLD,
+        "name": category,
+        "legendgroup": category,
+        "bold": category in BOLD,
         "trials": [trial.id for trial in trials],
         "x": [x for x, _ in points],
         "y": [y for _, y in points],

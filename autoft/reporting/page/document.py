@@ -10,7 +10,7 @@ from autoft.core.events import SPACE_USED_UP
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures
+from autoft.reporting.account import facts, failures, retraining, spending
 from autoft.reporting.account.gain import Gain
 from autoft.reporting.account.problems import Problem
 from autoft.reporting.account.whole import Account, account_of
@@ -44,10 +44,14 @@ def write_page(record: Record, folder: Path, shown: str, running: bool = False) 
     parts += _failures(record, account, shown)
     parts += _advice(record, account, shown)
     if best and best.parent is not None:
-        chain = trial_table(record, record.history.chain(best), shown, running, "chain", False)
+        chain = trial_table(
+            record, account.diverged, record.history.chain(best), shown, running, "chain", False
+        )
         parts.append(section("The winner's chain", "Each continued the model above it.", chain))
-    parts += _charts(record, Charts(record, running), figures)
-    table = trial_table(record, record.history.trials, shown, running, "trials", True)
+    parts += _charts(record, Charts(record, account.diverged, running), figures)
+    table = trial_table(
+        record, account.diverged, record.history.trials, shown, running, "trials", True
+    )
     note = "Select a heading to sort, or a row to mark it. The arrow keys move within the table."
     parts.append(section("All trials", note, table))
     data = json.dumps(figures, separators=(",", ":")).replace("<", "\\u003c")
@@ -88,7 +92,7 @@ def _heading(record: Record, shown: str, running: bool) -> Iterator[Html]:
         "p",
         f"autoft search with {options.tuning_strategy} + {options.evaluator}, seed {options.seed}, "
         f"started {record.opened.utc[:16].replace('T', ' ')} UTC. "
-        f"Budget: {facts.budget_limits(record)}.",
+        f"Budget: {spending.budget_limits(record)}.",
         class_="quiet",
     )
     if running:
@@ -133,10 +137,10 @@ def _cards(record: Record, best: Trial, gain: Gain, shown: str) -> Iterator[Html
     yield card("Gain", gain.figure, f"{gain.detail} {gain.verdict_in(shown)}".strip())
     yield card("Trials", len(record.history.results), facts.state_counts(record))
     note = f"in {formatting.duration(record.elapsed)} of wall time"
-    if saved := facts.time_saved(record):
+    if saved := spending.time_saved(record):
         note = f"early stopping saved about {formatting.duration(saved)}"
-    used = formatting.duration(facts.time_used(record))
-    yield card(f"{facts.time_name(record)} used", used, note)
+    used = formatting.duration(spending.time_used(record))
+    yield card(f"{spending.time_name(record)} used", used, note)
 
 
 def _best_values(record: Record, best: Trial, shown: str) -> Html:
@@ -152,7 +156,7 @@ def _best_values(record: Record, best: Trial, shown: str) -> Html:
         parts += [tag("h3", "The winner's model"), markup.copyable("model", "the path", path)]
     files = [facts.path(shown, "best_params.yaml"), *record.recipe.best_files(shown)]
     parts.append(quiet(f"The exact values are in {formatting.printable(', '.join(files))}"))
-    heading, command = facts.retrain(record, best, shown)
+    heading, command = retraining.retrain(record, best, shown)
     parts += [tag("h3", heading), _where_to_run(record), markup.command("retrain", command)]
     return section("Best values", "", *parts)
 
@@ -248,7 +252,7 @@ def _charts(record: Record, charts: Charts, figures: dict[str, Figure]) -> Itera
         note = "A trial is on the front if no other is as good in every objective."
         top.append(panel(title, note, {f"front-{index}": charts.front(name)}))
     if history.best:
-        title = f"Best score against {facts.time_name(record)}"
+        title = f"Best score against {spending.time_name(record)}"
         note = "Select a trial in any chart to mark it everywhere. With a mouse, drag to zoom."
         top.append(panel(title, note, {"progress": charts.progress()}))
     if any(len(trial.curve) > 1 or trial.parent is not None for trial in history.trials):

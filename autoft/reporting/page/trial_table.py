@@ -7,11 +7,10 @@ from autoft.core.record import Record
 from autoft.core.space import is_number
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures, stops
+from autoft.reporting.account import facts, failures, spending, stops
 from autoft.reporting.account.constraints import breach
 from autoft.reporting.page import markup
 from autoft.reporting.page.markup import Html, tag
-from autoft.search.divergence import diverged
 from autoft.search.policy import ADDED, RERUN
 
 METRIC_COLUMNS = 12  # trials.csv has them all
@@ -19,11 +18,17 @@ BEST_FIRST = {"max": "descending", "min": "ascending"}
 
 
 def trial_table(
-    record: Record, trials: Sequence[Trial], shown: str, running: bool, id: str, sortable: bool
+    record: Record,
+    diverged: set[Trial],
+    trials: Sequence[Trial],
+    shown: str,
+    running: bool,
+    id: str,
+    sortable: bool,
 ) -> Html:
-    metrics, gone, rows = _metrics(record), diverged(record.history), []
+    metrics, rows = _metrics(record), []
     for trial in trials:
-        notes = tag("td", *_notes(record, trial, shown, trial in gone))
+        notes = tag("td", *_notes(record, trial, shown, trial in diverged))
         rows.append(tag("tr", *_cells(record, trial, running, metrics), notes, data_trial=trial.id))
     headings = []
     for name, attributes in _columns(record, metrics):
@@ -64,9 +69,9 @@ def output(record: Record, trial: Trial, summary: str) -> Html:
 
 
 def _cells(record: Record, trial: Trial, running: bool, metrics: list[str]) -> Iterator[Html]:
-    role = facts.role(record, trial, running)
+    category = facts.category(record, trial, running)
     yield _cell(markup.trial_link(trial.id, trial.id), trial.id)
-    yield tag("td", tag("span", role, class_=f"pill {role.split()[0]}"))
+    yield tag("td", tag("span", category, class_=f"pill {category.split()[0]}"))
     yield _score_cell(trial.score)
     for name in record.history.objectives:
         yield _score_cell(value_in(trial.metrics, name))
@@ -100,7 +105,7 @@ def _notes(record: Record, trial: Trial, shown: str, has_diverged: bool) -> Iter
         yield output(record, trial, "Last lines")
     if trial.state == "stopped":
         yield tag("p", f"Stopped {stops.explanation(record, trial, has_diverged)}")
-        if rerun := facts.rerun_of(record, trial):
+        if rerun := spending.rerun_of(record, trial):
             yield tag("p", "Trained again as ", markup.trial_link(rerun.id))
     if broken := breach(record, trial):
         yield tag("p", f"It cannot win: {broken}")

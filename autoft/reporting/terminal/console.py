@@ -7,7 +7,7 @@ from autoft.core.record import Record
 from autoft.core.space import key
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures, stops
+from autoft.reporting.account import facts, failures, spending, stops
 from autoft.reporting.account.constraints import breach
 from autoft.reporting.account.observations import dropped_line
 from autoft.reporting.masking import masker
@@ -36,7 +36,7 @@ def plan(record: Record, shown: str) -> Iterator[Line]:
             "Repeats", f"{listing}: a trial is the mean of {len(options.repeats)} trainings"
         )
     yield entry("Search", f"{options.tuning_strategy} + {options.evaluator}, seed {options.seed}")
-    yield entry("Budget", facts.budget_limits(record))
+    yield entry("Budget", spending.budget_limits(record))
     yield entry("Workers", _workers(record))
     if options.constraint:
         yield entry("Limits", formatting.safe(record, ", ".join(options.constraint)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts
+from autoft.reporting.account import facts, retraining, spending
 from autoft.reporting.account.constraints import none_met
 from autoft.reporting.account.gain import Gain
 from autoft.reporting.account.problems import Problem
@@ -21,8 +21,8 @@ TRIALS_NAMED = 6
 
 def summary(record: Record, account: Account, shown: str, width: int | None) -> Iterator[Line]:
     history, best = record.history, record.history.best
-    spent = f"{formatting.duration(facts.time_used(record))} of {facts.time_name(record)}"
-    if saved := facts.time_saved(record):
+    spent = f"{formatting.duration(spending.time_used(record))} of {spending.time_name(record)}"
+    if saved := spending.time_saved(record):
         spent += f"; early stopping saved about {formatting.duration(saved)}"
     yield []
     yield [facts.why_ended(record, shown)]
@@ -53,7 +53,7 @@ def summary(record: Record, account: Account, shown: str, width: int | None) -> 
     yield entry("Report", facts.path(shown, "report.html"))
     if best:
         yield from _advice(record, account, shown, width)
-        heading, command = facts.retrain(record, best, shown)
+        heading, command = retraining.retrain(record, best, shown)
         yield []
         yield [(f"{heading}:", "bold")]
         yield [f"  {command}"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.reporting import formatting
-from autoft.reporting.account import facts, failures
+from autoft.reporting.account import facts, failures, spending
 from autoft.reporting.account.gain import gain
 from autoft.reporting.terminal.layout import paragraph
 from autoft.reporting.terminal.screen import Line
@@ -43,7 +43,7 @@ def progress(record: Record, trial: Trial, now: float) -> float | None:
 
 
 def _budget(record: Record, now: float, running: bool, width: int) -> Iterator[Line]:
-    share, left = facts.share_spent(record, now), facts.time_left(record, now)
+    share, left = spending.share_spent(record, now), spending.time_left(record, now)
     times = formatting.duration(now)
     if running and left is not None:
         times += f", about {formatting.duration(left)} left"

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from autoft.core.record import Record
 from autoft.core.trial import State, Trial
-from autoft.reporting.account import facts, failures, gain
+from autoft.reporting.account import facts, failures, gain, spending
 from autoft.reporting.account.causes import Cause
 from autoft.reporting.account.whole import account_of
 from autoft.reporting.masking import masked_params, masker
@@ -52,9 +52,9 @@ def status_data(record: Record, shown: str, running: bool, now: float) -> dict[s
         "metric": record.metric,
         "mode": history.mode,
         "elapsed_seconds": now,
-        "seconds_left": facts.time_left(record, now) if running else None,
-        "budget_spent": facts.share_spent(record, now),
-        "training_seconds": facts.time_used(record),
+        "seconds_left": spending.time_left(record, now) if running else None,
+        "budget_spent": spending.share_spent(record, now),
+        "training_seconds": spending.time_used(record),
         "trials": {state: states[state] for state in get_args(State)},
         "best": best and about(best, model=model, **figures(best)),
         "front": [trial.id for trial in history.front],
