@@ -12,6 +12,7 @@ from reporting.searches import BATCH, DROPOUT, LR, Scripted, typical
 from autoft.core import events
 from autoft.core.space import Param
 from autoft.core.trial import TEST, TRAIN
+from autoft.reporting.account.whole import account_of
 from autoft.reporting.page.charts import Charts
 from autoft.reporting.page.document import write_page
 from autoft.search.policy import RERUN
@@ -253,7 +254,7 @@ def test_the_chart_shows_the_cliff(large):
 def test_a_diverged_trial_does_not_flatten_the_curves_of_another_metric():
     record = with_a_cliff(20).record
     record.history.curve_mode = "min"
-    figure = Charts(record, set(), running=False).curves()
+    figure = Charts(record, account_of(record).diverged, running=False).curves()
     assert figure["layout"]["yaxis"]["range"][1] < 2
     assert "range" not in figure["allScores"]["layout"]["yaxis"]
 
