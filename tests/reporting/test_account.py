@@ -36,7 +36,7 @@ def with_a_cliff_and_two_crashes(trials):
         elif values["optimizer"] == "lion":
             search.fail("exit status 1", "KeyError: 'beta'", values)
         elif values["lr"] > CLIFF:
-            search.stop([1.45, 7.5], values)
+            search.stop([1.45, 7.5] if number % 3 else [1.45], values)  # or before it shows
         else:
             search.finish(loss, values, [loss + 0.4, loss + 0.1, loss])
     return search.close()
@@ -55,7 +55,7 @@ def test_every_view_gives_the_same_account(tmp_path, capsys):
     record, account = search.record, account_of(search.record)
     blamed = {p.kind: [c.name for c in p.causes[0].conditions] for p in account.problems}
     assert blamed == {"diverged": ["lr"], "out of memory": ["batch_size"], "error": ["optimizer"]}
-    assert account.diverged == {t for t in record.history.results if t.state == "stopped"}
+    assert account.diverged == {t for t in record.history.results if len(t.curve) == 2}
     assert list(account.matters) == ["lr"] and account.matters_text.endswith("noise for dropout.")
 
     sentences = [account.matters_text, account.gain.detail]

@@ -13,7 +13,6 @@ from typing import Literal
 from autoft.core import events
 from autoft.core.record import Record
 from autoft.core.space import Param, Value, is_number
-from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import facts, ranges
 from autoft.reporting.account.causes import Cause, Condition
@@ -51,12 +50,11 @@ def advice(
     record: Record,
     problems: Sequence[Problem],
     influences: Mapping[str, Influence],
-    worked: Sequence[Trial],
 ) -> Advice:
     history = record.history
     if history.best is None or not history.best.in_space:
         return Advice()
-    adviser = _Adviser(record, problems, influences, worked)
+    adviser = _Adviser(record, problems, influences)
     sure = [(problem, c) for problem in problems for c in problem.causes if not c.worked]
     for problem, cause in sure:
         if len(cause.conditions) == 1:
@@ -92,10 +90,9 @@ class _Adviser:
         record: Record,
         problems: Sequence[Problem],
         influences: Mapping[str, Influence],
-        worked: Sequence[Trial],
     ) -> None:
         self._record, self._problems = record, problems
-        self._influences, self._worked = influences, worked
+        self._influences = influences
         self._leaders = [trial for trial in facts.leaders(record, LEADERS) if trial.in_space]
         self._params = {param.name: param for param in record.space.params}
         self._reasons: dict[str, list[tuple[Kind, str]]] = {}
@@ -127,7 +124,7 @@ class _Adviser:
             return
         condition = min(unmet, key=self._cost_of_avoiding)
         param = self._current(condition.name)
-        safe = [x for x in facts.values(param, self._worked) if not condition.includes(x)]
+        safe = [x for x in facts.values(param, problem.worked) if not condition.includes(x)]
         self._change(ranges.without(param, condition, safe), "avoid", text)
 
     def narrow(self, param: Param) -> None:
@@ -206,7 +203,8 @@ class _Adviser:
         return False
 
     def _untried_memory(self, param: Param) -> str:
-        largest = max(filter(is_number, facts.values(param, self._worked)), default=None)
+        fitted = [trial for trial in self._record.history.results if trial.state != "failed"]
+        largest = max(filter(is_number, facts.values(param, fitted)), default=None)
         if largest is None or not (takes_memory(param.name) and param.ordered):
             return ""
         if ranges.bounds(param)[1] <= largest:

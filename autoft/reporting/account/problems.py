@@ -23,6 +23,7 @@ class Problem:
     kind: Kind
     title: str  # the first trial's error
     trials: list[Trial]  # of the whole search, also those outside a space that has changed
+    worked: list[Trial]  # those that are known to be free of it
     causes: list[Cause]
 
     @property
@@ -49,8 +50,11 @@ def takes_memory(name: str) -> bool:
     return bool(_MEMORY.search(name)) or role_of(name, by_ending=True) in ("rank", "model_size")
 
 
-def worked(record: Record, diverged: set[Trial]) -> list[Trial]:
-    return [t for t in record.history.results if t.state != "failed" and t not in diverged]
+def _got_past(record: Record, group: list[Trial], diverged: set[Trial]) -> list[Trial]:
+    """A trial that was stopped before the point at which the group went wrong shows nothing."""
+    needed = min(len(trial.curve) + (trial.state == "failed") for trial in group)
+    sound = [t for t in record.history.results if t.state != "failed" and t not in diverged]
+    return [trial for trial in sound if trial.state == "finished" or len(trial.curve) >= needed]
 
 
 def problems(record: Record, diverged: set[Trial]) -> list[Problem]:
@@ -64,9 +68,10 @@ def problems(record: Record, diverged: set[Trial]) -> list[Problem]:
             kind = "out of memory", ""
         groups.setdefault(kind, []).append(trial)
     suspects = {"diverged": is_rate, "out of memory": takes_memory}
-    others, found = worked(record, diverged), []
+    found = []
     for (name, _), trials in groups.items():
-        causes = causes_of(record.space.params, trials, others, suspects.get(name, lambda _: False))
+        worked = _got_past(record, trials, diverged)
+        causes = causes_of(record.space.params, trials, worked, suspects.get(name, lambda _: False))
         title = "diverged" if name == "diverged" else failures.error(record, trials[0])
-        found.append(Problem(name, title, trials, causes))
+        found.append(Problem(name, title, trials, worked, causes))
     return sorted(found, key=lambda problem: len(problem.trials), reverse=True)

@@ -9,7 +9,7 @@ from autoft.reporting.account.advice import Advice, advice
 from autoft.reporting.account.caveats import caveats
 from autoft.reporting.account.gain import Gain, gain
 from autoft.reporting.account.importance import influences
-from autoft.reporting.account.problems import Problem, problems, worked
+from autoft.reporting.account.problems import Problem, problems
 from autoft.search.divergence import diverged
 
 
@@ -45,7 +45,7 @@ def account_of(record: Record) -> Account:
         matters=matters,
         matters_text=_matters_text(record, matters, found),
         no_effect=record.dropped,
-        advice=advice(record, found, influence, worked(record, gone)),
+        advice=advice(record, found, influence),
         caveats=list(caveats(record)),
     )
 
