@@ -1,10 +1,12 @@
+import gc
 import os
 import shutil
 
 import pytest
 from hypothesis import settings
-from support import Project, signals_of
+from support import ROOT, Project, signals_of
 
+gc.set_threshold(100_000)  # see quick_imports/
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -13,6 +15,12 @@ settings.load_profile("seeded")
 def remove_signals():
     yield
     shutil.rmtree(signals_of(""), ignore_errors=True)
+
+
+@pytest.fixture
+def quick_imports(monkeypatch):
+    """Use it ahead of `project`, which copies the variables."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/quick_imports"), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """The command line. It imports a command's code only to run it, so that --help is quick."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ from autoft.core.errors import AutoftError, InputError, explain, suggest
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # or the exit would first sort through all of numpy and scipy
     words = list(sys.argv[1:] if argv is None else argv)
     own = {word.lower() for word in takewhile("--".__ne__, words)}
     as_json = "--json" in own and not own & {"-h", "--help"}

@@ -8,6 +8,7 @@ from support import ROOT
 
 import autoft.torch
 
+pytestmark = pytest.mark.usefixtures("quick_imports")
 DEMO = ROOT / "examples" / "digits"
 
 
@@ -61,7 +62,8 @@ def test_only_the_main_process_saves(monkeypatch):
 def test_two_lines_make_a_script_fit_for_population_based_search(project):
     project.whole_script(
         """
-        import argparse, torch, autoft.torch
+        import argparse, torch
+        import autoft.torch
         parser = argparse.ArgumentParser()
         parser.add_argument("--x", type=float)
         parser.add_argument("--epochs", type=int, default=1)

@@ -171,7 +171,7 @@ def test_an_import_that_fails_is_the_scripts_own_error(project):
     assert 'train.py", line 1' in project.run("--popsize=1", "--round=1", status=1).stderr
 
 
-def test_seeded_scores_are_identical_and_unseeded_numbers_differ(project):
+def test_seeded_scores_are_identical_and_unseeded_numbers_differ(quick_imports, project):
     project.whole_script(
         """\
         import random, sys

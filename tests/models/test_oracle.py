@@ -9,6 +9,7 @@ import pytest
 
 import autoft
 
+pytestmark = pytest.mark.usefixtures("quick_imports")
 SCRIPTS = Path(__file__).with_name("scripts")
 
 

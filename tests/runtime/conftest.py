@@ -8,8 +8,8 @@ import pytest
 from autoft.core.job import Job
 from autoft.core.recipe import Recipe
 from autoft.metrics import Observer
+from autoft.processes.environment import with_runtime
 from autoft.processes.tree import Tree
-from autoft.runtime import hook
 
 
 class Watched:
@@ -20,7 +20,7 @@ class Watched:
         self._folder = folder
         (folder / "trial").mkdir()
         env = {**os.environ, **self._observer().variables(), "OMP_NUM_THREADS": "1"}
-        env["PYTHONPATH"] = str(Path(hook.__file__).parent)
+        env = with_runtime(env)
         env |= {"PYTHONUNBUFFERED": "1", "HF_HUB_OFFLINE": "1", "KERAS_BACKEND": "torch"}
         flags = [f"--{name}={value}" for name, value in self._job.params.items()]
         tree = Tree([sys.executable, str(script), *flags], cwd=folder, env=env, merge_streams=True)

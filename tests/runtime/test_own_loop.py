@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 
-def test_ways_to_keep_a_model_and_to_log_its_score(watch, subtests):
+def test_ways_to_keep_a_model_and_to_log_its_score(quick_imports, watch, subtests):
     watched, _ = watch("own_loop.py", "loss", "min")
     for scene, score, file in [
         ("copy", 0.25, "model.pt"),

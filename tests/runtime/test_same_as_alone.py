@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("quick_imports")
 SCRIPT = Path(__file__).with_name("scenes") / "same_as_alone.py"
 VALIDATED_EARLY = ["trainer", "sft", "dpo", "peft", "lightning"]
 GIVEN_UP = ["iterator", "first_import", "file", "checkpoint"]

@@ -98,12 +98,12 @@ for epoch in range(1, 4):
 """
 
 
-def test_values_that_are_seen_where_they_act_need_no_control(project):
+def test_values_that_are_seen_where_they_act_need_no_control(quick_imports, project):
     search(project, HEAD + TORCH.format(used="a.other", scale=1), LR, OTHER, trials=2)
     assert not project.events("controlled")
 
 
-def test_a_layer_that_never_runs_has_no_effect_and_init_leaves_it_out(project):
+def test_a_layer_that_never_runs_has_no_effect_and_init_leaves_it_out(quick_imports, project):
     script = (HEAD + TORCH.format(used=0.25, scale=7)).replace("other", "dropout")
     project.write("train.py", script.replace("required=True", "default=0.1"))
     assert "Left out" in project.autoft("init", "train.py").stdout
@@ -111,7 +111,7 @@ def test_a_layer_that_never_runs_has_no_effect_and_init_leaves_it_out(project):
     assert "dropout" not in [entry["name"] for entry in drafted] and drafted[0]["name"] == "lr"
 
 
-def test_init_runs_its_controls_where_it_has_guessed_the_wrong_metric(project):
+def test_init_runs_its_controls_where_it_has_guessed_the_wrong_metric(quick_imports, project):
     script = (HEAD + TORCH.format(used=0.25, scale=7)).replace("other", "dropout")
     script = script.replace('"val_acc"', '"val_" + "auc"') + "if 0: print('val_acc', 0)\n"
     project.write("train.py", script.replace("required=True", "default=0.1"))

@@ -1,18 +1,20 @@
 """A loop of one's own, which saves each epoch's weights."""
 
+# ruff: noqa: E402  # the parser comes first, so that finding its options is quick
 import argparse
 import glob
 import os
 import subprocess
 import sys
 
-import torch
-
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float)
 parser.add_argument("--score")
 parser.add_argument("--name", default="again")
 args, way = parser.parse_args(), os.environ["WAY"]
+
+import torch
+
 torch.manual_seed(0)
 dtype = torch.bfloat16 if way == "bfloat16" else torch.float32
 model = torch.nn.Linear(256, 256).to(dtype)

@@ -1,16 +1,18 @@
 """A tiny language model that overfits, so its best checkpoint is not its last."""
 
+# ruff: noqa: E402  # the parser comes first, so that finding its options is quick
 import argparse
 import os
-
-import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, Trainer, TrainingArguments
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float)
 parser.add_argument("--output_dir", default="runs")
 parser.add_argument("--score")
 args, way = parser.parse_args(), os.environ["WAY"]
+
+import torch
+from transformers import AutoModelForCausalLM, LlamaConfig
+
 torch.manual_seed(0)
 sizes = dict(hidden_size=32, intermediate_size=64, num_hidden_layers=2, num_attention_heads=2)
 model = AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=32, **sizes))
@@ -27,6 +29,8 @@ if args.score:
     for loaded in models:
         print("again", loaded.eval()(valid, labels=valid).loss.item())
     raise SystemExit
+
+from transformers import Trainer, TrainingArguments
 
 if way == "adapter":
     from peft import LoraConfig, get_peft_model

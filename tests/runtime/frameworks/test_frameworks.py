@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 import autoft
 
+pytestmark = pytest.mark.usefixtures("quick_imports")
 SCRIPTS = Path(__file__).with_name("scripts")
 
 
@@ -88,7 +89,7 @@ def test_lightning(tune, project, tmp_path, rich):
         )
         python = python_without(tmp_path / "plain", "rich", "tensorboard", "mpi4py")
         words = ["--python", python, *words, "--config", "fit.yaml"]
-    result = tune("lightning_cli.py", "lr", 0.5, *words)
+    result = tune("lightning_cli.py", "lr", 0.5, *words, warm=True)
     best = Path(result.best_model)
     assert any(best.rglob("events.out.*" if rich else "metrics.csv"))
     (checkpoint,) = best.rglob("*.ckpt")

@@ -5,6 +5,9 @@ import json
 import sqlite3
 import threading
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("quick_imports")
 STOPPED_SECOND = """
 if trial == 1:
     os.kill(os.getppid(), signal.SIGTERM); time.sleep(1000)  # the supervisor stops the trial

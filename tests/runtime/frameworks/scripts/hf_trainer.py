@@ -1,6 +1,5 @@
 import sys
 
-import points
 import torch
 from transformers import (
     BertConfig,
@@ -10,6 +9,10 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
+
+# isort: split
+# Last, since only the imports before a module of the user's are done ahead of a trial.
+import points
 
 
 def dataset(count, seed):

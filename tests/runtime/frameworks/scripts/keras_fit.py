@@ -1,11 +1,12 @@
+# ruff: noqa: E402  # the parser comes first, so that finding its options is quick
 import argparse
-
-import keras
-import points
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--learning-rate", type=float, default=0.5)
 args = parser.parse_args()
+
+import keras
+import points
 
 keras.utils.set_random_seed(0)
 model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(2, activation="softmax")])

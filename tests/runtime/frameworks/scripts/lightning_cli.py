@@ -1,9 +1,12 @@
 import lightning as L
-import points
 import torch
 from lightning.pytorch.cli import LightningCLI
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, TensorDataset
+
+# isort: split
+# Last, since only the imports before a module of the user's are done ahead of a trial.
+import points
 
 
 class Classifier(L.LightningModule):
