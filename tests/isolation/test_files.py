@@ -335,5 +335,5 @@ def test_no_space_on_another_disk_is_that_trials_failure(project):
 
 def test_the_first_trial_shows_that_the_disk_will_not_last(project):
     size = shutil.disk_usage(project.path).free // 4
-    project.script(f"open(folder.parent / 'sparse', 'w').truncate({size}); print(x)")
+    project.script(f"open(folder.parent / 'sparse.log', 'w').truncate({size}); print(x)")
     assert "The disk may not last" in project.run("--popsize=3", "--round=1").stdout
