@@ -20,7 +20,6 @@ class Observed:
     """Kept in the journal, so fields hold only what JSON can."""
 
     python: bool = False  # whether the runtime ran in any process
-    trained: bool = False  # whether optimizer steps were seen
     no_folder_flag: bool = False  # its parser lacks the folder flag that autoft offered
     values: dict[str, Arrival] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)  # those that did not arrive, and why

@@ -125,7 +125,6 @@ class Observer:
         trace = self.reader.trace
         observed = Observed(
             python=trace.observed,
-            trained=trace.steps > 0,
             no_folder_flag=self._arrivals.declined,
             values=self._arrivals.values(),
             missing=self._missing,

@@ -87,7 +87,7 @@ class SourceCode:
                 continue
             for parts in (name.split(".") for name in names):
                 self.imports.add(parts[0])
-                for base in bases:
+                for base in bases if parts[0] != "autoft" else []:  # a checkout is not their code
                     for path in (base.joinpath(*parts[: n + 1]) for n in range(len(parts))):
                         yield from filter(Path.is_file, (path / "__init__.py", Path(f"{path}.py")))
 
