@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 TORCH_WEIGHTS = (".pt", ".pth", ".pth.tar", ".ckpt", ".bin", ".safetensors")
 _OTHER_WEIGHTS = re.compile(
-    r"\.(keras|h5|hdf5|pkl|pickle|joblib|tar|npz|pdparams|onnx|gguf|pb|msgpack|model|ubj|cbm|nemo"
+    r"\.(h5|keras|hdf5|pkl|pickle|joblib|tar|npz|pdparams|onnx|gguf|pb|msgpack|model|ubj|cbm|nemo"
     r"|tflite|data-\d+-of-\d+)$"
 )
 _TRAINING_STATE = re.compile(
