@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from functools import cached_property
 
 from autoft.core.history import History
@@ -11,7 +12,8 @@ from autoft.core.vocabulary import role_of
 
 EXPLODED = 3.0  # times a loss
 COLLAPSED = 0.7  # times a score such as an accuracy
-LEAST_DROP = 0.25  # of the winner's score, since a ratio of two scores near 0 means nothing
+STUCK = 0.9  # the same, for one that repeats exactly, as when the model predicts a single class
+LEAST_DROP = 0.1  # of the winner's score, since a ratio of two scores near 0 means nothing
 BEYOND_SLOW = 1000.0  # times the usual first loss: no training is merely that slow
 
 
@@ -50,13 +52,25 @@ class Divergence:
     def _curve(self, trial: Trial) -> list[float]:
         """Higher is better. It ends with the trial's score, which may be an earlier report's."""
         scores = [report.score for report in trial.curve if not math.isnan(report.score)]
-        if trial.score is not None and not self._history.curve_mode:
+        if (
+            trial.score is not None
+            and [trial.score] != scores[-1:]
+            and not self._history.curve_mode
+        ):
             scores.append(trial.score)
         return [self._history.curve_sign * score for score in scores]
 
     def _far_worse(self, score: float, than: float) -> bool:
-        limit = than * (COLLAPSED if than > 0 else EXPLODED)
-        return score < limit and than - score > LEAST_DROP * abs(self._winner[-1])
+        if than - score <= LEAST_DROP * abs(self._winner[-1]):
+            return False
+        if than <= 0:
+            return score < EXPLODED * than
+        return score < COLLAPSED * than or (score < STUCK * than and self._endings[score] > 1)
+
+    @cached_property
+    def _endings(self) -> Counter[float]:
+        """How often each score is among the last two of a trial."""
+        return Counter(x for trial in self._history.results for x in self._curve(trial)[-2:])
 
     def _has_unproven_rate(self, trial: Trial) -> bool:
         own = trial.params

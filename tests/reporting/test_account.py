@@ -74,7 +74,7 @@ def test_every_view_gives_the_same_account(tmp_path, capsys):
 
     lr, batch, dropout, optimizer = read_params(tmp_path / "next_params.yaml").space.params
     assert lr.low < 0.004 < lr.high < min(trial.params["lr"] for trial in account.diverged)
-    assert (batch.high, dropout, optimizer.values) == (96, DROPOUT, ["adamw", "sgd"])
+    assert (batch.high, dropout.high, optimizer.values) == (96, 0.5, ["adamw", "sgd"])
 
 
 def test_after_confirm_only_the_confirmed_gain_is_shown(tmp_path, capsys):
@@ -132,3 +132,12 @@ def test_advice_for_any_space_is_valid_and_keeps_the_winner(seed):
         assert in_new_space(space, winner, {}) == winner
         assert all(abs(x) <= 1 + 1e-9 for x in point_of(space, winner))
         assert not any(param in record.space.params for param in account.advice.changed.values())
+
+
+def test_a_start_that_breaks_a_constraint_explains_a_loss_of_score():
+    search = Scripted(constraint=["latency<=20"])
+    for score, latency in [(0.9, 30), (0.8, 10)]:
+        search.end(search.start(), "finished", score, metrics={"latency": latency})
+    gain = account_of(search.record).gain
+    assert gain.sentence.endswith("(0.9). They break a constraint, so they cannot win.")
+    assert (gain.figure, gain.verdict) == ("0.1 worse", "That may be noise.")

@@ -35,8 +35,8 @@ def bowl(values):
     return -2 * (values["a"] - 4.4) ** 2 - 3 * (values["b"] - 4) ** 2 - (values["c"] - 3.2) ** 2
 
 
-def with_failures(params, reason_for, trials=40):
-    search, rng = Scripted(params), random.Random(1)
+def with_failures(params, reason_for, trials=40, **options):
+    search, rng = Scripted(params, **options), random.Random(1)
     for values in [search.draw(rng) for _ in range(trials)]:
         if reason := reason_for(values):
             search.fail(reason, "", values)
@@ -66,7 +66,7 @@ def test_a_function_whose_answer_is_known(mode, sign):
     assert account.matters == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.1)
     assert account.matters_text.endswith("no effect stands out from the noise for c.")
     a, b, c = next_space(search).params
-    assert a.low > 2 and a.high > 6 and 2 < b.low < 4 < b.high < 6 and c == ABC[2]
+    assert a.low > 2 and a.high > 6 and 2 < b.low < 4 < b.high < 6 and (c.low, c.high) == (2, 6)
 
 
 @pytest.mark.parametrize("name", ["patience", "batch_size"])
@@ -175,6 +175,33 @@ def test_a_parameter_with_no_effect_is_not_searched_again(formula):
     space = next_space(search)
     assert [(p.name, p.values) for p in space.params[1:]] == [("a", [3.0])] * len(formula)
     assert list(space.formulas) == formula
+
+
+def test_a_pair_with_a_value_in_the_middle_is_found():
+    def crashes(values):
+        return values["optimizer"] == "lion" and values["lora_r"] == 16 and "exit status 1"
+
+    search = with_failures((RANK, OPTIMIZER, LR), crashes, 100)
+    assert "Trials with lora_r = 16 and optimizer = lion failed." in tips(search)
+
+
+def test_a_value_that_has_failed_only_beside_one_other_stays():
+    search = Scripted((RANK, OPTIMIZER, LR))
+    for number in range(40):
+        search.finish(0.5 + number / 100, {"lora_r": RANK.values[number % 4]})
+    for lr in (1e-5, 1e-4, 1e-2):
+        search.fail("exit status 1", "", {"optimizer": "lion", "lora_r": 16, "lr": lr})
+    assert "optimizer" not in advice(search).changed
+    search.fail("exit status 1", "", {"optimizer": "lion", "lora_r": 4})
+    assert advice(search).changed["optimizer"].values == ["adamw", "sgd"]
+
+
+def test_the_next_search_starts_where_a_trial_has_run_and_keeps_the_objectives():
+    objectives = dict(more_metrics=["latency"], more_modes=["min"])
+    search = with_failures((LR, BATCH), lambda v: v["batch_size"] < 48 and "timeout", **objectives)
+    file = read_params(yaml.safe_load(next_search.next_params(search.record, advice(search))))
+    assert file.space.initial == search.record.history.best.params
+    assert file.options.items() >= objectives.items()
 
 
 def test_the_next_file_is_valid_and_an_edited_one_stays(tmp_path):

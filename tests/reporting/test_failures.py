@@ -59,6 +59,8 @@ LOSS, ACCURACY = [1.5, 1.2, 1.0], [0.7, 0.8, 0.85]
         (ACCURACY, [0.33, 0.33], 1e-2, True),
         (ACCURACY, [0.33, 0.33], 1e-5, False),
         (ACCURACY, [0.75, 0.68], 1e-2, False),
+        (ACCURACY, [0.8, 0.6838, 0.6838], 1e-2, True),  # the share of the largest class
+        (ACCURACY, [0.8, 0.6838, 0.6912], 1e-2, False),
         ([0.0, 0.3, 0.6], [0.02, -0.01], 1e-2, False),  # a correlation near 0
     ],
 )

@@ -21,7 +21,7 @@ from autoft.reporting.account.problems import Problem, takes_memory
 
 Kind = Literal["avoid", "narrow", "widen", "go on", "same score"]
 
-ENOUGH = 8  # finished trials, to say that all scores are the same
+ENOUGH = 8  # trials, to say something of them all
 LEADERS = 3
 NEAR_A_BOUND = 0.2  # a range is 2 long
 NARROW_MARGIN = 0.3  # is kept beside the leaders
@@ -118,6 +118,8 @@ class _Adviser:
             if not ranges.reaches(self._current(condition.name), condition):
                 self._reasons[condition.name].insert(0, ("avoid", text))
                 return
+        if problem.kind == "error" and self._may_need_a_partner(problem, cause):
+            return
         winners = [*self._leaders[:1], *self._record.history.front]
         unmet = [c for c in cause.conditions if not any(map(c.holds, winners))]
         if not unmet:
@@ -128,11 +130,12 @@ class _Adviser:
         self._change(ranges.without(param, condition, safe), "avoid", text)
 
     def narrow(self, param: Param) -> None:
-        """Only a part that was tried is cut."""
+        """It cuts only where a trial has finished: a good rate may start slowly, and be stopped."""
         influence, leaders = self._influences.get(param.name), self._leading_values(param)
         if not (influence and influence.stands_out and leaders) or (param.count or 3) < 3:
             return
-        tried = facts.values(param, self._record.history.results_in_space)
+        results = self._record.history.results_in_space
+        tried = facts.values(param, [trial for trial in results if trial.score is not None])
         first, last = param.encode(min(tried)), param.encode(max(tried))
         lowest = param.encode(min(leaders)) - NARROW_MARGIN
         highest = param.encode(max(leaders)) + NARROW_MARGIN
@@ -181,6 +184,16 @@ class _Adviser:
         """Empty unless they have an order, and every leader has one."""
         values = facts.values(param, self._leaders)
         return values if param.ordered and len(values) == LEADERS else []
+
+    def _may_need_a_partner(self, problem: Problem, cause: Cause) -> bool:
+        """A few failures that also share another value may be those of a pair."""
+        if len(cause.conditions) > 1 or cause.failed >= ENOUGH:
+            return False
+        failed = list(filter(cause.holds, problem.trials))
+        others = [p for p in self._params.values() if p.name != cause.conditions[0].name]
+        return any(
+            p.count != 1 and len(set(map(repr, facts.values(p, failed)))) == 1 for p in others
+        )
 
     def _cost_of_avoiding(self, condition: Condition) -> tuple[int, float]:
         param, influence = self._params[condition.name], self._influences.get(condition.name)

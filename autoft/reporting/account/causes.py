@@ -115,17 +115,18 @@ def _conditions(
     bad, good = facts.values(param, group), facts.values(param, worked)
     if not (bad and good):
         return
-    if not (param.ordered and all(map(is_number, [*bad, *good]))):
+    is_ordered = param.ordered and all(map(is_number, [*bad, *good]))
+    if is_ordered:
+        values = sorted(set(bad))
+        limits = values[:: len(values) // MOST_LIMITS + 1]
+        lowest, highest = min(good), max(good)
+        above = [value for value in values if value > highest][:1]
+        below = [value for value in values if value < lowest][-1:]
+        yield from (Condition(param.name, ">=", value) for value in sorted({*limits, *above}))
+        yield from (Condition(param.name, "<=", value) for value in sorted({*limits, *below}))
+    if param.values or not is_ordered:
         distinct = {repr(value): value for value in bad}
         yield from (Condition(param.name, "=", value) for value in distinct.values())
-        return
-    values = sorted(set(bad))
-    limits = values[:: len(values) // MOST_LIMITS + 1]
-    lowest, highest = min(good), max(good)
-    above = [value for value in values if value > highest][:1]
-    below = [value for value in values if value < lowest][-1:]
-    yield from (Condition(param.name, ">=", value) for value in sorted({*limits, *above}))
-    yield from (Condition(param.name, "<=", value) for value in sorted({*limits, *below}))
 
 
 def _both_met(conditions: Sequence[Condition], trials: Sequence[Trial]) -> NDArray[np.int_]:

@@ -17,6 +17,7 @@ _VERDICTS = {
     "unstable": "The gain cannot be trusted: the winner fails more often than the start.",
     "too few": "Too few runs finished to tell whether the gain is real.",
 }
+_WITHOUT_A_GAIN = {"worse": "That is more than noise.", "noise": "That may be noise."}
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,17 @@ def gain(record: Record) -> Gain:
     best, found, own = record.history.best, confirmed(record), in_the_search(record)
     evidence = (*_against_the_start(record, found), *_leaders(record, found)) if found else ()
     verdict = _VERDICTS[found.verdict] if found and found.trial else ""
-    longer = _longer_training(record, best) if best and best.parent is not None else ""
+    remark = _longer_training(record, best) if best and best.parent is not None else ""
+    if own is not None and not record.history.can_win(record.history.trials[0]):
+        remark += " They break a constraint, so they cannot win."
+    if own is not None and record.history.sign * own < 0:  # so it was not chosen for its score
+        verdict = _WITHOUT_A_GAIN.get(found.verdict if found else "noise", verdict)
     if found and found.trial and found.difference is not None:
         detail = f"than your starting values, on average over {_seeds(found)}"
         if found.interval:
             detail += f" (95% interval: {_interval(record, found.interval)})"
         figure = _difference(record, found.difference)
-        return Gain(figure, f"{detail}.{longer}", verdict, evidence=evidence)
+        return Gain(figure, f"{detail}.{remark}", verdict, evidence=evidence)
     if own is None:
         trials = record.history.trials
         outcome = "failed" if trials and trials[0].state == "failed" else "have not finished"
@@ -72,7 +77,7 @@ def gain(record: Record) -> Gain:
     if own == 0:
         return Gain("none", "No trial has beaten your starting values.", verdict, evidence=evidence)
     start = formatting.number(facts.baseline_score(record) or 0.0)
-    detail = f"than your starting values ({start}).{longer}"
+    detail = f"than your starting values ({start}).{remark}"
     verdict = verdict or "The gain may be noise."
     return Gain(_difference(record, own), detail, verdict, found is None, evidence)
 
@@ -136,6 +141,10 @@ def _leaders(record: Record, found: Confirmed) -> list[str]:
         )
     if first is not record.history.best:
         settings = " ".join(formatting.settings(record, first.params))
-        model = f"Its model is in {first.model}" if first.model else "Its model was not kept"
+        model = (
+            f"Its model is the output folder's {first.model}"
+            if first.model
+            else "Its model was not kept"
+        )
         lines.append(f"Its values: {settings}. {model}; best_model/ stays trial {found.trial}'s.")
     return lines

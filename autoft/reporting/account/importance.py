@@ -26,9 +26,9 @@ DRAWS = 2000
 ITERATIONS = 15
 LEAST_TRIALS = 8
 LEAST_FINISHED = 3
-# The standard errors between a parameter's worst value and its best, for it to stand out: the
-# first, plus the second divided by the trials. In pure noise, one does in 1 to 9% of searches.
-STANDS_OUT = 2.6, 15
+# The standard errors between two values of a parameter, for it to stand out: the
+# first, plus the second divided by the trials. In pure noise, one does in about 1 search of 20.
+STANDS_OUT = 2.6, 20
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,10 @@ def influences(history: History, diverged: set[Trial]) -> dict[str, Influence]:
 
 
 def _stands_out(draws: Array, trials: int) -> bool:
-    mean = draws.mean(axis=0)
-    spans = draws[:, mean.argmax()] - draws[:, mean.argmin()]
-    return bool(spans.mean() > (STANDS_OUT[0] + STANDS_OUT[1] / trials) * spans.std())
+    mean, covariance = draws.mean(axis=0), np.atleast_2d(np.cov(draws.T))
+    variances = np.diag(covariance)
+    errors = np.sqrt((variances[:, None] + variances - 2 * covariance).clip(1e-12))
+    return bool(((mean[:, None] - mean) / errors).max() > STANDS_OUT[0] + STANDS_OUT[1] / trials)
 
 
 def _shortfalls(history: History, diverged: set[Trial]) -> dict[Trial, float]:

@@ -11,7 +11,7 @@ from typing import Any
 from autoft.core.formula import Formula
 from autoft.core.options import Options
 from autoft.core.record import Record
-from autoft.core.space import Param, Params, position
+from autoft.core.space import Param, Params, Value, position
 from autoft.reporting import formatting
 from autoft.reporting.account import retraining
 from autoft.reporting.account.advice import Advice
@@ -30,7 +30,8 @@ def next_params(record: Record, advice: Advice) -> str | None:
     params = [advice.changed.get(param.name, param) for param in space.entries]
     params += [param.at_its_start() for param in space.pinned if _is_needed(param, record)]
     params = _reachable(params, [param.name for param in record.declared.entries])
-    entries = [_entry(param, record.history.best.params) for param in params]
+    start = _start(record, params)
+    entries = [_entry(param, start.get(param.name, param.init)) for param in params]
     lines = [f"{name}: {to_yaml(value, flow=True)}" for name, value in _options(record).items()]
     lines += ["param_list:", *(f"- {to_yaml(entry, flow=True)}" for entry in entries)]
     return "\n".join(lines) + "\n"
@@ -94,6 +95,9 @@ def _double_budget(options: Options) -> list[str]:
 def _options(record: Record) -> dict[str, Any]:
     defaults, options = asdict(Options()), asdict(record.options)
     options["round"] = options["round"] or None  # 0 stands for no limit, and is not valid input
+    for name in ("metric", "mode"):
+        if more := options.pop(f"more_{name}s"):
+            options[name] = [options[name], *more]
     return {k: v for k, v in options.items() if v != defaults[k] and k not in _NOT_COPIED}
 
 
@@ -127,17 +131,24 @@ def _allows(param: Param, value: Any) -> bool:
     return bool(param.low <= value <= param.high or (param.log and value == 0))
 
 
-def _entry(param: Param, winner: Params) -> dict[str, Any]:
-    """The starting value stays if the new range allows it, and is otherwise the winner's."""
+def _start(record: Record, params: list[Param]) -> Params:
+    """The old start, or else the winner. A mix of the two has never run, and may well fail."""
+    history = record.history
+    searched = [param for param in params if not param.formula]
+    is_allowed = all(_allows(param, param.init) for param in searched)
+    if history.best is None or (is_allowed and history.trials[0].state == "finished"):
+        return {}
+    return history.best.params
+
+
+def _entry(param: Param, start: Value) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": param.name}
     if param.type != "formula":
         entry["type"] = param.type
     if param.formula:
         entry["formula"] = param.formula
-    elif starts := [
-        x for x in (param.init, winner.get(param.name, param.init)) if _allows(param, x)
-    ]:
-        entry["init_value"] = starts[0]
+    elif _allows(param, start):
+        entry["init_value"] = start
     if param.type == "choice":
         entry["values"] = param.values
     elif not (param.values or param.formula):
