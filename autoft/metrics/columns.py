@@ -29,6 +29,8 @@ class Columns:
         if coco := _COCO.search(line):
             return _coco_row(*coco.groups())
         self._is_by_class |= line.split()[:3] == _BY_CLASS
+        if self._headers and metric.find(line):  # what seemed a header was a line of code, say
+            return line
         for gap, names in self._headers:
             cells = _cells(gap, line)
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)

@@ -42,11 +42,11 @@ def is_users(file: str) -> bool:
     return not (file.startswith((*_STANDARD, _OURS)) or is_installed(file))
 
 
-def is_called_by_user() -> bool:
-    """Directly or through the standard library, but not through an import or another library."""
-    for file in (frame.f_code.co_filename for frame in stack()):
-        is_relay = file.startswith(_OURS) or is_standard(file)
-        if not is_relay or file.startswith("<frozen importlib"):
+def is_called_by_user(through: tuple[str, ...] = ("",)) -> bool:
+    """Directly, or through modules of the standard library whose names begin like these."""
+    for frame in stack():
+        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        if not (file.startswith(_OURS) or (is_standard(file) and module.startswith(through))):
             return is_users(file)
     return False
 

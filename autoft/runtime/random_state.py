@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 COUNTER = ".processes"  # in the trial's folder; a byte for each seed that a process has got
 _COMMON_SEED = 1_234_567
 _WORDS, _MOST_TURNS = 624, 100
+_LOOKS = ("genericpath", "pathlib")  # with `exists` and the like
 _MODULES = ("random", "numpy.random", "torch")
 _first_states: dict[str, tuple[int, ...]] = {}
 _may_share = False
@@ -43,7 +44,7 @@ def on_missing_file() -> None:
     different validation sets.
     """
     global _may_share
-    if _may_share and not channel.is_forked_by_script() and origin.is_called_by_user():
+    if _may_share and not channel.is_forked_by_script() and origin.is_called_by_user(_LOOKS):
         _may_share = False
         if is_main_process():
             patching.safely(_share)

@@ -251,9 +251,11 @@ def test_a_script_that_crashed_late_runs_as_fixed_on_resume(project):
 
 
 def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
-    project.script("""
-        import random
-        random.random()  # as some imports do
+    project.whole_script("""
+        import argparse, json, os, random, subprocess, sys
+        trial = int(os.environ["AUTOFT_TRIAL"])
+        argparse.ArgumentParser()  # it misses files of its own
+        print("drew", random.random())
         if trial == 2:
             random.seed(0)
         if not os.path.exists("split.json"):
@@ -266,6 +268,8 @@ def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
     project.run("--n_trials=3", "--workers=2")
     first, second, seeded = (row["score"] for row in project.rows())
     assert first == second and seeded == "0.84"
+    logs = [log.read_text() for log in project.out.glob("trials/*/log.txt")]
+    assert len({re.search("drew .*", log)[0] for log in logs}) == 3
 
 
 def test_only_the_owner_can_read_a_secret(project):

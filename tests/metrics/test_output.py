@@ -390,3 +390,8 @@ def test_a_running_mean_counts_at_its_last_batch_and_not_before(tmp_path):
     assert [reading.score for reading in reader.feed("stdout", whole)] == [16.0]
     assert reader.feed("stdout", b"Test: [  0/6]  Acc@1: 68.75 (68.75)\n") == []
     assert reader.finish(stopped=True).readings == []
+
+
+def test_the_code_in_a_warning_is_no_header(read):
+    output = '  print("epoch",e,"val_loss",loss)\nepoch 1 val_loss 0.5\nepoch 2 val_loss 0.25\n'
+    assert read(output, "val_loss", mode="min").scores == [0.5, 0.25]

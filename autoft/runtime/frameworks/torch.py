@@ -186,6 +186,8 @@ def _look_again_at_first_call(model: Any) -> None:
 
 
 def _look_now() -> None:
+    if _is_compiling():
+        return
     models = [reference() for reference in _awaited]
     _stop_looking()
     for model in models:
@@ -214,6 +216,9 @@ def _patch_dynamo(module: Any) -> None:
 
     if hasattr(module, _ENTER_COMPILED):
         wrap(module, _ENTER_COMPILED, before_entry)
+    hooks = sys.modules["torch.nn.modules.module"]
+    if hasattr(hooks, "_has_any_global_hook"):  # a compiled module asks even earlier, and warns
+        wrap(hooks, "_has_any_global_hook", _look_now)
 
 
 def _report_evaluation_mode(module_class: Any) -> None:
