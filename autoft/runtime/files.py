@@ -6,6 +6,7 @@ import os
 import sys
 
 from . import channel, origin, patching
+from .audit import COMPILED_WRITE, WRITE_FLAGS
 from .isolation import current, old_state
 from .isolation.view import READ, WRITE
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 SAVE = "save"  # a WRITE that is reported, since it may be the model's
-COMPILED_WRITE = "autoft.compiled_write"  # an audit event, since Python has none for this
-_WRITES = os.O_WRONLY | os.O_RDWR
 _MOST_READS = 3
 _COPIES = ("shutil.copyfile", "os.link", "os.symlink")
 _written: set[str] = set()
@@ -27,11 +26,6 @@ _copying: list[str] = []  # the two files that shutil is about to open
 
 def watch() -> None:
     sys.addaudithook(_on_audit)
-
-
-def opens_to_write(event: str, args: tuple[Any, ...]) -> bool:
-    """For an audit event."""
-    return event == "open" and bool(args[2] & _WRITES)
 
 
 def watch_argument(
@@ -84,7 +78,7 @@ def own_path(file: Any, follow: bool = True) -> str | None:
 
 def _on_audit(event: str, args: tuple[Any, ...]) -> None:
     if event == "open":
-        if args[2] & _WRITES or (_written and _may_be_written(args[0])):
+        if args[2] & WRITE_FLAGS or (_written and _may_be_written(args[0])):
             patching.safely(_on_open, args[0], args[2])
     elif event == "os.rename" or event in _COPIES:
         patching.safely(_on_transfer, event, args[0], args[1])
@@ -100,7 +94,7 @@ def _on_open(file: Any, flags: int) -> None:
         return
     if path in _copying:
         _copying.remove(path)
-    elif flags & _WRITES:
+    elif flags & WRITE_FLAGS:
         _report_write(path, appends=bool(flags & os.O_APPEND))
     elif path in _written and _reads.get(path, 0) < _MOST_READS:
         _reads[path] = _reads.get(path, 0) + 1

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 
-from . import files, origin, patching
+from . import audit, origin, patching
 from .isolation import current
 
 TYPE_CHECKING = False
@@ -125,7 +125,7 @@ def _note_generators(module: Any) -> None:
 
 
 def _note_writes(event: str, args: tuple[Any, ...]) -> None:
-    writes = _importing and (event == "os.mkdir" or files.opens_to_write(event, args))
+    writes = _importing and (event == "os.mkdir" or audit.opens_to_write(event, args))
     if writes and current.is_path(args[0]) and "__pycache__" not in os.fsdecode(args[0]):
         _made[current.absolute(args[0])] = None
 

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import channel, origin
-from .files import opens_to_write
+from .audit import opens_to_write
 from .snapshot import Snapshot, Unsafe, is_library, storage_of
 
 SHARES = (0.1, 0.25, 0.5)  # of the training

@@ -6,7 +6,7 @@ import os
 import sys
 
 from .. import channel
-from ..files import COMPILED_WRITE, opens_to_write
+from ..audit import COMPILED_WRITE, opens_to_write
 from .current import is_path
 from .policy import Policy, is_inside, refusal
 
