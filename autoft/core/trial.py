@@ -15,6 +15,7 @@ State = Literal["waiting", "running", "finished", "stopped", "failed"]
 # How the reason of a failure begins. Details may follow, as in "exit status 3".
 OUT_OF_MEMORY = "out of memory"
 TIMEOUT = "timeout"
+HUNG = "hung"
 SIGNAL = "signal"
 EXIT_STATUS = "exit status"
 CANCELLED = "cancelled by the user"  # a stop, not a failure

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 from autoft.core.history import History
 from autoft.core.job import Quiet
-from autoft.core.trial import Trial
+from autoft.core.trial import HUNG, Trial
 
-HUNG = "hung"  # how the reason of such a failure begins
 LEAST_SECONDS = 120.0
 FACTOR = 10.0  # times the longest that a trial has needed from one score to the next
 MOST_EXTRA_SECONDS = 3600.0

@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from autoft.core import events
 from autoft.core.job import Exited, Load
 from autoft.core.record import Record
-from autoft.core.trial import EXIT_STATUS, OUT_OF_MEMORY, SIGNAL, TIMEOUT, Trial
+from autoft.core.trial import EXIT_STATUS, HUNG, OUT_OF_MEMORY, SIGNAL, TIMEOUT, Trial
 from autoft.core.vocabulary import names_a_time
 from autoft.search import budget
-from autoft.search.hangs import HUNG
 from autoft.search.pace import LEAST_RATES, RECENT, Pace, Training
 
 LEAST_GAIN = 1.2  # in steps a second in total, for each further trial

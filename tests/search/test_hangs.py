@@ -49,7 +49,7 @@ def test_a_hung_trial_is_ended_and_the_budget_goes_to_the_others(project):
     project.run("--budget=4", prefix=[sys.executable, "-c", IMPATIENT])
     rows = project.rows()
     assert rows[1]["state"] == "failed" and rows[1]["reason"].startswith("hung: no output")
-    assert rows[2]["state"] == "finished"
+    assert [row["state"] for row in rows] == ["finished", "failed", "finished", "finished"]
 
 
 def test_no_trial_starts_that_the_jobs_time_limit_would_cut_off(project):
