@@ -368,11 +368,25 @@ def test_on_a_phone_in_the_dark(phone):
     x, y = centre(page, "#progress .nsewdrag >> nth=0")
     before, top = ranges(page, "progress"), page.evaluate("scrollY")
     touch = page.context.new_cdp_session(page)
-    for step, kind in enumerate(["touchStart", *["touchMove"] * 8, "touchEnd"]):
-        points = [] if kind == "touchEnd" else [{"x": x + step, "y": y - 15 * step}]
+    # A swipe that ends would leave the page gliding, and the next tap would only stop it.
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 8, "touchCancel"]):
+        points = [] if kind == "touchCancel" else [{"x": x + step, "y": y - 15 * step}]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     assert page.evaluate("scrollY") > top + 50
     assert ranges(page, "progress") == before and chosen(page) == history.best.id
+
+
+def test_a_tap_does_not_also_press_the_panel_that_opens_under_the_finger(phone):
+    page, history = phone
+    x, y = centre(page, star("progress"))
+    page.touchscreen.tap(x, y)
+    panel = page.locator("#selected").bounding_box()
+    under = panel["y"] + panel["height"] / 2
+    page.keyboard.press("Escape")
+    page.evaluate("by => scrollBy(0, by)", y - under)
+    page.evaluate("() => { window.pressed = false; panel.onclick = () => (window.pressed = true) }")
+    page.touchscreen.tap(x, under)
+    assert chosen(page) == history.best.id and not page.evaluate("pressed")
 
 
 def test_a_quick_failure_shows_on_a_phones_timeline(phone):

@@ -89,6 +89,10 @@ function listenTo(chart) {
   // Plotly would zoom on a swipe. It never sees a touch, so the page scrolls.
   const options = { capture: true, passive: true };
   chart.addEventListener("touchstart", (event) => event.stopPropagation(), options);
+  // The click that follows a tap would press the panel that has just opened under the finger.
+  chart.addEventListener("touchend", (event) => {
+    if (event.cancelable && event.target.matches(".nsewdrag")) event.preventDefault();
+  });
   chart.addEventListener("pointermove", (event) => {
     if (event.pointerType === "mouse") hover(chart, event.buttons ? null : event);
   });
