@@ -89,7 +89,7 @@ class EarlyStop(Evaluator):
 
     def _can_train_all(self, history: History) -> bool:
         """Whether the budget lets every trial that is still to come train to its end."""
-        if history.budget.trials is not None and len(history.trials) >= history.budget.trials:
+        if not budget.may_propose(history):
             return not any(trial.state == "waiting" for trial in history.open.values())
         if self._space_size is None:
             space = history.space
@@ -107,13 +107,13 @@ def _leads(history: History, trial: Trial) -> bool:
 
     Until a trial has finished, it must have been ahead of all the others.
     """
-    rivals = [history.best] if history.best else [t for t in history.trials if t is not trial]
+    others = [history.best] if history.best else [t for t in history.trials if t is not trial]
     gaps = [
         history.curve_sign * (report.score - theirs.score)
-        for rival in rivals
+        for other in others
         for report in trial.curve
-        if (theirs := rival.report_by(report.progress)) and not math.isnan(theirs.score)
-        if rival is history.best or report.progress <= rival.curve[-1].progress
+        if (theirs := other.report_by(report.progress)) and not math.isnan(theirs.score)
+        if other is history.best or report.progress <= other.curve[-1].progress
     ]
     return bool(gaps) and all(gap >= 0 for gap in gaps) and max(gaps) > 0
 
