@@ -13,6 +13,7 @@ from typing import Any
 
 import cloudpickle
 
+from autoft.api.returned import is_minimised
 from autoft.backends.local.imports import HEAVY
 from autoft.core import repeats
 from autoft.core.errors import InputError, suggest
@@ -45,9 +46,7 @@ def script_for(
     for option in ("args", "flag_style", "config_file"):
         if options.get(option):
             raise InputError(f"{option!r} is for a script; a function takes keyword arguments")
-    inner = function
-    while isinstance(inner, partial):
-        inner = inner.func
+    inner = _unwrapped(function)
     name = re.sub(r"\W", "", getattr(inner, "__name__", type(inner).__name__), flags=re.A)
     tuned = {entry.name: list(entry.values) for entry in file.space.entries}
     tuned |= dict(map(repeats.parse, options.get("repeat", [])))
@@ -74,6 +73,16 @@ def script_for(
         if not path.exists():
             write_bytes(path, content, private=True)  # the function's data may hold a token
     return str(script)
+
+
+def mode_of(function: Callable[..., Any], file: ParamFile, given: dict[str, Any]) -> dict[str, str]:
+    """The option that keeps a loss from being maximised, as a score without a name is."""
+    is_said = {"metric", "mode"} & {*file.options, *given}
+    return {"mode": "min"} if not is_said and is_minimised(_unwrapped(function)) else {}
+
+
+def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _unwrapped(function.func) if isinstance(function, partial) else function
 
 
 def _defaults(function: Callable[..., Any], name: str, given: list[str]) -> dict[str, object]:

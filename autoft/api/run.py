@@ -53,9 +53,10 @@ def run(
     source: ParamSource = param_file if params is None else params
     given, fixed = convert_options(options, repr), fixed or {}
     if callable(script):
-        from autoft.api.function import script_for
+        from autoft.api.function import mode_of, script_for
 
         source = read_params(source)
+        given |= mode_of(script, source, given)
         script, fixed = script_for(script, source, given, args, fixed), {}
     texts = {name: str(value) for name, value in fixed.items()}
     return run_search(Request(os.fspath(script), list(map(str, args)), texts, source, given))

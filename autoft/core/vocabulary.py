@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from autoft.core.direction import has_direction
 from autoft.core.flag import normal_name
 
 
@@ -50,13 +51,14 @@ ROLES = {
     "seed": Role("seed seed_everything random_seed manual_seed manualseed rng_seed"),
 }
 
-# RECAP is a look back, as in "best val_acc so far". A lower number is the likelier score.
 _TIME = re.compile(
     r"latenc|throughput|speed|duration|elapsed|second|(/|per.)s(?![a-z])|(?<![a-z])"
     r"((run|wall)?time|timing|wall|clock|[mun]?secs?|[mun]s|millis|minutes|mins|hours?|[fiqrstw]ps"
     r"|rtfx?|ttft|tpot|p(50|90|95|99)|t?flops|mfu)(?![a-z])|_s$"
 )
+_NO_TIME = {"score", "memory", "size", "params", "parameters"}
 
+# RECAP is a look back, as in "best val_acc so far". A lower number is the likelier score.
 VALIDATION, UNLABELLED, TEST, TRAINING, RECAP = range(5)
 SET_NAMES = {VALIDATION: "validation", TEST: "test", TRAINING: "train"}
 SET = re.compile(
@@ -85,6 +87,12 @@ def role_of(name: str, by_ending: bool = False) -> str | None:
 def names_a_time(name: str) -> bool:
     """Or a speed: anything that a neighbour on the card would change."""
     return bool(_TIME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def may_be_a_time(metric: str) -> bool:
+    """Unless its name says that it measures a quality or a size."""
+    is_known = has_direction(metric) or not _NO_TIME.isdisjoint(words_of(metric))
+    return names_a_time(metric) or not is_known
 
 
 def last_set_in(text: str) -> int | None:

@@ -13,7 +13,7 @@ from autoft.core import events
 from autoft.core.job import Exited, Load
 from autoft.core.record import Record
 from autoft.core.trial import EXIT_STATUS, HUNG, OUT_OF_MEMORY, SIGNAL, TIMEOUT, Trial
-from autoft.core.vocabulary import names_a_time
+from autoft.core.vocabulary import may_be_a_time, names_a_time
 from autoft.search import budget
 from autoft.search.pace import LEAST_RATES, RECENT, Pace, Training
 
@@ -109,8 +109,8 @@ class Sharing:
             self._cap(card, 1, "another program uses it")
         elif card.limit == 1:
             return
-        elif self._measures_time():
-            self._cap(card, 1, "the search measures a time")
+        elif self._may_measure_time():
+            self._cap(card, 1, "the search may be measuring a time")
         elif card.limit * card.peak > FULL * load.total:
             self._cap(card, int(FULL * load.total / card.peak), f"one needs {_memory(card)}")
         elif gain is not None and gain < LEAST_GAIN:
@@ -178,7 +178,7 @@ class Sharing:
         is_a_try = count >= card.limit or (count + 1 == card.limit and not is_proven)
         if is_a_try and all(len(run.training.rates[count]) < LEAST_RATES for run in runs):
             return False  # there would be nothing to compare with
-        return not self._measures_time() and self._has_time(count + 1)
+        return not self._may_measure_time() and self._has_time(count + 1)
 
     def _has_time(self, count: int) -> bool:
         """Whether the longest training would end in time even if sharing gained nothing."""
@@ -190,13 +190,15 @@ class Sharing:
         known = filter(None, map(budget.full_seconds, history.trials[-RECENT:]))
         return count * max(known, default=math.inf) < left
 
-    def _measures_time(self) -> bool:
+    def _may_measure_time(self) -> bool:
         """In a metric, or in an option of the script such as --max_time."""
         record, request = self._record, self._record.opened.request
         command = " ".join([request.get("script", ""), *request.get("args", [])])
-        names = [record.metric or record.series, *record.history.other_names]
-        names += [*re.findall(r"--[\w.-]+|[\w.]+=", command), *request.get("fixed", {})]
-        return any(map(names_a_time, [*names, record.options.stop_metric or ""]))
+        names = [*re.findall(r"--[\w.-]+|[\w.]+=", command), *request.get("fixed", {})]
+        metrics = [record.metric, record.options.stop_metric, *record.history.other_names]
+        if any(map(names_a_time, [*names, record.metric or record.series])):
+            return True
+        return any(may_be_a_time(metric) for metric in metrics if metric)
 
 
 def _memory(card: _Card) -> str:

@@ -1,12 +1,14 @@
 """`autoft.run` on a function."""
 
 import json
+import runpy
 import sys
 
 import pytest
 from support import wait_until
 
 import autoft
+from autoft.api.returned import is_minimised
 
 X = '{"name": "x", "type": "float", "init_value": 0.5, "min": 0, "max": 1}'
 HEAD = f"import autoft, functools, os, threading\nSPACE = {{'param_list': [{X}]}}\n"
@@ -46,6 +48,44 @@ autoft.run(train, params=SPACE, metric="val_loss", n_trials=3, output_dir="out",
     project.autoft("retrain", "out", "epochs=5")
     assert (project.path / "out/retrained/model.bin").read_text() == f"{x} 5 1000"
     assert not next(project.path.glob("autoft_functions/*.pickle")).stat().st_mode & 0o077
+
+
+@pytest.mark.parametrize(
+    ("returned", "minimised"),
+    [
+        *[(x, True) for x in ("val_loss", "total_loss / n", "loss.item()", "1 - acc", "-f1")],
+        *[(x, True) for x in ("float(np.mean(losses))", "log['val_loss'][-1]", "log_loss(y, p)")],
+        *[(x, False) for x in ("acc", "-loss", "1 / loss", "rank(loss)", "loss.neg()", "score")],
+    ],
+)
+def test_the_returned_name_tells_the_direction(tmp_path, returned, minimised):
+    path = tmp_path / "tune.py"
+    path.write_text(f"def train():\n    def step(): return loss\n    return {returned}\n")
+    assert is_minimised(runpy.run_path(str(path))["train"]) == minimised
+
+
+def test_a_returned_loss_is_minimised_unless_a_mode_is_given(project):
+    python(
+        project,
+        """
+def train(x):
+    loss = abs(x - 0.2)
+    return loss
+for given, best in [({}, min), ({"mode": "max"}, max)]:
+    result = autoft.run(train, params=SPACE, n_trials=2, output_dir=best.__name__, **given)
+    assert result.best_score == best(row["score"] for row in result.trials)
+""",
+    )
+
+
+def test_a_function_that_reports_an_accuracy_and_returns_a_loss_is_refused():
+    def train(x):
+        loss = 1 - x
+        autoft.report(val_acc=1 - loss)
+        return loss
+
+    with pytest.raises(autoft.AutoftError, match="say with metric="):
+        autoft.run(train, params={"param_list": [json.loads(X)]})
 
 
 def test_values_keep_their_types_and_an_exception_fails_one_trial(project):

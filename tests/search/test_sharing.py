@@ -10,7 +10,7 @@ from autoft.core.job import Exited, Load, Read, Reading
 from autoft.core.options import Options
 from autoft.core.record import Record
 from autoft.core.trial import Slot
-from autoft.core.vocabulary import names_a_time
+from autoft.core.vocabulary import may_be_a_time, names_a_time
 from autoft.policies import policies_for
 from autoft.reporting.account import spending
 from autoft.search.scheduler import Scheduler
@@ -127,6 +127,7 @@ def test_a_setting_with_other_steps_is_not_taken_for_a_gain_or_a_loss(capacity, 
         ({"strangers": lambda now: 1}, {}),
         ({"host_free": 7}, {}),
         ({}, {"metric": "samples_per_second"}),
+        ({}, {"metric": "goodput"}),
         ({}, {"constraint": ["latency_ms<=5"]}),
         ({}, {"more_metrics": ["latency_ms"], "more_modes": ["min"]}),
         ({}, {"args": ["--max_time", "60"]}),
@@ -190,3 +191,5 @@ def test_names_of_times():
     assert all(map(names_a_time, times.split()))
     others = "val_acc loss rmse --eps --max_steps --per_device_train_batch_size sentiment --timeout"
     assert not any(map(names_a_time, others.split()))
+    metrics = "val_acc eval_loss val_score peak_memory_mb cost delay loss_per_second"
+    assert list(filter(may_be_a_time, metrics.split())) == ["cost", "delay", "loss_per_second"]
