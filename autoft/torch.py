@@ -39,7 +39,8 @@ def save(
     draft = file.with_name(f".{_FILE}.part")
     try:
         save_file(tensors, draft, metadata={"format": "pt"})
-        with draft.open("rb+") as written:
+        # Only Windows needs the right to write, which would hide from autoft what the file holds.
+        with draft.open("rb+" if os.name == "nt" else "rb") as written:
             os.fsync(written.fileno())
         draft.replace(file)
     finally:

@@ -88,7 +88,7 @@ def test_the_demos_best_model_scores_the_same_when_loaded_again(project, monkeyp
     save_file(demo["HalfResNet"]().state_dict(), project.path / "start.safetensors")
     files = DEMO / "finetune.py", "--param_file", DEMO / "params.yaml", "--output_dir", "out"
     chain = "--evaluator", "populationbased", "--popsize", 1, "--round", 2
-    project.autoft("run", *files, *chain, "pretrained", "start.safetensors")
+    shown = project.autoft("run", *files, *chain, "pretrained", "start.safetensors").stdout
     result = autoft.load(project.out)
     assert [(t["state"], t["parent"]) for t in result.trials] == [
         ("finished", None),
@@ -98,3 +98,4 @@ def test_the_demos_best_model_scores_the_same_when_loaded_again(project, monkeyp
     demo["main"]()
     assert capsys.readouterr().out == f"val_accuracy {result.best_score}\n"
     assert result.best_score > 0.5 and result.trials[0]["reports"] == 3
+    assert "The score is proved to be the saved model" in shown
