@@ -77,6 +77,14 @@ def test_every_view_gives_the_same_account(tmp_path, capsys):
     assert (batch.high, dropout.high, optimizer.values) == (96, 0.5, ["adamw", "sgd"])
 
 
+def test_a_few_very_poor_trials_show_that_a_parameter_matters():
+    search, rng = Scripted((BATCH, DROPOUT), metric="acc"), random.Random(0)
+    for batch in [16] * 19 + [64, 96, 128]:
+        score = 0.95 - (batch - 16) / 300 + rng.gauss(0, 0.005)
+        search.finish(score, {"batch_size": batch, "dropout": rng.uniform(0, 0.5)})
+    assert list(account_of(search.close().record).matters) == ["batch_size"]
+
+
 def test_after_confirm_only_the_confirmed_gain_is_shown(tmp_path, capsys):
     search = Scripted()
     search.finish(0.8)

@@ -1,13 +1,12 @@
 """Which parameters matter, and where each one's best value lies, as far as the trials can tell.
 
-The trials are ranked, and the ranks' normal scores are explained as a sum of one smooth function
-for each parameter. Ranks make a cliff count no more than any other poor result. The model is a
-Bayesian linear regression whose prior variances are fitted by EM (Bishop 2006, 3.3 and 9.3.4).
+The log of each trial's distance from the best is explained as a sum of one smooth function for
+each parameter. The log keeps a cliff from hiding all else, while ranks would hide how poor a poor
+trial is. The model is a Bayesian linear regression whose prior variances are fitted by EM (Bishop
+2006, 3.3 and 9.3.4).
 """
 
 import math
-import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +26,8 @@ ITERATIONS = 15
 LEAST_TRIALS = 8
 LEAST_FINISHED = 3
 # The standard errors between two values of a parameter, for it to stand out: the
-# first, plus the second divided by the trials. In pure noise, one does in about 1 search of 20.
-STANDS_OUT = 2.6, 20
+# first, plus the second divided by the trials. In pure noise, one does in under 1 search of 20.
+STANDS_OUT = 3.0, 20
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,8 @@ def influences(history: History, diverged: set[Trial]) -> dict[str, Influence]:
         for x, at, prior in zip(points.T, knots, priors, strict=True)
     ]
     owners = np.repeat(np.arange(len(params)), [len(at) for at in knots])
-    weights = _posterior_draws(np.hstack(blocks), _normal_scores([*shortfall.values()]), owners)
+    closeness = _closeness(np.array([*shortfall.values()]))
+    weights = _posterior_draws(np.hstack(blocks), closeness, owners)
     draws = [weights[:, owners == index] @ prior.T for index, prior in enumerate(priors)]
     variances = [float(each.mean(axis=0).var()) for each in draws]
     return {
@@ -99,7 +99,7 @@ def _shortfalls(history: History, diverged: set[Trial]) -> dict[Trial, float]:
             at = last.progress / (last.total or 1)
             winner = float(np.interp(at, progress, [report.score for report in reports]))
             # A fast start often ends badly, so a stopped trial's lead counts against it too.
-            found[trial] = abs(winner - last.score)
+            found[trial] = math.inf if math.isnan(last.score) else abs(winner - last.score)
     return found
 
 
@@ -118,10 +118,12 @@ def _prior_root(param: Param, knots: Array) -> Array:
     return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
 
 
-def _normal_scores(shortfall: Sequence[float]) -> Array:
-    ordered = np.sort(shortfall)
-    ranks = (ordered.searchsorted(shortfall) + ordered.searchsorted(shortfall, "right")) / 2
-    return -np.array([statistics.NormalDist().inv_cdf(rank / len(ranks)) for rank in ranks])
+def _closeness(shortfall: Array) -> Array:
+    """With a variance of 1. A diverged trial counts as the worst of the others."""
+    finite = shortfall[np.isfinite(shortfall)]
+    worst = finite.max() or 1.0
+    logs = np.log(shortfall.clip(max=worst) + (np.median(finite) or worst))
+    return np.asarray(-logs / (logs.std() or 1.0))
 
 
 def _posterior_draws(features: Array, y: Array, owners: NDArray[np.int_]) -> Array:
