@@ -117,7 +117,7 @@ class Ended:
     checkpoint: str | None = None  # the file or folder in that model that has the score
     observed: dict[str, Any] = field(default_factory=dict)  # of Observed
     metrics: dict[str, float] = field(default_factory=dict)  # the others, at the score's point
-    at: float | None = None  # as in Reported
+    at: float | None = None  # `seconds` leave out shared imports, shared time and a hang
     log: str = ""
 
 

@@ -83,7 +83,7 @@ class Trial:
     slot: Slot | None = None
     slot_id: int = 0  # the slot's number in its session
     started: float = 0.0  # on the search's clock
-    ended_at: float = 0.0  # on a shared card, later than `seconds` say
+    ended_at: float = 0.0  # may be later than `seconds` say
     reason: str = ""  # why it was stopped or failed
     output: str = ""  # a failure's last lines
     saved: bool = False  # whether the script wrote a model

@@ -5,7 +5,7 @@ import statistics
 
 from autoft.core.history import Budget, History
 from autoft.core.record import Record
-from autoft.core.trial import HUNG, Trial
+from autoft.core.trial import Trial
 
 LEAST_COST = 0.02  # of any launch, so that trials that end at once cannot go on for ever
 CLOSING_SECONDS = 10.0  # to end the trials and write the results
@@ -74,9 +74,7 @@ def _cost_so_far(history: History, trial: Trial, full: float | None) -> float:
     last = trial.curve[-1] if trial.curve else None
     seconds = trial.seconds or (last.seconds if last else None)
     if seconds and full:
-        # The wait that shows a hang can be longer than a whole budget of short trainings.
-        most = 1.0 if trial.reason.startswith(HUNG) else math.inf
-        return min(max(seconds / full, LEAST_COST), most)
+        return max(seconds / full, LEAST_COST)
     best = history.best
     end = last and (last.total or (best and best.curve and best.curve[-1].progress))
     return max(last.progress / end, LEAST_COST) if last and end else LEAST_COST

@@ -45,17 +45,14 @@ class Outcomes:
             running.kept = None if self._record.options.eval else reading.kept
             if reading.restarts:
                 self._tuner.restart_curve(running.trial)
-            seconds, at = self._times(running, message)
+            seconds = self._seconds_alone(running, message)
+            at = None if seconds == message.seconds else self._history.now
             self._tuner.observe(
                 running.trial, reading.score, reading.progress, seconds, reading.total, at
             )
 
-    def _times(self, running: RunningJob, message: Read | Exited) -> tuple[float, float | None]:
-        """A job's seconds without what neighbours cost it, and the clock if they cost any."""
-        seconds = self._slots.sharing.seconds_alone(
-            running.slot_id, message.folder, message.seconds
-        )
-        return seconds, None if seconds == message.seconds else self._history.now
+    def _seconds_alone(self, running: RunningJob, message: Read | Exited) -> float:
+        return self._slots.sharing.seconds_alone(running.slot_id, message.folder, message.seconds)
 
     def _gives_curve(self, running: RunningJob) -> bool:
         """With repeats, a trial's curve is their mean so far."""
@@ -100,7 +97,7 @@ class Outcomes:
         if running.hung_seconds and result.stopped:  # the wait is not charged to the budget
             seconds, why = result.seconds - running.hung_seconds, running.stop_reason or ""
             result = replace(result, seconds=seconds, stopped=False, score=None, reason=why)
-        seconds, at = self._times(running, result)
+        seconds, at = self._seconds_alone(running, result), self._history.now
         result = replace(result, seconds=seconds)
         if running.stop_reason == CANCELLED:  # so it is not run again, however it has ended
             self._slots.sharing.note_exit(running.slot_id, replace(result, reason=CANCELLED))

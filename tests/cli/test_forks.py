@@ -215,3 +215,4 @@ def test_the_first_trials_time_leaves_out_the_imports(project):
     project.run("--n_trials=1", env=env)
     started, ended, closed = (project.events(kind)[0] for kind in ("started", "ended", "closed"))
     assert ended["seconds"] <= closed["at"] - started["at"] - 2
+    assert ended["at"] >= started["at"] + 2  # the timeline shows no idle worker

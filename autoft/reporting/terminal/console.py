@@ -141,7 +141,7 @@ def _workers(record: Record) -> str:
 
 def _scoring(record: Record) -> str:
     name = record.metric or record.recipe.metric
-    unnamed = "what the script reports" if record.named else "the last line of the output"
+    unnamed = "what the script reports" + ("" if record.named else ", or its last line of output")
     texts = [
         f"{formatting.safe(record, name) if name else unnamed}, {formatting.direction(record)}"
     ]
