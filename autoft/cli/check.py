@@ -16,7 +16,7 @@ from autoft.reporting import formatting
 from autoft.reporting.masking import masked_params
 from autoft.reporting.terminal.checkup import Checkup
 from autoft.search.tuner import Tuner
-from autoft.storage import checkpoints
+from autoft.storage import checkpoints, selection
 from autoft.storage.paramfile import read_params
 
 
@@ -48,8 +48,12 @@ class CheckCommand:
         record = search.recorder.record
         runner.raise_if_halted(halt, record)
         trial = record.history.trials[0]
-        saved = sorted((search.plan.folder / trial.model).iterdir()) if trial.model else []
-        self._view.end(trial, [path.name for path in saved])
+        folder = search.plan.folder
+        saved = sorted((folder / trial.model).iterdir()) if trial.model else []
+        left_out = (
+            selection.left_out(folder / trial.model, folder / trial.folder) if trial.model else {}
+        )
+        self._view.end(trial, [path.name for path in saved], left_out)
         if trial.score is None:
             raise AutoftError(f"the first trial failed: {formatting.safe(record, trial.reason)}")
         return {

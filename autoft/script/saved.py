@@ -52,8 +52,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
     files = [path for path in moved.values() if path.is_relative_to(trial_dir / WORK)]
     chosen, base = _named_by_saves(recipe, files, trial_dir / WORK)
     if not chosen:
-        # People upload best_model/, so a key that the script wrote for itself stays in work/.
-        files = [path for path in files if path not in aside and not is_credentials(path)]
+        files = [path for path in files if path not in aside]
         chosen, base = _model_files(recipe, files, trial_dir, scored)
     joined = _join_model(chosen, base, trial_dir)
     _remove_empty_folders(trial_dir / WORK)
@@ -62,7 +61,7 @@ def collect(recipe: Recipe, work: WorkDir, trial_dir: Path, seen: SeenFiles) -> 
         (trial_dir / WRITTEN).write_text(json.dumps(places))
 
     folder = model / "best_model" if _files_in(model / "best_model") else model
-    names = [path.relative_to(folder) for path in _files_in(folder)]
+    names = [path.relative_to(folder) for path in _files_in(folder) if not is_credentials(path)]
     if not names or (not any(map(may_be_a_model, names)) and not _follows_contract(recipe)):
         return None
     _restore_paths(work, folder)

@@ -49,4 +49,4 @@ def is_credentials(path: PurePath) -> bool:
 
 def may_be_a_model(path: PurePath) -> bool:
     """Settings and statistics stay with a model, but by themselves they are none."""
-    return not (is_log(path) or _NO_MODEL_ALONE.search(path.name.lower()))
+    return not (is_log(path) or is_credentials(path) or _NO_MODEL_ALONE.search(path.name.lower()))

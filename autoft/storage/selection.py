@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from autoft.storage.atomic import write_text
-from autoft.storage.kinds import is_training_state, is_weights
+from autoft.storage.kinds import is_credentials, is_training_state, is_weights
 
 NAME = "selection.json"  # in a trial's folder: each path in best_model/, with its source
 _NUMBERED = re.compile(r"(checkpoint|ckpt|epoch|step|global_step|iter)[-_=]?\d+", re.IGNORECASE)
@@ -28,7 +28,8 @@ def choose(
     selected = {
         name: source
         for name, source in selected.items()
-        if source in best or not _is_for_training(source, folders)
+        # People upload best_model/, so a key that the script wrote for itself stays behind.
+        if source in best or not (_is_for_training(source, folders) or is_credentials(source))
     }
     if selected and selected != {name: name for name in files}:
         names = {name.as_posix(): source.as_posix() for name, source in selected.items()}
@@ -56,6 +57,8 @@ def left_out(model: Path, trial_dir: Path) -> dict[Path, str]:
             why = "another epoch's, or a copy"
             if is_training_state(path):
                 why = "only for going on training"
+            elif is_credentials(path):
+                why = "by its name, it may hold a credential"
             reasons[path.relative_to(model)] = why
     return reasons
 

@@ -1,7 +1,8 @@
 """What `autoft check` prints."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from autoft.core.job import Read
 from autoft.core.observed import Observed
@@ -39,7 +40,7 @@ class Checkup:
         when = formatting.duration(message.seconds)
         self._entry("Report", f"{reading.score!r}{progress}, after {when}, from {reading.source}")
 
-    def end(self, result: Trial, files: Sequence[str]) -> None:
+    def end(self, result: Trial, files: Sequence[str], left_out: Mapping[Path, str]) -> None:
         record = self._record
         if result.score is None:
             lines = formatting.output_lines(record, result.output)
@@ -56,6 +57,8 @@ class Checkup:
             self._entry("Series", observations.series_line(observed))
         listing = ", ".join([*files[:FILES_SHOWN], *["..."] * (len(files) > FILES_SHOWN)])
         self._entry("Model", listing or "the script saved nothing, so there will be no best_model/")
+        for name, why in list(left_out.items())[:FILES_SHOWN]:
+            self._entry("Left out", f"{name}: {why}")
         if (checkpoint := record.checkpoints.get(result.id, ".")) != ".":
             self._entry("Model", f"the checkpoint that scored is {checkpoint}")
         if files:
