@@ -42,11 +42,11 @@ def is_users(file: str) -> bool:
     return not (file.startswith((*_STANDARD, _OURS)) or is_installed(file))
 
 
-def is_called_by_user(through: tuple[str, ...] = ("",)) -> bool:
-    """Directly, or through modules of the standard library whose names begin like these."""
+def is_called_by_user() -> bool:
+    """Directly, or through the standard library."""
     for frame in stack():
-        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
-        if not (file.startswith(_OURS) or (is_standard(file) and module.startswith(through))):
+        file = frame.f_code.co_filename
+        if not (file.startswith(_OURS) or is_standard(file)):
             return is_users(file)
     return False
 

@@ -250,26 +250,28 @@ def test_a_script_that_crashed_late_runs_as_fixed_on_resume(project):
     assert [row["score"] for row in project.rows()] == ["0.1", "", "7.0", "7.0"]
 
 
-def test_an_unseeded_script_caches_the_same_split_in_each_trial(project):
-    project.whole_script("""
-        import argparse, json, os, random, subprocess, sys
-        trial = int(os.environ["AUTOFT_TRIAL"])
-        argparse.ArgumentParser()  # it misses files of its own
-        print("drew", random.random())
-        if trial == 2:
-            random.seed(0)
-        if not os.path.exists("split.json"):
-            import numpy
-            json.dump([random.random(), numpy.random.rand()], open("split.json", "w"))
-        child = "import os, random; os.path.exists('none'); print(random.random())"
+def test_an_unseeded_script_draws_anew_in_each_trial_and_process(project):
+    project.script("""
+        import random
+        os.path.exists("split.json")
+        child = "import random; print(random.random())"
         assert len({subprocess.check_output([sys.executable, "-c", child]) for _ in "ab"}) == 2
-        print(sum(json.load(open("split.json"))) if trial < 2 else open("split.json").read()[1:5])
+        print(x + random.random())
     """)
     project.run("--n_trials=3", "--workers=2")
-    first, second, seeded = (row["score"] for row in project.rows())
-    assert first == second and seeded == "0.84"
-    logs = [log.read_text() for log in project.out.glob("trials/*/log.txt")]
-    assert len({re.search("drew .*", log)[0] for log in logs}) == 3
+    assert len({round(float(row["score"]) - float(row["x"]), 9) for row in project.rows()}) == 3
+
+
+def test_a_key_file_in_the_models_folder_stays_out_of_the_best_model(project):
+    project.script("""
+        save()
+        open(os.environ["AUTOFT_TRIAL_DIR"] + "/model/kaggle.json", "w").write("{}")
+        print(x)
+    """)
+    project.run("--n_trials=1")
+    assert [path.name for path in (project.out / "best_model").iterdir()] == ["weights"]
+    assert (project.out / "trials/0000/model/kaggle.json").exists()
+    assert "Left out kaggle.json" in project.autoft("check", "train.py").stdout
 
 
 def test_only_the_owner_can_read_a_secret(project):

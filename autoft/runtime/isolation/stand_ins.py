@@ -7,7 +7,7 @@ import io
 import os
 import sys
 
-from .. import patching, random_state
+from .. import patching
 from . import current
 from .policy import OWN
 from .view import View
@@ -32,9 +32,6 @@ class _StandIn:
                 return self._call(self.__wrapped__, *args, **kwargs)
             except InterruptedError:  # a signal came while the call waited for the guard
                 continue
-            except FileNotFoundError:
-                random_state.on_missing_file()
-                raise
 
     def __reduce__(self) -> str:
         return str(self.__name__)
