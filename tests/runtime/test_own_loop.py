@@ -25,6 +25,6 @@ def test_ways_to_keep_a_model_and_to_log_its_score(quick_imports, watch, subtest
             assert observed.optimizer["lr"] == {step: [pytest.approx(0.1)] for step in "124"}
 
     assert b"global hooks" not in watched.output
-    for scene in ("trains_on", "compiled_average"):
+    for scene in ("trains_on", "compiled_average", "loss_too", "model_too"):
         _, outcome, observed = watched.scene(scene)
         assert outcome.score is None and observed.question and "--score last" in outcome.question

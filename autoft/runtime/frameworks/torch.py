@@ -165,13 +165,20 @@ def _on_evaluation_mode(model: Any) -> None:
         return
     _since_step.add(model)
     _report_weights("eval", model)
-    _stop_looking()
-    if _may_hook:
+    _look_again_at_first_call(model)
+
+
+def _after_load(_: Any, model: Any, *args: Any, **named: Any) -> None:
+    _report_weights("load", model)
+    if not model.training:
         _look_again_at_first_call(model)
 
 
 def _look_again_at_first_call(model: Any) -> None:
     """A script may swap averaged weights in after `eval()`. The hook is gone after one call."""
+    if not _may_hook or next(model.parameters(), None) is None:  # a loss function has no weights
+        return
+    _stop_looking()
     torch, pid = sys.modules["torch"], os.getpid()
     parts = set(map(id, model.modules()))
 
@@ -266,9 +273,7 @@ def _patch_torch(torch: Any) -> None:
     _first_step.begin(torch)
     module = torch.nn.Module
     _report_evaluation_mode(module)
-    wrap(
-        module, "load_state_dict", after=lambda _, model, *__, **___: _report_weights("load", model)
-    )
+    wrap(module, "load_state_dict", after=_after_load)
     wrap(module, "state_dict", after=_after_state_dict)
     wrap(torch.optim.Optimizer, "load_state_dict", _before_optimizer_load)
     sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(on_step)

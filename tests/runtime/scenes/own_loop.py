@@ -92,6 +92,24 @@ for number, loss in enumerate(LOSSES, 1):
     model.weight.data = own
     torch.save(model.state_dict(), "not_validated.pt")
 
+for scene, other in [("loss_too", torch.nn.MSELoss()), ("model_too", torch.nn.Linear(1, 1))]:
+    print("@", scene)
+    model = torch.nn.Linear(4, 2)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for number, loss in enumerate(LOSSES, 1):
+        model.train()(torch.randn(3, 4)).sum().backward()
+        optimizer.step()
+        model.eval()
+        other.eval()
+        own, model.weight.data = model.weight.data, model.weight.data / 2
+        if scene == "model_too":
+            model.load_state_dict(dict(model.named_parameters()))
+        model(torch.randn(3, 4))
+        print(f"epoch {number} loss {loss}")
+        model.weight.data = own
+        torch.save(model.state_dict(), "not_validated.pt")
+        other.train()
+
 writer = SummaryWriter(Path("board").absolute())
 train("tensorboard", save_best, show=lambda loss, step: writer.add_scalar("loss", loss, step))
 
