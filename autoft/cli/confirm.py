@@ -16,7 +16,7 @@ from autoft.core.errors import AutoftError, InputError
 from autoft.core.events import DONE
 from autoft.core.job import Halt
 from autoft.core.options import Options
-from autoft.core.recipe import Recipe
+from autoft.core.recipe import ANY_SEED, Recipe
 from autoft.core.record import Record
 from autoft.core.trial import Trial
 from autoft.isolation.project import runs_in_place
@@ -54,6 +54,7 @@ class ConfirmCommand:
         self._winner = history.best
         options = replace(searched.options, **self._given)
         options = replace(options, metric=searched.metric_of_series, mode=history.mode)
+        options = replace(options, seed_flag=options.seed_flag or ANY_SEED)
         recipe = self._recipe_with_seed_flag(options)
         self._top = facts.leaders(searched, self._top_count)
         self._leaders = [trial for trial in self._top if trial.id]  # the baseline runs in any case
@@ -121,9 +122,13 @@ class ConfirmCommand:
         if "seed_flag" in self._given or not recipe.seed_flag:
             now = detect_more(self._searched, recipe, options)
             recipe = replace(recipe, seed_flag=now.seed_flag, flags=now.flags | recipe.flags)
-            recipe = replace(recipe, sources=now.sources | recipe.sources)
-        if not recipe.seed_flag:
-            raise InputError("the script's seed flag was not found, or is tuned; give --seed_flag")
+            sources = now.sources | recipe.sources
+            recipe = replace(recipe, sources=sources, is_unseeded=now.is_unseeded)
+        if not (recipe.seed_flag or recipe.is_unseeded):
+            raise InputError(
+                "the script's seed was not found, or is tuned; "
+                "give --seed_flag with the name of its flag or variable"
+            )
         return recipe
 
     def _with_version(self, recipe: Recipe, earlier: Record | None) -> tuple[Recipe, list[str]]:
@@ -135,7 +140,7 @@ class ConfirmCommand:
             return choose_version(recipe, self._shown, searched, earlier.history.results, take_new)
         if searched.confirmed and searched.confirmed.verdict == "seed ignored":
             take_new = True
-        if not (searched.recipe.seed_flag or "seed_flag" in self._given):
+        if not (searched.recipe.seed_flag or "seed_flag" in self._given or recipe.is_unseeded):
             take_new = True  # the flag has been added since
         return choose_version(recipe, self._shown, searched, [], take_new)
 

@@ -15,6 +15,7 @@ WORK = "work"  # there too: whatever else the trial wrote in its copy of the pro
 BEST_PATCH = "best_code.patch"
 BEST_NOTEBOOK = "best_notebook"  # as .ipynb, and as .py
 BEST_WANDB = "best_wandb_config.yaml"
+ANY_SEED = "@any"  # as the option seed_flag: whatever seeds the script, also in its code
 WANDB_VARIABLE = "WANDB_SWEEP_PARAM_PATH"
 
 
@@ -34,6 +35,7 @@ class Recipe:
     validation_mode: str = "max"
     needs_score: bool = True  # False for a retraining, which may have no validation left
     seed_flag: str | None = None
+    is_unseeded: bool = False  # so a rerun needs no seed flag. Known only after ANY_SEED
     epochs_flag: str = "epochs"
     weights_flag: str | None = "model_path"  # None where the script calls load_parent
     weights_file: bool = False  # that flag wants a file, not a folder
@@ -59,6 +61,7 @@ class Recipe:
     config_file: str | None = None
     config_text: str = ""
     config_at: int | None = None  # the word of `args` to which the copy's path is appended
+    config_names_neighbour: bool = False  # as with `_base_: base.yaml`, so it works only there
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Recipe":
@@ -194,7 +197,13 @@ class Recipe:
         if self.notebook:
             script = os.path.join(output_dir, f"{BEST_NOTEBOOK}.py")
             commands.append(["cp", script, self._notebook_script])
+        if (config := self._config_to_retrain(output_dir)) != self.best_config(output_dir):
+            commands.append(["cp", self.best_config(output_dir), config])
         return commands
+
+    def _config_to_retrain(self, output_dir: str) -> str:
+        is_bound = self.config_names_neighbour and not self.config_in_place
+        return self.best_config(os.path.dirname(self.config_file or "") if is_bound else output_dir)
 
     @property
     def _notebook_script(self) -> str:
@@ -203,7 +212,7 @@ class Recipe:
     def retrain(self, params: Params, output_dir: str) -> list[str]:
         """The command that trains a configuration from scratch, outside the output folder."""
         values = self.retrain_values(params, output_dir)
-        argv = self.command(values, self.best_config(output_dir))
+        argv = self.command(values, self._config_to_retrain(output_dir))
         if self.notebook:
             argv[self.start - 1] = self._notebook_script
         variables = self.variables_for(values)

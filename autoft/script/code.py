@@ -122,7 +122,9 @@ class CodeIndex:
         """Everything that seeds the training. A data split keeps its own seed."""
         places = []
         for site in self._sites:
-            if not re.fullmatch(r"(?i)(random_|manual_|rng_)?seed", site.name):
+            if not re.fullmatch(
+                r"(?i)((random|manual|rng|fix|fixed|global|my)_?)?seed(_value)?", site.name
+            ):
                 continue
             callee = self._source.dotted_name(site.call) if site.call else ""
             splits = re.search(r"(?i)split|shuffle|sample|fold", callee)

@@ -19,7 +19,7 @@ from autoft.core.trial import EVAL
 from autoft.frameworks import FRAMEWORKS
 from autoft.script import distributed, outputs
 from autoft.script.builder import RecipeBuilder
-from autoft.script.config import edited
+from autoft.script.config import edited, names_neighbour
 from autoft.script.evaluation import read_commands
 from autoft.script.likely_metric import likely_metric
 from autoft.script.reading import read_script
@@ -213,6 +213,7 @@ def _hand_over_config(builder: RecipeBuilder, file: str) -> None:
     settings = {key: value for key, value in script.settings.items() if key in keys}
     text = edited(file, script.config_text, settings) if settings else script.config_text
     builder.fields.update(config_file=file, config_text=text, config_at=at)
+    builder.fields["config_names_neighbour"] = names_neighbour(file, text)
     builder.notes.append(f"each trial gets its own copy of {file}")
 
 

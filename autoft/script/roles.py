@@ -1,16 +1,19 @@
 """The flags that autoft sets to continue from a parent, or to rerun on another seed."""
 
+import ast
 import os
 import re
 
 from autoft.core.errors import InputError
 from autoft.core.flag import Flag
-from autoft.core.recipe import unknown_flag
+from autoft.core.recipe import ANY_SEED, unknown_flag
 from autoft.core.vocabulary import ROLES, role_of
 from autoft.script.builder import RecipeBuilder
 from autoft.script.code import as_flag
+from autoft.script.script import Script
 from autoft.script.source import SourceCode
 
+_SEEDS = re.compile(r"(?i).*seed.*|Random(State)?|default_rng")
 _WEIGHTS = """model_path model_name_or_path pretrained_model_name_or_path initial_checkpoint
 init_checkpoint init_weights initial_weights load_weights pretrained_path pretrained_weights weights
 weights_path"""
@@ -58,16 +61,27 @@ def _wants_file(source: SourceCode, leaf: str) -> bool:
 
 
 def find_seed(builder: RecipeBuilder) -> None:
-    seed = builder.chosen("seed_flag") or builder.script.named(*ROLES["seed"].names)
-    seed = seed or _seed_in_code(builder)
+    is_needed = builder.options.seed_flag == ANY_SEED
+    seed = None if is_needed else builder.chosen("seed_flag")
+    seed = seed or builder.script.named(*ROLES["seed"].names) or _seed_in_code(builder, is_needed)
+    builder.fields["is_unseeded"] = not seed and is_needed and _is_unseeded(builder.script)
     repeated = [builder.flags[name] for name in builder.options.repeats[0]]
     if seed and not seed.switch and (seed in repeated or not builder.is_tuned(seed)):
         builder.fields["seed_flag"] = builder.keep(seed, "each rerun's seed")
 
 
-def _seed_in_code(builder: RecipeBuilder) -> Flag | None:
-    """Only in a script whose code is known to hold its settings."""
-    if not any(flag.parser == "code" for flag in builder.flags.values()):
+def _is_unseeded(script: Script) -> bool:
+    """Whether it draws random numbers, and its source gives them no constant or setting as seed."""
+    source = script.source
+    seeds = [arg for call in source.calls(_SEEDS) for arg in (*call.args, *call.keywords)]
+    values = [source.set_once.get(s.id, s) if isinstance(s, ast.Name) else s for s in seeds]
+    draws = source.uses("random", "torch") or "random" in source.attributes
+    return script.program.is_own and draws and all(isinstance(x, ast.Name) for x in values)
+
+
+def _seed_in_code(builder: RecipeBuilder, is_needed: bool) -> Flag | None:
+    """Until a rerun needs it, only in a script whose code is known to hold its settings."""
+    if not (is_needed or any(flag.parser == "code" for flag in builder.flags.values())):
         return None
     for name, flag in builder.flags.items():
         if name in builder.fixed and role_of(flag.leaf) == "seed":

@@ -86,6 +86,25 @@ def test_a_named_seed_flag_is_found_in_the_script_as_it_is_now(project):
     assert before["verdict"] == "seed ignored" and len(set(after["winner"])) == 2
 
 
+@pytest.mark.parametrize(
+    ("seeding", "said"),
+    [("", "its own seed"), ("fix_seed = 7; random.seed(fix_seed)", "\nseed ")],
+)
+def test_a_script_with_a_parser_and_no_seed_flag(project, seeding, said):
+    project.write("params.yaml", PARAMS)
+    project.whole_script(f"""
+        import argparse, random
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--x", type=float)
+        {seeding}
+        print(parser.parse_args().x + random.gauss(0, 1e-4))
+    """)
+    project.run("--seed=0", "--n_trials=3")
+    shown = project.autoft("confirm", "out", "--seeds=2").stdout
+    assert said in shown and "gain is real" in shown
+    assert len(set(project.events("confirmed")[0]["winner"])) == 2
+
+
 def test_a_seed_flag_that_is_unknown_or_ignored(project):
     project.script()
     project.run("--budget=4", "--seed=0")

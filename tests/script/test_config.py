@@ -1,6 +1,7 @@
 """--config_file: each trial's copy, in the original's place."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,17 +30,26 @@ def test_a_copy_with_the_trials_values(bench, name, args):
     Path(name).unlink()  # the search has its own record of it
     wanted = {"optim": {"lr": 1e-5, "name": "no: é"}, "sizes": [1, 5], "epochs": 2, "dropout": 0.5}
     seen = bench.run(recipe, params)
-    assert seen == {
-        **wanted,
-        "config": name,
-        "output_dir": str(bench.model),
-    }
+    assert seen == {**wanted, "config": name, "output_dir": str(bench.model)}
     write_best_config(recipe, params, bench.out)
     best = f"out put/best_config{Path(name).suffix}"
     seen = bench.call(recipe.retrain(params, "out put"))
     assert seen == {**wanted, "config": best, "output_dir": f"{bench.out}_retrained"}
     if name == "c.json":
         assert json.loads(Path(best).read_text())["optim"] == wanted["optim"]
+
+
+def test_a_config_that_names_its_neighbour_is_retrained_beside_it(bench):
+    base = "args.base = open(os.path.dirname(args.config) + '/' + args.base).read()"
+    bench.argparse("'--config'", body=f"{READER}import os; {base}")
+    bench.write("configs/base.yaml", "size: 3")
+    bench.write("configs/c.yaml", "base: base.yaml\nlr: 1")
+    recipe = bench.detect({"lr": 2}, config_file="configs/c.yaml")
+    bench.out.mkdir()
+    write_best_config(recipe, {"lr": 2}, bench.out)
+    subprocess.run(*recipe.before_retrain("out put"), check=True)
+    seen = bench.call(recipe.retrain({"lr": 2}, "out put"))
+    assert (seen["lr"], seen["base"]) == (2, "size: 3")
 
 
 def test_other_values_keep_their_spelling():

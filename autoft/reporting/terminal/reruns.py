@@ -40,9 +40,8 @@ class RerunLines:
                 link = len(record.history.chain(trial))
                 step = f"  (training {link} of the chain)" if link > 1 else ""
                 side = side.ljust(max(map(len, self._sides)))
-                self._say(
-                    f"seed {trial.seed:<10}  {side}  {formatting.safe(record, outcome)}{step}"
-                )
+                seed = "its own seed" if record.recipe.is_unseeded else f"seed {trial.seed:<10}"
+                self._say(f"{seed}  {side}  {formatting.safe(record, outcome)}{step}")
 
     def cut_short(self) -> None:
         self._say("Cut short. To go on, give the same command again.")
