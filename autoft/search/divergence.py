@@ -47,6 +47,8 @@ class Divergence:
             return False
         if last < BEYOND_SLOW * self._usual_start < 0:
             return True
+        if len(self._winner) == 1 and last > 0 and self._endings[last] == 1:
+            return False  # with only final scores, nothing shows that it is as poor as at the start
         return self._far_worse(last, self._usual_start) and self._has_unproven_rate(trial)
 
     def _curve(self, trial: Trial) -> list[float]:

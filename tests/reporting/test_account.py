@@ -6,13 +6,14 @@ import math
 import operator
 import random
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
 from reporting.searches import BATCH, DROPOUT, LR, MOMENTUM, OPTIMIZER, Scripted
 
 from autoft.core import events
-from autoft.core.space import Param
+from autoft.core.space import Param, Space
 from autoft.core.space_change import in_new_space, point_of
 from autoft.core.trial import NOT_FINITE
 from autoft.reporting.account.whole import account_of
@@ -83,6 +84,15 @@ def test_a_few_very_poor_trials_show_that_a_parameter_matters():
         score = 0.95 - (batch - 16) / 300 + rng.gauss(0, 0.005)
         search.finish(score, {"batch_size": batch, "dropout": rng.uniform(0, 0.5)})
     assert list(account_of(search.close().record).matters) == ["batch_size"]
+
+
+def test_effects_after_a_change_of_the_ranges_say_what_they_leave_out():
+    search = Scripted((BATCH,))
+    for batch in (16, 32, 128):
+        search.finish(1 / batch, {"batch_size": batch})
+    assert "present ranges" not in account_of(search.record).matters_text
+    search.record.history.change_space(Space.of([replace(BATCH, high=64)]), {})
+    assert "present ranges, which leave out 1 trial." in account_of(search.record).matters_text
 
 
 def test_after_confirm_only_the_confirmed_gain_is_shown(tmp_path, capsys):

@@ -72,6 +72,14 @@ def test_what_counts_as_diverged(winner, curve, lr, expected, sign):
     assert diverged(search.record.history) == ({trial} if expected else set())
 
 
+@pytest.mark.parametrize(("scores", "expected"), [([0.3, 0.31], 0), ([0.5, 0.5], 2)])
+def test_a_poor_final_score_has_diverged_only_if_it_repeats(scores, expected):
+    search = Scripted()
+    for score, lr in zip([0.9, *scores], [1e-3, 1e-2, 2e-2], strict=True):
+        search.finish(score, {"lr": lr}, [score])
+    assert len(diverged(search.record.history)) == expected
+
+
 def test_failures_at_random_get_no_cause():
     blamed = 0
     for seed in range(40):

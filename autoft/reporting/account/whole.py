@@ -67,4 +67,7 @@ def _matters_text(record: Record, matters: dict[str, float], found: list[Problem
         sentences.append("A trial's score also depends on the model that it continued.")
     elif rest := [name for name in others if name not in set().union(*causes.values())]:
         sentences.append(f"So far, no effect stands out from the noise for {', '.join(rest)}.")
+    if outside := len(record.history.results) - len(record.history.results_in_space):
+        left_out = formatting.count(outside, "trial")
+        sentences.append(f"Effects count within the present ranges, which leave out {left_out}.")
     return formatting.printable(" ".join(sentences))

@@ -179,7 +179,7 @@ def _importance(account: Account) -> Html:
     parts = [tag("p", account.matters_text), *bars]
     if bars:
         note = (
-            "Estimated shares in the variation of the score, over the whole ranges. "
+            "Estimated shares in the variation of the score, over the present ranges. "
             "A parameter with a small share can still decide between good trials."
         )
         parts.append(quiet(note))
