@@ -86,6 +86,15 @@ def test_a_few_very_poor_trials_show_that_a_parameter_matters():
     assert list(account_of(search.close().record).matters) == ["batch_size"]
 
 
+def test_a_rate_that_makes_trials_diverge_is_among_the_parameters_that_matter():
+    search, rng = Scripted((LR, DROPOUT), metric="loss", mode="min"), random.Random(0)
+    for _ in range(12):
+        loss = rng.gauss(1, 0.01)
+        search.finish(loss, {"lr": rng.uniform(1e-3, 2e-3), "dropout": 0.1}, [1.4, loss])
+    search.stop([1.45, 7.5], {"lr": 0.05, "dropout": 0.1})
+    assert list(account_of(search.close().record).matters) == ["lr"]
+
+
 def test_effects_after_a_change_of_the_ranges_say_what_they_leave_out():
     search = Scripted((BATCH,))
     for batch in (16, 32, 128):

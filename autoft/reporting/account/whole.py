@@ -36,7 +36,8 @@ def account_of(record: Record) -> Account:
     found = problems(record, gone)
     # A continued model's score depends on its parent as much as on its own values.
     influence = {} if record.options.continues_models else influences(history, gone)
-    shares = {name: each.share for name, each in influence.items() if each.stands_out}
+    ruinous = _blamed(found)["diverges"]  # that is an effect on the score, too
+    shares = {n: each.share for n, each in influence.items() if each.stands_out or n in ruinous}
     matters = dict(sorted(shares.items(), key=lambda item: -item[1]))
     return Account(
         gain=gain(record),
@@ -50,11 +51,16 @@ def account_of(record: Record) -> Account:
     )
 
 
-def _matters_text(record: Record, matters: dict[str, float], found: list[Problem]) -> str:
+def _blamed(found: list[Problem]) -> dict[str, set[str]]:
     causes: dict[str, set[str]] = {"diverges": set(), "fails": set()}
     for problem in found:
         names = (condition.name for cause in problem.causes for condition in cause.conditions)
         causes["diverges" if problem.kind == "diverged" else "fails"].update(names)
+    return causes
+
+
+def _matters_text(record: Record, matters: dict[str, float], found: list[Problem]) -> str:
+    causes = _blamed(found)
     others = [p.name for p in record.space.params if p.count != 1 and p.name not in matters]
     sentences = []
     if matters:
