@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Two levels down, or that Python would take the pyvenv.cfg above it for its own.
+WINDOWS := $(VENV)/windows/python
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 DEMO_PACKAGES := huggingface_hub scikit-learn
 need = @for name in $(1); do command -v $$name >/dev/null || { echo "Install $(2) first."; exit 1; }; done
@@ -29,12 +31,12 @@ test-slurm: $(VENV)/compiled.stamp
 	$(call need,slurmctld slurmd srun ip,slurmctld slurmd slurm-client iproute2)
 	unshare --net --mount $(BIN)/python -m pytest -q machine_tests/test_slurm.py
 
-test-wine: $(VENV)/test.stamp $(VENV)/windows/done
+test-wine: $(VENV)/test.stamp $(WINDOWS)/done
 	$(call need,wine,wine wine64)
-	WINDOWS_PYTHON=$(abspath $(VENV))/windows $(BIN)/python -m pytest -q machine_tests/test_windows.py
+	WINDOWS_PYTHON=$(abspath $(WINDOWS)) $(BIN)/python -m pytest -q machine_tests/test_windows.py
 
 # Newer numpy calls a function that Wine 8 lacks.
-$(VENV)/windows/done: setup.cfg | $(VENV)/test.stamp
+$(WINDOWS)/done: setup.cfg | $(VENV)/test.stamp
 	$(call need,micromamba,micromamba)
 	micromamba create -q -y -p $(abspath $(@D)) --platform win-64 -c conda-forge python=3.11
 	$(BIN)/python -m pip install --quiet --target $(@D)/Lib/site-packages --only-binary :all: \

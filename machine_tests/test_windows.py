@@ -1,13 +1,15 @@
 """This checkout on Windows, or on the Windows Python that `make test-wine` installs."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
-from support import ROOT, wait_until
+from support import PARAMS, ROOT, wait_until
 
 NATIVE = sys.platform == "win32"
 PYTHON = [sys.executable] if NATIVE else ["wine", f"{os.environ['WINDOWS_PYTHON']}/python.exe"]
@@ -48,6 +50,8 @@ def wine():
 @pytest.fixture
 def user(project, wine):
     project.env |= wine | {"PYTHONPATH": windows(ROOT), "TEST_SIGNALS": windows(project.signals)}
+    shared = f"shared: [{json.dumps(windows(project.signals))}]\n"
+    project.script = partial(project.script, params=shared + PARAMS)
     return project
 
 
@@ -110,5 +114,6 @@ def test_a_trial_may_write_into_the_project_only_where_it_is_shared(user):
     user.script("open('model.pt', 'w').write('new'); print(x)")
     done = user.run("--popsize=1", "--round=1", prefix=AUTOFT, status=1)
     assert "add --shared" in done.stderr and mine.read_text() == "mine"
-    user.autoft("resume", "out", "--shared=model.pt", prefix=AUTOFT)
+    shared = "--shared=model.pt", f"--shared={windows(user.signals)}"
+    user.autoft("resume", "out", *shared, prefix=AUTOFT)
     assert mine.read_text() == "new"
