@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from autoft.core.direction import has_direction, mode_for
+from autoft.core.direction import sign_of
 from autoft.core.errors import InputError
+from autoft.core.syntax import called
 
 _KEEP_ORDER = {"float", "round", "item", "detach", "cpu", "mean", "sum", "min", "exp", "sqrt"}
 
@@ -23,7 +24,7 @@ def is_minimised(function: Callable[..., Any]) -> bool:
     reported = {
         _sign(ast.Name(keyword.arg or ""))
         for node in nodes
-        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("report")
+        if isinstance(node, ast.Call) and called(node).endswith("report")
         for keyword in node.keywords
     }
     if {-1, 1} <= returned | reported:
@@ -54,8 +55,7 @@ def _sign(score: ast.expr) -> int:
         case ast.Call(ast.Attribute(inner, name), []) if name in _KEEP_ORDER:
             return _sign(inner)
         case ast.Name(name) | ast.Attribute(_, name) | ast.Subscript(_, ast.Constant(str(name))):
-            name = name.replace("losses", "loss")
-            return (1 if mode_for(name) == "max" else -1) if has_direction(name) else 0
+            return sign_of(name.replace("losses", "loss"))
         case ast.Call(inner) | ast.Subscript(inner):
             return _sign(inner)
     return 0

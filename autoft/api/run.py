@@ -98,14 +98,16 @@ class SearchCommand:
         return search.tuner()
 
     def finish(self, search: runner.OpenSearch, halt: Halt | None) -> Result:
-        from autoft.reporting.page.document import write_page  # slow, so not before the trials
+        from autoft.reporting.account.whole import account_of  # slow, so not before the trials
+        from autoft.reporting.page.document import write_page
 
         plan, record = search.plan, search.recorder.record
+        account = account_of(record)
         try:
-            write_page(record, plan.folder, plan.shown)
+            write_page(record, plan.folder, plan.shown, account=account)
         except OSError as error:
             halt = halt or Halt(error)
-        self._terminal.end(record)
+        self._terminal.end(record, account)
         if halt is None and self._file_writer.error:
             halt = Halt(self._file_writer.error)
         runner.raise_if_halted(halt, record)

@@ -34,8 +34,13 @@ def mode_for(metric: str) -> str:
     return "max" if high else "min"
 
 
-def has_direction(metric: str) -> bool:
+def sign_of(metric: str) -> int:
+    """1 if higher is better, -1 if lower is, and 0 if the name does not tell."""
     try:
-        return bool(mode_for(metric))
+        return 1 if mode_for(metric) == "max" else -1
     except InputError:
-        return False
+        return 0
+
+
+def has_direction(metric: str) -> bool:
+    return sign_of(metric) != 0

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from autoft.core.direction import has_direction, mode_for
+from autoft.core.direction import has_direction, sign_of
 from autoft.core.observed import Evidence
 from autoft.core.vocabulary import RECAP, TEST, TRAINING, UNLABELLED, set_of_name
 from autoft.metrics.model_files import OF_A_MODEL, models_among, says_best, short_name
@@ -279,9 +279,8 @@ class Pairing:
         rows = [value.row for value in self._values]
         for name in filter(has_direction, rows[0]):
             scores = [row.get(name, math.nan) for row in rows]
-            sign = 1 if mode_for(name) == "max" else -1
             may_decide = set_of_name(name) not in (TRAINING, TEST) and len(set(scores)) > 1
-            if may_decide and set(_rises(scores, sign)) == indices:
+            if may_decide and set(_rises(scores, sign_of(name))) == indices:
                 return True
         return False
 

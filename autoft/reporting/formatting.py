@@ -128,7 +128,11 @@ def metric(record: Record) -> str:
 
 
 def direction(record: Record) -> str:
-    return "higher is better" if record.history.mode == "max" else "lower is better"
+    return better(record.history.mode)
+
+
+def better(mode: str) -> str:
+    return "higher is better" if mode == "max" else "lower is better"
 
 
 def slot_name(record: Record, slot: Slot, slot_id: int) -> str:

@@ -17,14 +17,14 @@ from autoft.core.flag import Flag, yaml_float
 from autoft.core.space import Params, Value
 from autoft.storage.paramfile import nodes
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 _TAG = "tag:yaml.org,2002:"
 
 
 def read_config(name: str) -> tuple[str, list[Flag]]:
     """The file's text, and each of its dotted keys."""
     path = Path(name)
-    if path.suffix.lower() not in _SUFFIXES:
+    if path.suffix.lower() not in CONFIG_SUFFIXES:
         raise InputError(f"{name}: --config_file takes a .yaml, .yml or .json file")
     try:
         if path.stat().st_size > nodes.MAX_BYTES:
@@ -45,7 +45,7 @@ def read_config(name: str) -> tuple[str, list[Flag]]:
 def names_neighbour(name: str, text: str) -> bool:
     """Whether it names another config by a path from its own folder."""
     values = (node.value for _, node in _walk(_root(name, text), "") if type(node) is ScalarNode)
-    configs = (x for x in values if x.lower().endswith(_SUFFIXES) and not os.path.isabs(x))
+    configs = (x for x in values if x.lower().endswith(CONFIG_SUFFIXES) and not os.path.isabs(x))
     return any(os.path.isfile(Path(name).parent / config) for config in configs)
 
 

@@ -13,7 +13,7 @@ from autoft.core.errors import InputError
 from autoft.core.flag import Flag, normal_name
 from autoft.core.space import Params, Value
 from autoft.frameworks import FRAMEWORKS, Framework
-from autoft.script.config import read_config
+from autoft.script.config import CONFIG_SUFFIXES, read_config
 from autoft.script.notebook import Notebook
 from autoft.script.probe import Probed
 from autoft.script.program import Program
@@ -115,7 +115,7 @@ class Script:
         texts += self.shell.code.split() if self.shell else []
         found = {}
         for text in texts:
-            if text.lower().endswith((".yaml", ".yml", ".json")) and (file := self._locate(text)):
+            if text.lower().endswith(CONFIG_SUFFIXES) and (file := self._locate(text)):
                 with suppress(InputError):  # it may be data
                     found[file] = read_config(file)[1]
         return found

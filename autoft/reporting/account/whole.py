@@ -36,7 +36,8 @@ def account_of(record: Record) -> Account:
     found = problems(record, gone)
     # A continued model's score depends on its parent as much as on its own values.
     influence = {} if record.options.continues_models else influences(history, gone)
-    ruinous = _blamed(found)["diverges"]  # that is an effect on the score, too
+    blamed = _blamed(found)
+    ruinous = blamed["diverges"]  # that is an effect on the score, too
     shares = {n: each.share for n, each in influence.items() if each.stands_out or n in ruinous}
     matters = dict(sorted(shares.items(), key=lambda item: -item[1]))
     return Account(
@@ -44,7 +45,7 @@ def account_of(record: Record) -> Account:
         diverged=gone,
         problems=found,
         matters=matters,
-        matters_text=_matters_text(record, matters, found),
+        matters_text=_matters_text(record, matters, blamed),
         no_effect=record.dropped,
         advice=advice(record, found, influence),
         caveats=list(caveats(record)),
@@ -59,8 +60,7 @@ def _blamed(found: list[Problem]) -> dict[str, set[str]]:
     return causes
 
 
-def _matters_text(record: Record, matters: dict[str, float], found: list[Problem]) -> str:
-    causes = _blamed(found)
+def _matters_text(record: Record, matters: dict[str, float], causes: dict[str, set[str]]) -> str:
     others = [p.name for p in record.space.params if p.count != 1 and p.name not in matters]
     sentences = []
     if matters:

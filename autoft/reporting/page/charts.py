@@ -112,8 +112,8 @@ class Charts:
             "line": {"color": "--winner", "width": 1.5},
         }
         scores = [*self.scale, *(trial.score or 0.0 for trial in front)]
-        better = "higher" if self.history.objectives[name] == "max" else "lower"
-        title = f"{_text(formatting.safe(self.record, name))} ({better} is better)"
+        better = formatting.better(self.history.objectives[name])
+        title = f"{_text(formatting.safe(self.record, name))} ({better})"
         return self._scatter(values, {"title": {"text": title}}, [line], (min(scores), max(scores)))
 
     def curves(self) -> Figure:

@@ -32,10 +32,12 @@ GROUPS_SHOWN = 10
 LINKS_SHOWN = 30
 
 
-def write_page(record: Record, folder: Path, shown: str, running: bool = False) -> None:
+def write_page(
+    record: Record, folder: Path, shown: str, running: bool = False, account: Account | None = None
+) -> None:
     """Writes report.html, and the parameter file that its advice names."""
     figures: dict[str, Figure] = {}
-    best, account = record.history.best, account_of(record)
+    best, account = record.history.best, account or account_of(record)
     parts = list(_heading(record, shown, running))
     if best:
         parts += _result(record, account, best, shown)

@@ -11,6 +11,7 @@ from autoft.core.trial import Trial
 from autoft.reporting import formatting
 from autoft.reporting.account import observations
 from autoft.reporting.masking import masker
+from autoft.reporting.terminal.layout import entry
 from autoft.reporting.terminal.screen import Screen
 
 FILES_SHOWN = 8
@@ -68,4 +69,4 @@ class Checkup:
         self._entry("Time", f"{formatting.duration(result.seconds or 0.0)} for one full training")
 
     def _entry(self, label: str, text: str) -> None:
-        self._screen.print([[(f"{label:<9}", "cyan"), formatting.safe(self._record, text)]])
+        self._screen.print([entry(label, formatting.safe(self._record, text))])

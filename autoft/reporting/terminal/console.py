@@ -146,8 +146,7 @@ def _scoring(record: Record) -> str:
         f"{formatting.safe(record, name) if name else unnamed}, {formatting.direction(record)}"
     ]
     for other, mode in record.history.objectives.items():
-        better = "higher" if mode == "max" else "lower"
-        texts.append(f"{formatting.safe(record, other)}, {better} is better")
+        texts.append(f"{formatting.safe(record, other)}, {formatting.better(mode)}")
     return "; ".join(texts)
 
 

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from autoft.core.events import Event
 from autoft.core.record import Record
@@ -10,6 +11,9 @@ from autoft.reporting import formatting
 from autoft.reporting.terminal import console
 from autoft.reporting.terminal.panel import panel
 from autoft.reporting.terminal.screen import Screen
+
+if TYPE_CHECKING:
+    from autoft.reporting.account.whole import Account
 
 
 class Terminal:
@@ -40,12 +44,12 @@ class Terminal:
         with self._lock:
             self._screen.print([[(text, "yellow")]])
 
-    def end(self, record: Record) -> None:
+    def end(self, record: Record, account: "Account | None" = None) -> None:
         from autoft.reporting.account.whole import account_of  # loads numpy
         from autoft.reporting.terminal import ending
 
         self.close()
-        account = account_of(record)
+        account = account or account_of(record)
         width = None if self._screen.plain else self._screen.size[0]
         self._screen.print(list(ending.summary(record, account, self._shown, width)))
         if error := list(ending.failure(record, account, self._shown)):
