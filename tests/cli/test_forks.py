@@ -82,7 +82,8 @@ def three_trials(project, env, command="train.py"):
 
 
 SCORES = "import sys\nprint(*(word[4:] for word in sys.argv if word.startswith('--x=')))\n"
-SERVERS = "import os, sys\nprint('imported by', os.getpid(), file=sys.stderr)\n"
+# In one write, or the score on stdout may land inside the line.
+SERVERS = "import os, sys\nsys.stderr.write(f'imported by {os.getpid()}\\n')\n"
 
 
 def importers(texts):
